@@ -1,0 +1,39 @@
+ACLOCAL_AMFLAGS = -I .aux
+
+# Plugins and examples lie beside the library, which is how a moved prefix finds them.
+plugindir = $(libdir)/heddle
+exampledir = $(plugindir)/examples
+
+AM_CFLAGS = $(HEDDLE_CFLAGS)
+PLUGIN_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/plugin-api
+AM_CPPFLAGS = $(PLUGIN_CPPFLAGS) -I$(srcdir)/core/include
+PLUGIN_LDFLAGS = -module -avoid-version -shared -shrext .so -export-symbols-regex '^heddle_plugin$$'
+
+bin_PROGRAMS =
+example_PROGRAMS =
+check_PROGRAMS =
+EXTRA_PROGRAMS =
+plugin_LTLIBRARIES =
+noinst_LTLIBRARIES =
+check_LTLIBRARIES =
+TESTS =
+CLEANFILES =
+EXTRA_DIST = LICENSE README.md autogen.sh docs
+
+include plugin-api/build.am
+include core/runtime/build.am
+include core/runtime/config/build.am
+include core/cli/build.am
+include plugins/schedulers/build.am
+include plugins/devices/build.am
+include plugins/profilers/build.am
+include examples/build.am
+include tests/build.am
+
+# Gives the build tree the installed layout, so that ./heddle works before `make install`.
+all-local: $(plugin_LTLIBRARIES) $(example_PROGRAMS)
+	$(AM_V_at)rm -rf .libs/heddle && $(MKDIR_P) .libs/heddle/examples
+	$(AM_V_at)for plugin in $(plugin_LTLIBRARIES:.la=.so); do \
+	  $(LN_S) "../$$plugin" .libs/heddle/ || exit; done
+	$(AM_V_at)for example in $(example_PROGRAMS); do \
+	  $(LN_S) "../../../$$example" .libs/heddle/examples/ || exit; done

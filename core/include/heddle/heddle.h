@@ -1,0 +1,217 @@
+/* Heddle's application interface.
+ *
+ * Results equal those of running the tasks one at a time, in submission order.
+ *
+ * Errors:    a function that returns an hd_status other than HD_OK leaves the details in
+ *            hd_last_error(). The library never exits or aborts.
+ * Threads:   any thread may call any function, except that hd_close must be the last call. A kernel
+ *            may not submit, acquire or wait on its own runtime; that is refused.
+ * Ownership: descriptors are copied before a call returns. Whatever a runtime made ends with it.
+ * Macros:    each is sugar for the plain function or the struct beside it. Descriptors only grow,
+ *            so those functions take the size that the caller was compiled with.
+ */
+#ifndef HEDDLE_HEDDLE_H
+#define HEDDLE_HEDDLE_H
+
+#include <heddle/region.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Errors */
+
+/* For a failed task this is the earliest cause in serial order. Fields that do not apply are zero
+ * or "", never NULL. */
+typedef struct hd_error {
+    hd_status code;
+    int line;            /* of the submission */
+    const char *message; /* all of the below, as a sentence */
+    uint64_t task;
+    const char *kernel;
+    const char *file;
+    const char *device;
+    const char *detail; /* the kernel's or the vendor's own words */
+} hd_error;
+
+/* This thread's latest error. Never NULL; valid until this thread's next call into Heddle. */
+HD_EXPORT const hd_error *hd_last_error(void);
+HD_EXPORT const char *hd_status_name(hd_status status);
+HD_EXPORT const char *hd_version(void);
+
+/* Runtimes */
+
+typedef struct hd_runtime hd_runtime;
+
+/* Starts the plugins that the configuration names. With a NULL path it is the first of
+ * $HEDDLE_CONFIG, the user's heddle.conf, the system's, and the built-in default. */
+HD_EXPORT HD_MUST_CHECK hd_status hd_open(const char *config_path, hd_runtime **runtime);
+
+/* Releases what is still acquired, waits for every task and frees everything, whatever it returns:
+ * a failure that hd_wait_all has not reported, or else a profiler's. NULL is ignored. */
+HD_EXPORT hd_status hd_close(hd_runtime *runtime);
+
+HD_EXPORT size_t hd_worker_count(const hd_runtime *runtime);
+/* NULL past the last worker. */
+HD_EXPORT const hd_worker_info *hd_worker(const hd_runtime *runtime, size_t index);
+/* Why an optional plugin was left out, or NULL if none of that name was. */
+HD_EXPORT const char *hd_skip_reason(const hd_runtime *runtime, const char *plugin);
+
+/* Kernels */
+
+typedef struct hd_kernel hd_kernel;
+
+typedef struct hd_kernel_desc {
+    const char *name; /* for errors and profiles */
+    hd_cpu_function cpu;
+} hd_kernel_desc;
+
+HD_EXPORT HD_MUST_CHECK hd_status hd_kernel_create_sized(hd_runtime *runtime, size_t desc_size,
+                                                         const hd_kernel_desc *desc,
+                                                         hd_kernel **kernel);
+#define hd_kernel_create(runtime, ...) \
+    hd_kernel_create_sized(runtime, sizeof(hd_kernel_desc), __VA_ARGS__)
+
+/* In a kernel, `return hd_fail(...)` fails the task with these words. Returns HD_FAILED. */
+HD_EXPORT HD_MUST_CHECK hd_status hd_fail(const char *format, ...) HD_PRINTF(1, 2);
+
+/* Whether hd_cancel was called on the running task. A long kernel may return HD_CANCELLED then. */
+HD_EXPORT bool hd_cancel_requested(const hd_call *call);
+
+/* How hd_reduce accumulates. `init` sets its one operand to the identity; `combine` folds operand 1
+ * into operand 0. Both get no arguments. */
+HD_EXPORT HD_MUST_CHECK hd_status hd_reducer_create(hd_runtime *runtime, hd_kernel *init,
+                                                    hd_kernel *combine, hd_reducer **reducer);
+
+/* Buffers */
+
+#define HD_BUFFER_ZEROED 1U
+
+typedef struct hd_buffer_desc {
+    size_t size;      /* in bytes; not zero */
+    void *memory;     /* the caller's memory to wrap, or NULL to allocate on first use */
+    const char *name; /* for errors; may be NULL */
+    uint64_t flags;
+} hd_buffer_desc;
+
+/* Allocated memory is aligned to 64 bytes; unless it is zeroed, a read of bytes that no earlier
+ * task writes is refused. Wrapped memory is never freed, and may not overlap other wrapped memory
+ * of this runtime. */
+HD_EXPORT HD_MUST_CHECK hd_status hd_buffer_create_sized(hd_runtime *runtime, size_t desc_size,
+                                                         const hd_buffer_desc *desc,
+                                                         hd_buffer **buffer);
+#define hd_buffer_create(runtime, ...) \
+    hd_buffer_create_sized(runtime, sizeof(hd_buffer_desc), __VA_ARGS__)
+
+/* Short for hd_buffer_create with `memory` and `size` alone. */
+HD_EXPORT HD_MUST_CHECK hd_status hd_buffer_wrap(hd_runtime *runtime, void *memory, size_t size,
+                                                 hd_buffer **buffer);
+HD_EXPORT size_t hd_buffer_size(const hd_buffer *buffer);
+
+/* Gives up the handle without waiting; tasks and acquires that use the buffer keep it alive.
+ * Wrapped memory must outlive them. NULL is ignored. */
+HD_EXPORT void hd_buffer_drop(hd_buffer *buffer);
+
+/* Waits for the buffer's tasks and gives up the handle; wrapped memory is then current, and the
+ * caller's again. If any byte is spoiled it does the same, and returns the cause. Only after
+ * HD_INVALID, HD_NO_MEMORY or HD_STALLED of its own (hd_error.task is 0) is the handle still held.
+ */
+HD_EXPORT HD_MUST_CHECK hd_status hd_buffer_unwrap(hd_buffer *buffer);
+
+/* Tasks */
+
+/* Names a task for as long as its runtime lives, and needs no clean-up. All zero is no task. */
+typedef struct hd_task {
+    void *slot;
+    uint64_t id;
+} hd_task;
+
+/* Restricts where a task runs. Every field that is set must match. */
+typedef struct hd_where {
+    const char *family; /* such as "cpu" */
+    const char *device; /* such as "cpu0" */
+    uint32_t worker;    /* counts only if has_worker is set */
+    uint32_t has_worker;
+} hd_where;
+
+#define HD_MAX_USES 4096
+
+typedef struct hd_task_desc {
+    hd_kernel *kernel;
+    const hd_use *uses;
+    size_t use_count;
+    const void *args; /* copied */
+    size_t args_size;
+    const hd_task *after; /* earlier tasks that must succeed first */
+    size_t after_count;
+    int32_t priority; /* higher is more urgent; a hint to the scheduler */
+    uint32_t blocks;  /* runs of the kernel, which may overlap; 0 means 1 */
+    size_t scratch_size;
+    const hd_where *where;
+    /* A range that is read when the task is due. If all its bytes are zero, the task is elided: it
+     * does not run, and spoils only its hd_write regions. Their readers are elided in turn. */
+    const hd_region *gate;
+} hd_task_desc;
+
+#define HD_COUNT_(type, ...) (sizeof((const type[]){__VA_ARGS__}) / sizeof(type))
+#define HD_USES(...) \
+    .uses = (const hd_use[]){__VA_ARGS__}, .use_count = HD_COUNT_(hd_use, __VA_ARGS__)
+#define HD_AFTER(...) \
+    .after = (const hd_task[]){__VA_ARGS__}, .after_count = HD_COUNT_(hd_task, __VA_ARGS__)
+#define HD_ARGS(...) .args = (__VA_ARGS__), .args_size = sizeof *(__VA_ARGS__)
+#define HD_ON_FAMILY(name) .where = (&(const hd_where){.family = (name)})
+#define HD_ON_DEVICE(name) .where = (&(const hd_where){.device = (name)})
+#define HD_ON_WORKER(index) .where = (&(const hd_where){.worker = (index), .has_worker = 1})
+
+/* Submits a task; `task` may be NULL. A refused task leaves no trace. While the window is full this
+ * waits, and may run tasks meanwhile. `file` may be NULL, and otherwise must outlive the task. */
+HD_EXPORT HD_MUST_CHECK hd_status hd_submit_sized(hd_runtime *runtime, size_t desc_size,
+                                                  const char *file, int line,
+                                                  const hd_task_desc *desc, hd_task *task);
+#define hd_submit(runtime, ...) \
+    hd_submit_sized(runtime, sizeof(hd_task_desc), __FILE__, __LINE__, __VA_ARGS__)
+
+/* A task that has not started never will, and counts as failed with HD_CANCELLED. One that is
+ * running can see the request; one that is over is left alone. */
+HD_EXPORT hd_status hd_cancel(hd_runtime *runtime, hd_task task);
+
+/* Waits. `timeout` is in nanoseconds: 0 only tries (HD_BUSY), and a time-out gives HD_TIMEOUT. With
+ * HD_FOREVER the calling thread runs tasks while it waits. */
+#define HD_FOREVER UINT64_MAX
+
+/* Returns the task's outcome, as often as it is asked. An elided task counts as a success. */
+HD_EXPORT HD_MUST_CHECK hd_status hd_wait(hd_runtime *runtime, hd_task task, uint64_t timeout);
+
+/* Waits for every task submitted so far. Returns the earliest failure that no finished hd_wait_all
+ * has returned yet. */
+HD_EXPORT HD_MUST_CHECK hd_status hd_wait_all(hd_runtime *runtime, uint64_t timeout);
+
+/* Access by the caller, ordered like a task from the acquire to the release */
+
+typedef struct hd_access {
+    hd_operand operand;
+    hd_task task; /* for hd_release, and usable in `after` */
+} hd_access;
+
+/* `use` is a read, write or readwrite. `space` names a memory space; NULL means "host". If the
+ * bytes to be read are spoiled this returns the cause, and nothing is held. */
+HD_EXPORT HD_MUST_CHECK hd_status hd_acquire(hd_runtime *runtime, hd_use use, const char *space,
+                                             hd_access *access);
+/* The same without waiting: HD_BUSY if an earlier task is in the way. */
+HD_EXPORT HD_MUST_CHECK hd_status hd_try_acquire(hd_runtime *runtime, hd_use use, const char *space,
+                                                 hd_access *access);
+
+/* Runs like a kernel, exactly once. With HD_OK, copy `*access` and release it at any time, from any
+ * thread. Otherwise `access` is NULL, and hd_last_error() has the cause. */
+typedef void (*hd_acquire_callback)(void *context, hd_status status, const hd_access *access);
+HD_EXPORT HD_MUST_CHECK hd_status hd_acquire_async(hd_runtime *runtime, hd_use use,
+                                                   const char *space, hd_acquire_callback callback,
+                                                   void *context);
+
+/* Ends an access. A second release is refused. */
+HD_EXPORT hd_status hd_release(hd_runtime *runtime, const hd_access *access);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

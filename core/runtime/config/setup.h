@@ -1,0 +1,49 @@
+/* A configuration made ready for one runtime: its plugins loaded, every option checked, and none
+ * of them opened yet. */
+#ifndef HEDDLE_RUNTIME_CONFIG_SETUP_H
+#define HEDDLE_RUNTIME_CONFIG_SETUP_H
+
+#include <heddle-plugin/device.h>
+#include <heddle-plugin/profiler.h>
+#include <heddle-plugin/scheduler.h>
+#include <heddle/tools.h>
+
+/* The `runtime` group. */
+typedef struct runtime_options {
+    uint64_t window;
+    uint64_t spin_ns;
+    uint64_t stall_timeout_ns;
+    uint64_t seed;
+    bool deterministic;
+} runtime_options;
+
+typedef struct plugin {
+    hd_host host;
+    const char *name;
+    union { /* a copy, with the slots that an older plugin lacks left null */
+        hd_scheduler_table scheduler;
+        hd_device_table device;
+        hd_profiler_table profiler;
+    } table;
+    void *state; /* what its `open` returned */
+} plugin;
+
+typedef struct setup {
+    runtime_options options;
+    plugin *scheduler;
+    plugin **devices; /* optional plugins that could not be loaded are left out */
+    size_t device_count;
+    plugin **profilers;
+    size_t profiler_count;
+} setup;
+
+/* The result does not refer to `config`. */
+hd_status setup_create(const hd_config *config, setup **result);
+void setup_free(setup *self);
+
+/* Call when a plugin could not start, with the cause as this thread's error. For an optional plugin
+ * it keeps the reason and returns HD_OK; otherwise it adds the place and returns the code. */
+hd_status setup_plugin_failed(setup *self, plugin *failed);
+const char *setup_skip_reason(const setup *self, const char *name);
+
+#endif

@@ -1,0 +1,22 @@
+/* The calling thread's latest error. */
+#ifndef HEDDLE_RUNTIME_ERROR_H
+#define HEDDLE_RUNTIME_ERROR_H
+
+#include <heddle/heddle.h>
+#include <stdarg.h>
+
+/* Each returns the error's code. Arguments may point into the error that they replace. */
+__attribute__((cold)) hd_status error_set(hd_status code, const char *format, ...) HD_PRINTF(2, 3);
+hd_status error_set_va(hd_status code, const char *format, va_list arguments) HD_PRINTF(2, 0);
+/* Puts "CONTEXT: " before the message. */
+hd_status error_prefix(const char *format, ...) HD_PRINTF(1, 2);
+hd_status error_copy(const hd_error *error);
+__attribute__((cold)) hd_status error_no_memory(const char *what);
+
+/* Rises with each error of this thread, which tells a new message from an old one. */
+const unsigned *error_counter(void);
+
+/* Prints "heddle: warning: ..." on standard error. */
+void warning(const char *format, ...) HD_PRINTF(1, 2);
+
+#endif

@@ -1,0 +1,101 @@
+/* Scheduler plugins decide which ready task each worker runs next.
+ *
+ * A scheduler is passive. It owns no thread, waits for nothing but its own short locks, and takes
+ * time and seeds from the host alone. It cannot change dependencies.
+ *
+ * Calls that name the same worker never overlap, and each sees what the one before wrote, though
+ * they may come from different threads. All other calls may overlap.
+ */
+#ifndef HEDDLE_PLUGIN_SCHEDULER_H
+#define HEDDLE_PLUGIN_SCHEDULER_H
+
+#include <heddle-plugin/plugin.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* A task as a scheduler sees it. The host owns it. It is valid from `submitted` or `ready` until
+ * `next` returns it, or, for a scheduler with those slots, until `finished` or `cancelled`. */
+typedef struct hd_sched_task hd_sched_task;
+struct hd_sched_task {
+    hd_sched_task *link; /* the scheduler's own, so that queueing needs no allocation */
+    union {
+        void *pointer;
+        uint64_t number;
+    } own;            /* the scheduler's own too; neither is initialised */
+    uint64_t id;      /* rises in submission order */
+    uint64_t devices; /* bit d is set if device d may run it */
+    uint32_t worker;  /* the only worker that may run it, or HD_NO_WORKER */
+    int32_t priority; /* higher is more urgent; a hint */
+};
+
+/* The rest of the host, for schedulers. Valid until `close` returns; usable from any slot. */
+typedef struct hd_sched_host hd_sched_host;
+struct hd_sched_host {
+    size_t size;
+    size_t worker_count;
+    const hd_worker_info *const *workers;
+    uint64_t seed;
+    /* Nanoseconds since some fixed moment. */
+    uint64_t (*now)(const hd_sched_host *host);
+    /* Makes sure that the worker calls `next` again. */
+    void (*wake)(const hd_sched_host *host, uint32_t worker);
+    /* The same, once `now` has reached `time`. It replaces that worker's earlier request. */
+    void (*wake_at)(const hd_sched_host *host, uint32_t worker, uint64_t time);
+    /* Whether a thread of the program is waiting for work that is not done yet. Slow. */
+    bool (*program_waits)(const hd_sched_host *host);
+    const char *(*kernel_name)(const hd_sched_host *host, const hd_sched_task *task);
+};
+
+static inline bool hd_may_run(const hd_sched_host *host, const hd_sched_task *task, uint32_t worker)
+{
+    if (task->worker != HD_NO_WORKER)
+        return task->worker == worker;
+    return (task->devices >> host->workers[worker]->device) & 1U;
+}
+
+/* What `ready` returns, other than a worker's index. */
+#define HD_WAKE_ANY UINT32_MAX /* any worker that may run the task would get it from `next` */
+#define HD_WAKE_NONE (UINT32_MAX - 1)
+
+/* A shortcut: workers may take new tasks in, in batches, when `next` has nothing for them. Ready
+ * tasks of priority zero and below may then be announced late and out of order. */
+#define HD_SCHEDULER_LATE_INTAKE 1U
+/* The order of execution must not depend on timing. The host then runs a task's blocks one after
+ * another, lets a held submitter go at a fixed count, and wakes every worker when a wait begins. */
+#define HD_SCHEDULER_REPRODUCIBLE 2U
+
+typedef struct hd_scheduler_table {
+    size_t size;
+    uint64_t flags;
+
+    /* Required. Called first. On failure, release everything and return host->fail(...). */
+    hd_status (*open)(const hd_host *host, const hd_sched_host *sched, void **state);
+    /* Required. Called last, with no other call in progress. */
+    void (*close)(void *state);
+    /* Required. The task can run. `worker` is the one calling, or HD_NO_WORKER for any other
+     * thread. It cannot fail. Returns whom to wake. Once another worker can see the task, do not
+     * touch it. */
+    uint32_t (*ready)(void *state, hd_sched_task *task, uint32_t worker);
+    /* Required. A ready task that this worker may run, or NULL. Return each task once. After NULL
+     * the worker may sleep until it is woken, so never return NULL merely for a lost race. */
+    hd_sched_task *(*next)(void *state, uint32_t worker);
+
+    /* Optional. A task was submitted; called in submission order, before its `ready`. Having this
+     * slot turns HD_SCHEDULER_LATE_INTAKE off. */
+    void (*submitted)(void *state, hd_sched_task *task);
+    /* Optional. A task that `next` returned is over, whatever its outcome. Its successors have not
+     * been announced yet. `worker` is as for `ready`. */
+    void (*finished)(void *state, hd_sched_task *task, uint32_t worker);
+    /* Optional. A task will never be ready: it was skipped, elided or cancelled before that. */
+    void (*cancelled)(void *state, hd_sched_task *task);
+    /* Optional. The last worker awake is about to sleep, and will call `next` once more: stop
+     * holding tasks back, and `wake` any other worker that they are meant for. */
+    void (*flush)(void *state);
+} hd_scheduler_table;
+
+#ifdef __cplusplus
+}
+#endif
+#endif

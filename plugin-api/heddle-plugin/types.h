@@ -1,0 +1,89 @@
+/* Plain types that programs and plugins share. */
+#ifndef HEDDLE_PLUGIN_TYPES_H
+#define HEDDLE_PLUGIN_TYPES_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#if defined(__GNUC__)
+#define HD_EXPORT __attribute__((visibility("default")))
+#define HD_MUST_CHECK __attribute__((warn_unused_result))
+#define HD_PRINTF(text, first) __attribute__((format(printf, text, first)))
+#else
+#define HD_EXPORT
+#define HD_MUST_CHECK
+#define HD_PRINTF(text, first)
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Success is zero. The list only grows: treat a code that you do not know as a failure. */
+typedef enum hd_status {
+    HD_OK = 0,
+    HD_FAILED = 1,      /* a kernel or a plugin reported a failure */
+    HD_INVALID = 2,     /* the call was refused, and changed nothing */
+    HD_NO_MEMORY = 3,   /* an allocation failed */
+    HD_BAD_CONFIG = 4,  /* the configuration is wrong */
+    HD_BAD_PLUGIN = 5,  /* a plugin is missing, or cannot be loaded */
+    HD_UNAVAILABLE = 6, /* hardware, a library or a system resource is absent */
+    HD_IO = 7,          /* a file could not be read or written */
+    HD_BUSY = 8,        /* a try found the work unfinished */
+    HD_TIMEOUT = 9,     /* a timed wait ran out; the work goes on */
+    HD_CANCELLED = 10,  /* the task, or one that it depends on, was cancelled */
+    HD_ELIDED = 11,     /* the bytes were left unwritten by an elided task */
+    HD_STALLED = 12,    /* the wait can never end */
+    HD_FORKED = 13      /* the runtime belongs to the parent process */
+} hd_status;
+
+/* Stands for "no particular worker". */
+#define HD_NO_WORKER UINT32_MAX
+
+/* A region as a kernel sees it: `planes` planes of `rows` rows of `width` bytes. Always step by
+ * these pitches, which need not be those of the submitted region. */
+typedef struct hd_operand {
+    void *data;
+    size_t width;
+    size_t rows;
+    size_t pitch; /* bytes from one row to the next */
+    size_t planes;
+    size_t plane_pitch; /* bytes from one plane to the next */
+} hd_operand;
+
+/* One run of a kernel. It and all that it points to are valid until the kernel returns. */
+typedef struct hd_call {
+    size_t size;
+    const hd_operand *operands; /* one for each use, in the task's order */
+    size_t operand_count;
+    const void *args; /* the task's copy, aligned to 16 bytes */
+    size_t args_size;
+    void *scratch; /* uninitialised, private to this block, aligned to 64 bytes */
+    size_t scratch_size;
+    uint64_t task; /* the task's id */
+    uint32_t block;
+    uint32_t block_count;
+    uint32_t worker;
+    uint32_t device;
+} hd_call;
+
+/* A kernel for host memory. Anything but HD_OK fails the task. */
+typedef hd_status (*hd_cpu_function)(const hd_call *call);
+
+/* Something that runs one block at a time: an engine of a device. */
+typedef struct hd_worker_info {
+    size_t size;
+    const char *device_name; /* such as "cpu0" */
+    const char *family;      /* such as "cpu" */
+    const char *engine;      /* such as "core" */
+    uint32_t device;         /* index among the runtime's devices */
+    int32_t os_cpu;          /* the processor that it is pinned to, or -1 */
+    int32_t numa_node;       /* or -1 */
+    int32_t package;         /* or -1 */
+} hd_worker_info;
+
+#ifdef __cplusplus
+}
+#endif
+#endif
