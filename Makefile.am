@@ -7,7 +7,7 @@ exampledir = $(plugindir)/examples
 AM_CFLAGS = $(HEDDLE_CFLAGS)
 PLUGIN_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/plugin-api
 AM_CPPFLAGS = $(PLUGIN_CPPFLAGS) -I$(srcdir)/core/include
-PLUGIN_LDFLAGS = -module -avoid-version -shared -shrext .so -export-symbols-regex '^heddle_plugin$$'
+PLUGIN_LINK = -module -avoid-version -shared -shrext .so -export-symbols-regex '^heddle_plugin$$'
 
 bin_PROGRAMS =
 example_PROGRAMS =
