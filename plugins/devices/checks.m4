@@ -1,0 +1,1 @@
+PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.1])
