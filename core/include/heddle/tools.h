@@ -1,15 +1,32 @@
-/* For tools: configurations as objects, and the plugin loader. Errors are as in heddle.h. */
+/* For tools: configurations as objects, and the plugin loader. Errors are as in heddle.h.
+ *
+ * The structs here are the library's, are handed out one pointer at a time, and grow at their ends.
+ * Each lasts as long as the object that it came from. A function that takes an index returns NULL
+ * past the last.
+ */
 #ifndef HEDDLE_TOOLS_H
 #define HEDDLE_TOOLS_H
 
+#include <heddle-plugin/plugin.h>
 #include <heddle/heddle.h>
 
 #ifdef __cplusplus
 extern "C" {
 #endif
 
+/* Configurations */
+
 /* One thread at a time may change a configuration; many may read it. */
 typedef struct hd_config hd_config;
+
+typedef struct hd_setting {
+    const char *name;
+    const char *origin; /* "FILE:LINE", "override" or "default" */
+    const char *text;   /* the value, as `heddle run --set` takes it */
+    int64_t integer;    /* as option_int gives it */
+    double real;
+    hd_option_type type;
+} hd_setting;
 
 /* Finds and reads the configuration that hd_open would, overrides from `heddle run` included. */
 HD_EXPORT HD_MUST_CHECK hd_status hd_config_load(const char *path, hd_config **config);
@@ -18,8 +35,73 @@ HD_EXPORT HD_MUST_CHECK hd_status hd_config_parse(const char *text, const char *
                                                   hd_config **config);
 HD_EXPORT void hd_config_free(hd_config *config);
 
+/* The absolute path of its file, or NULL if it has none. */
+HD_EXPORT const char *hd_config_file(const hd_config *config);
+/* An entry of plugin_path, made absolute. */
+HD_EXPORT const hd_setting *hd_config_plugin_path(const hd_config *config, size_t index);
+
 /* Like hd_open. The configuration is not needed afterwards. */
 HD_EXPORT HD_MUST_CHECK hd_status hd_open_with(const hd_config *config, hd_runtime **runtime);
+
+/* What a configuration comes to */
+
+typedef struct hd_setup hd_setup;
+
+/* One use of a plugin, or the `runtime` group. */
+typedef struct hd_section {
+    const char *kind;        /* the plugin's, or "runtime" */
+    const char *name;        /* the plugin's, or "runtime" */
+    const char *origin;      /* as in hd_setting */
+    const char *path;        /* of the plugin, if it was loaded; or NULL */
+    const char *skip_reason; /* why an optional plugin was not loaded; or NULL */
+    /* Every option. Those of a plugin that was not loaded are as written, and unchecked. */
+    const hd_setting *const *settings;
+    size_t setting_count;
+    const hd_setting *optional; /* NULL where the configuration does not say */
+} hd_section;
+
+/* Loads the plugins and checks every option as hd_open does, but opens none of them. The
+ * configuration is not needed afterwards. */
+HD_EXPORT HD_MUST_CHECK hd_status hd_setup_create(const hd_config *config, hd_setup **result);
+/* The scheduler, the devices, the profilers and `runtime`, in that order. */
+HD_EXPORT const hd_section *hd_setup_section(const hd_setup *self, size_t index);
+HD_EXPORT void hd_setup_free(hd_setup *self);
+
+/* Plugins */
+
+/* The plugin files that a configuration can reach. Making it loads none of them. */
+typedef struct hd_catalog hd_catalog;
+
+typedef struct hd_plugin_file {
+    const char *kind;
+    const char *name;
+    const char *path;
+    const char *hidden_by; /* the path of a namesake that is found first, or NULL */
+} hd_plugin_file;
+
+HD_EXPORT HD_MUST_CHECK hd_status hd_catalog_create(const hd_config *config, hd_catalog **catalog);
+/* Both are in the order of search. */
+HD_EXPORT const char *hd_catalog_folder(const hd_catalog *catalog, size_t index);
+HD_EXPORT const hd_plugin_file *hd_catalog_file(const hd_catalog *catalog, size_t index);
+/* A NULL kind means any. */
+HD_EXPORT HD_MUST_CHECK hd_status hd_catalog_find(const hd_catalog *catalog, const char *kind,
+                                                  const char *name, const hd_plugin_file **file);
+HD_EXPORT void hd_catalog_free(hd_catalog *catalog);
+
+/* Loads a plugin for good, which runs its constructors, and checks its descriptor, its options and
+ * its required slots. Test for an optional slot with HD_HAS. */
+HD_EXPORT HD_MUST_CHECK hd_status hd_plugin_load(const char *path, const hd_plugin **descriptor);
+/* A row of its option table. */
+HD_EXPORT const hd_option *hd_plugin_option(const hd_plugin *descriptor, size_t index);
+
+/* The services that the `open` slot of a loaded plugin takes. Its options are those of its first
+ * mention in `config`, or else the defaults. */
+HD_EXPORT HD_MUST_CHECK hd_status hd_host_create(const hd_config *config,
+                                                 const hd_plugin *descriptor, hd_host **host);
+HD_EXPORT void hd_host_free(hd_host *host);
+
+/* The folder of the installed examples, or NULL if the library cannot tell where it lies. */
+HD_EXPORT const char *hd_example_folder(void);
 
 #ifdef __cplusplus
 }

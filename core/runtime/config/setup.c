@@ -1,0 +1,175 @@
+#include "setup.h"
+
+#include "error.h"
+#include "instance.h"
+
+/* To add an option: a row here, a line in read_runtime_options, and a field in runtime_options. */
+static const hd_option runtime_rows[] = {
+    HD_OPTION("window", HD_OPTION_INT, "1024", .min = 1, .max = 1 << 24,
+              .help = "tasks in flight before a submitter is held"),
+    HD_OPTION("spin", HD_OPTION_DURATION, "50 us",
+              .help = "how long an idle worker looks for work before it sleeps; 0 for not at all"),
+    HD_OPTION("stall_timeout", HD_OPTION_DURATION, "30 s",
+              .help = "how long nothing may finish before that is reported; 0 for no report"),
+    HD_OPTION("seed", HD_OPTION_INT, "1", .help = "given to the scheduler"),
+    HD_OPTION("deterministic", HD_OPTION_BOOL, "false",
+              .help = "fixes the order of commute and reduce tasks"),
+};
+
+static runtime_options read_runtime_options(const hd_host *host)
+{
+    return (runtime_options){
+        .window = (uint64_t)host->option_int(host, "window"),
+        .spin_ns = (uint64_t)host->option_int(host, "spin"),
+        .stall_timeout_ns = (uint64_t)host->option_int(host, "stall_timeout"),
+        .seed = (uint64_t)host->option_int(host, "seed"),
+        .deterministic = host->option_int(host, "deterministic"),
+    };
+}
+
+struct hd_setup {
+    setup setup;                   /* first, so that it leads back here */
+    GPtrArray *instances;          /* all of them, in the order of hd_setup_section */
+    GPtrArray *loaded[KIND_COUNT]; /* their `plugin` parts */
+};
+
+static hd_status add_place(const config_entry *entry)
+{
+    if (g_str_equal(entry->origin, ORIGIN_DEFAULT))
+        return error_prefix("default %s \"%s\"", entry->kind->name, entry->name);
+    return error_prefix("%s: %s \"%s\"", entry->origin, entry->kind->name, entry->name);
+}
+
+static hd_status skip_or_fail(instance *failed)
+{
+    if (!entry_is_optional(failed->entry))
+        return add_place(failed->entry);
+    g_free((char *)failed->section.skip_reason);
+    failed->section.skip_reason = g_strdup(hd_last_error()->message);
+    return HD_OK;
+}
+
+static hd_status add_plugin(hd_setup *self, const hd_catalog *catalog, const config_entry *written)
+{
+    instance *added = instance_new(written);
+    g_ptr_array_add(self->instances, added);
+    const hd_plugin_file *file;
+    const hd_plugin *descriptor;
+    if (hd_catalog_find(catalog, written->kind->name, written->name, &file) != HD_OK ||
+        hd_plugin_load(file->path, &descriptor) != HD_OK) {
+        hd_status status = skip_or_fail(added);
+        if (status == HD_OK)
+            instance_keep_unchecked(added, written);
+        return status;
+    }
+    added->section.path = g_strdup(file->path);
+    g_ptr_array_add(self->loaded[written->kind - plugin_kinds], &added->plugin);
+    return instance_bind(added, written, descriptor);
+}
+
+static hd_status add_plugins(hd_setup *self, const hd_config *config)
+{
+    hd_catalog *catalog = NULL;
+    hd_status status = hd_catalog_create(config, &catalog);
+    for (size_t kind = 0; kind < KIND_COUNT; kind++)
+        for (guint i = 0; status == HD_OK && i < config->entries[kind]->len; i++)
+            status = add_plugin(self, catalog, config->entries[kind]->pdata[i]);
+    hd_catalog_free(catalog);
+    return status;
+}
+
+static hd_status require_a_device(const hd_setup *self)
+{
+    if (self->loaded[KIND_DEVICE]->len > 0)
+        return HD_OK;
+    g_autoptr(GString) reasons = g_string_new("");
+    for (guint i = 0; i < self->instances->len; i++) {
+        const instance *each = self->instances->pdata[i];
+        if (each->entry->kind == &plugin_kinds[KIND_DEVICE])
+            g_string_append_printf(reasons, "\n  %s: device \"%s\": %s", each->section.origin,
+                                   each->section.name, each->section.skip_reason);
+    }
+    return error_set(HD_BAD_PLUGIN, "no device can be loaded:%s", reasons->str);
+}
+
+static hd_status fill(hd_setup *self, const hd_config *config)
+{
+    static const hd_plugin runtime_descriptor = {HD_OPTIONS(runtime_rows)};
+    hd_status status = add_plugins(self, config);
+    if (status == HD_OK)
+        status = require_a_device(self);
+    if (status != HD_OK)
+        return status;
+    instance *runtime = instance_new(config->runtime);
+    g_ptr_array_add(self->instances, runtime);
+    status = instance_bind(runtime, config->runtime, &runtime_descriptor);
+    self->setup = (setup){
+        .options = read_runtime_options(&runtime->plugin.host),
+        .scheduler = self->loaded[KIND_SCHEDULER]->pdata[0],
+        .devices = (plugin **)self->loaded[KIND_DEVICE]->pdata,
+        .device_count = self->loaded[KIND_DEVICE]->len,
+        .profilers = (plugin **)self->loaded[KIND_PROFILER]->pdata,
+        .profiler_count = self->loaded[KIND_PROFILER]->len,
+    };
+    return status;
+}
+
+hd_status hd_setup_create(const hd_config *config, hd_setup **result)
+{
+    if (!config || !result)
+        return error_set(HD_INVALID, "the configuration, or the pointer for the result, is NULL");
+    hd_setup *self = g_new0(hd_setup, 1);
+    self->instances = g_ptr_array_new_with_free_func(instance_free);
+    for (size_t i = 0; i < KIND_COUNT; i++)
+        self->loaded[i] = g_ptr_array_new();
+    hd_status status = fill(self, config);
+    *result = status == HD_OK ? self : NULL;
+    if (status != HD_OK)
+        hd_setup_free(self);
+    return status;
+}
+
+void hd_setup_free(hd_setup *self)
+{
+    if (!self)
+        return;
+    for (size_t i = 0; i < KIND_COUNT; i++)
+        g_ptr_array_unref(self->loaded[i]);
+    g_ptr_array_unref(self->instances);
+    g_free(self);
+}
+
+const hd_section *hd_setup_section(const hd_setup *self, size_t index)
+{
+    if (!self || index >= self->instances->len)
+        return NULL;
+    return &((const instance *)self->instances->pdata[index])->section;
+}
+
+hd_status setup_create(const hd_config *config, setup **result)
+{
+    hd_setup *whole = NULL;
+    hd_status status = hd_setup_create(config, &whole);
+    *result = (setup *)whole;
+    return status;
+}
+
+void setup_free(setup *self)
+{
+    hd_setup_free((hd_setup *)self);
+}
+
+hd_status setup_plugin_failed(setup *self, plugin *failed)
+{
+    (void)self;
+    return skip_or_fail((instance *)failed);
+}
+
+const char *setup_skip_reason(const setup *self, const char *name)
+{
+    const hd_section *section;
+    for (size_t i = 0; (section = hd_setup_section((const hd_setup *)self, i)); i++)
+        if (section->skip_reason && g_strcmp0(section->name, name) == 0)
+            return section->skip_reason;
+    return NULL;
+}
