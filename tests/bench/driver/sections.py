@@ -1,0 +1,218 @@
+"""The sections of the benchmark. Each prints its tables and returns its targets."""
+
+import functools
+import json
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import peers
+from grain import FINALISTS, find_crossings
+from report import Target, amount, note, print_table
+from runner import PROGRAMS, Command, Runner, Runtime, Samples, Variant
+
+PATTERNS = ("independent", "chain", "stencil", "fan-out")
+SCHEDULERS = ("ws", "fifo", "debug")
+TASKS = PROGRAMS / "tasks"
+GUEST = str(PROGRAMS / "guest")
+CHOLESKY = Path(".libs/heddle/examples/cholesky")
+
+HEDDLE = Runtime("Heddle", "heddle", (Variant(TASKS),))
+OWN_RUNTIMES = (HEDDLE,)
+
+
+@dataclass(frozen=True)
+class Rivalry:
+    """`own` may take `limit` times what the best runtime of a family takes."""
+
+    own: Runtime
+    family: str
+    label: str
+    limit: float
+
+    def target(self, what: str, figures: dict[Runtime, float]) -> Target:
+        rivals = [figure for runtime, figure in figures.items() if runtime.family == self.family]
+        name = f"{what}, against {self.label}"
+        return Target(name, "ns", figures.get(self.own), min(rivals, default=None), self.limit)
+
+
+OVERHEAD_RIVALRIES = (
+    Rivalry(HEDDLE, "openmp", "the fastest OpenMP", 0.33),
+    Rivalry(HEDDLE, "taskflow", "Taskflow", 0.8),
+)
+GRAIN_RIVALRIES = (Rivalry(HEDDLE, "taskflow", "Taskflow", 1.0),)
+
+
+@dataclass
+class Bench:
+    runner: Runner
+    peer_names: Sequence[str]
+    patterns: Sequence[str]
+
+    @functools.cached_property
+    def runtimes(self) -> list[Runtime]:
+        return [*OWN_RUNTIMES, *peers.find(self.peer_names)]
+
+
+def fastest_variants(runner: Runner, runtime: Runtime, pattern: str) -> Iterable[Variant]:
+    """Short trials leave only the best variants to be measured in full."""
+    if len(runtime.variants) <= FINALISTS:
+        return runtime.variants
+    commands = {each: each.command(pattern, runtime.tasks // 10) for each in runtime.variants}
+    trials = runner.interleave(commands, min(runner.repeats, 3))
+    return sorted(trials, key=lambda each: trials[each].median("task_ns"))[:FINALISTS]
+
+
+def time_pattern(bench: Bench, pattern: str) -> dict[Runtime, tuple[Variant, Samples]]:
+    commands = {
+        (runtime, variant): variant.command(pattern, runtime.tasks)
+        for runtime in bench.runtimes
+        for variant in fastest_variants(bench.runner, runtime, pattern)
+    }
+    results = bench.runner.interleave(commands)
+    best: dict[Runtime, tuple[Variant, Samples]] = {}
+    for runtime, variant in sorted(results, key=lambda key: results[key].median("task_ns")):
+        best.setdefault(runtime, (variant, results[runtime, variant]))
+    return best
+
+
+def spread(samples: Samples, key: str) -> list[str]:
+    values = samples.values(key)
+    return [amount(samples.median(key)), f"{amount(min(values))} to {amount(max(values))}"]
+
+
+def overhead(bench: Bench) -> list[Target]:
+    targets = []
+    for pattern in bench.patterns:
+        best = time_pattern(bench, pattern)
+        rows = []
+        for runtime in bench.runtimes:
+            variant, runs = best[runtime]
+            shares = runs.shares("task_ns")
+            rows.append([runtime.name, *spread(runs, "task_ns"), shares, str(variant)])
+        print_table((f"Empty tasks: {pattern}", "ns", "range", "% by thread", "variant"), rows)
+        times = {runtime: runs.median("task_ns") for runtime, (_, runs) in best.items()}
+        targets += [rivalry.target(pattern, times) for rivalry in OVERHEAD_RIVALRIES]
+    return targets
+
+
+def grain(bench: Bench) -> list[Target]:
+    crossings = find_crossings(bench.runner, bench.runtimes)
+    rows = [
+        [runtime.name, amount(found.grain_ns), found.shares, str(found.variant)]
+        if found
+        else [runtime.name, "never", "-", "-"]
+        for runtime, found in crossings.items()
+    ]
+    print_table(("Stencil task for 50% efficiency", "ns", "% by thread", "variant"), rows)
+    grains = {runtime: found.grain_ns for runtime, found in crossings.items() if found}
+    return [rivalry.target("50% grain", grains) for rivalry in GRAIN_RIVALRIES]
+
+
+def tiles(bench: Bench) -> list[Target]:
+    layouts = {"separate buffers": Variant(TASKS), "one buffer": Variant(TASKS, ("boxes",))}
+    counts = (100, 10_000)
+    commands = {
+        (count, layout): variant.command(f"tiles-{count}", HEDDLE.tasks)
+        for count in counts
+        for layout, variant in layouts.items()
+    }
+    results = bench.runner.interleave(commands)
+    rows = [[f"{n} tiles, {how}", *spread(runs, "task_ns")] for (n, how), runs in results.items()]
+    print_table(("Empty tasks on three tiles", "ns", "range"), rows)
+
+    boxes = [results[count, "one buffer"].median("task_ns") for count in counts]
+    apart = [results[count, "separate buffers"].median("task_ns") for count in counts]
+    return [
+        *(
+            Target(f"{count} tiles, against separate buffers", "ns", figure, reference, 2)
+            for count, figure, reference in zip(counts, boxes, apart, strict=True)
+        ),
+        Target("100 and 10000 tiles, slower against faster", "ns", max(boxes), min(boxes), 2),
+    ]
+
+
+def memory(bench: Bench) -> list[Target]:
+    commands = {each: Variant(TASKS).command(each, 10_000_000) for each in bench.patterns}
+    results = bench.runner.interleave(commands, repeats=1)
+    peaks = {pattern: runs.median("peak_bytes") / 2**20 for pattern, runs in results.items()}
+    rows = [[pattern, amount(peak)] for pattern, peak in peaks.items()]
+    print_table(("Ten million tasks", "peak resident MiB"), rows)
+    return [Target("ten million tasks, highest peak", "MiB", max(peaks.values()), 16)]
+
+
+def idle(bench: Bench) -> list[Target]:
+    modes = ("idle", "sleeping-task")
+    commands = {
+        (scheduler, mode): Command((GUEST, mode), config=f'scheduler = "{scheduler}";')
+        for scheduler in SCHEDULERS
+        for mode in modes
+    }
+    results = bench.runner.interleave(commands, repeats=1)
+    loads = {key: runs.median("cpu_percent") for key, runs in results.items()}
+    rows = [[each, *(amount(loads[each, mode]) for mode in modes)] for each in SCHEDULERS]
+    print_table(("% of a core over 2 s", *modes), rows)
+    return [Target("idle, highest load", "%", max(loads.values()), 1)]
+
+
+def open_and_close(bench: Bench) -> list[Target]:
+    runs = bench.runner.interleave({"open": Command((GUEST, "open"))})["open"]
+    rows = [
+        [f"{which} in a process", *spread(runs, f"{which}_ms")] for which in ("first", "second")
+    ]
+    print_table(("Open and close", "ms", "range"), rows)
+    return [Target("open and close, first in a process", "ms", runs.median("first_ms"), 5)]
+
+
+def trace(bench: Bench) -> list[Target]:
+    output = bench.runner.scratch / "trace.json"
+    path = json.dumps(str(output), ensure_ascii=False)
+    traced = Variant(TASKS, config=f'profilers = ( {{ plugin = "trace"; output = {path}; }} );')
+    tasks = 500_000
+    rows, targets = [], []
+    for pattern in bench.patterns:
+        results = bench.runner.interleave(
+            {"off": Variant(TASKS).command(pattern, tasks), "on": traced.command(pattern, tasks)}
+        )
+        off, on = results["off"].median("task_ns"), results["on"].median("task_ns")
+        writing = results["on"].median("shutdown_ns") - results["off"].median("shutdown_ns")
+        figures = (off, on, on - off, writing, output.stat().st_size / tasks)
+        rows.append([pattern, *map(amount, figures)])
+        targets.append(Target(f"added by trace, {pattern}", "ns", on - off, 50))
+    header = ("Trace, per task", "ns without", "ns with", "ns added", "ns at close", "bytes")
+    print_table(header, rows)
+    return targets
+
+
+def cholesky(bench: Bench) -> list[Target]:
+    order = "4096"
+    if not CHOLESKY.exists():
+        note("skipping cholesky, since that example was not built")
+        return [Target(f"Cholesky {order}, against dpotrf", "GFLOP/s", None, None, at_least=True)]
+    commands = {"Heddle": Command((str(CHOLESKY), "--size", order, "--json"))}
+    try:
+        program = str(peers.dpotrf())
+        for half in ("lower", "upper"):
+            for padding in ("0", "8", "72"):
+                words = (program, order, half, padding)
+                commands[f"dpotrf, {half}, padded by {padding}"] = Command(words)
+    except peers.Absent as absent:
+        note(f"skipping dpotrf, which needs {absent}")
+    results = bench.runner.interleave(commands)
+    rows = [[name, *spread(runs, "gflops")] for name, runs in results.items()]
+    print_table((f"Cholesky {order}", "GFLOP/s", "range"), rows)
+    own, *others = (runs.median("gflops") for runs in results.values())
+    best = max(others, default=None)
+    return [Target(f"Cholesky {order}, against dpotrf", "GFLOP/s", own, best, at_least=True)]
+
+
+SECTIONS: dict[str, Callable[[Bench], list[Target]]] = {
+    "overhead": overhead,
+    "grain": grain,
+    "tiles": tiles,
+    "memory": memory,
+    "idle": idle,
+    "open": open_and_close,
+    "trace": trace,
+    "cholesky": cholesky,
+}
