@@ -5,7 +5,11 @@
 #include <glib.h>
 #include <stdio.h>
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, fclose)
+static inline void close_input(FILE *file)
+{
+    (void)fclose(file);
+}
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, close_input)
 
 /* NULL if the file cannot be opened. */
 FILE *open_in(const char *folder, const char *name);

@@ -6,7 +6,7 @@
 static size_t usable_processors(const topology *machine, const quota *limit)
 {
     if (limit->cpus <= 0 || limit->cpus >= (double)machine->processor_count)
-        return machine->processor_count;
+        return MAX(machine->processor_count, 1);
     return limit->cpus < 1 ? 1 : (size_t)limit->cpus;
 }
 
@@ -67,10 +67,11 @@ bool placement_plan(placement *self, const topology *machine, const quota *limit
         return false;
 
     processor common = common_place(machine);
+    size_t next = 0;
     for (size_t i = 0; i < self->workers; i++) {
-        const processor *place = self->pinned || machine->imaginary
-                                     ? &machine->processors[i % machine->processor_count]
-                                     : &common;
+        const processor *place =
+            self->pinned || machine->imaginary ? &machine->processors[next] : &common;
+        next = next + 1 < machine->processor_count ? next + 1 : 0;
         self->engines[i] = (hd_engine_desc){.size = sizeof(hd_engine_desc),
                                             .kind = "core",
                                             .os_cpu = self->pinned ? place->os_cpu : -1,
