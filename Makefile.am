@@ -24,6 +24,7 @@ include plugin-api/build.am
 include core/runtime/build.am
 include core/runtime/config/build.am
 include core/cli/build.am
+include plugins/common/build.am
 include plugins/schedulers/build.am
 include plugins/devices/build.am
 include plugins/profilers/build.am

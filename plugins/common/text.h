@@ -1,0 +1,14 @@
+/* Names from the program or the host, made safe to print. */
+#ifndef HEDDLE_COMMON_TEXT_H
+#define HEDDLE_COMMON_TEXT_H
+
+#include <heddle-plugin/types.h>
+
+/* Gives the inside of a JSON string, which is harmless on a terminal too: control characters are
+ * escaped, and each byte that is not UTF-8 becomes U+FFFD. Free it with g_free. */
+char *text_escape(const char *name);
+
+/* Such as "worker 1 (cpu0 core)", unescaped. Free it with g_free. */
+char *text_of_worker(size_t index, const hd_worker_info *worker);
+
+#endif
