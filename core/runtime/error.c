@@ -79,9 +79,28 @@ hd_status error_no_memory(const char *what)
     return error_set(HD_NO_MEMORY, "out of memory for %s", what);
 }
 
+void *error_take(void)
+{
+    void *taken = g_private_get(&latest);
+    g_private_set(&latest, NULL);
+    return taken;
+}
+
+void error_restore(void *taken)
+{
+    g_private_replace(&latest, taken);
+}
+
 const unsigned *error_counter(void)
 {
     return &counter;
+}
+
+const char *error_since(unsigned before, hd_status status)
+{
+    if (counter == before)
+        error_set(status, "it returned %d (%s) and gave no reason", status, hd_status_name(status));
+    return hd_last_error()->message;
 }
 
 const hd_error *hd_last_error(void)

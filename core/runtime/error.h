@@ -13,8 +13,15 @@ hd_status error_prefix(const char *format, ...) HD_PRINTF(1, 2);
 hd_status error_copy(const hd_error *error);
 __attribute__((cold)) hd_status error_no_memory(const char *what);
 
+/* Sets the error aside, and puts it back, around calls that may replace it. */
+void *error_take(void);
+void error_restore(void *taken);
+
 /* Rises with each error of this thread, which tells a new message from an old one. */
 const unsigned *error_counter(void);
+/* Why a kernel or plugin returned `status`: its message, if it set one after the counter read
+ * `before`. Valid until this thread's next error. */
+const char *error_since(unsigned before, hd_status status);
 
 /* Prints "heddle: warning: ..." on standard error. */
 void warning(const char *format, ...) HD_PRINTF(1, 2);

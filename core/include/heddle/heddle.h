@@ -142,7 +142,7 @@ typedef struct hd_task_desc {
     size_t use_count;
     const void *args; /* copied */
     size_t args_size;
-    const hd_task *after; /* earlier tasks that must succeed first */
+    const hd_task *after; /* earlier tasks that must succeed first; empty handles are ignored */
     size_t after_count;
     int32_t priority; /* higher is more urgent; a hint to the scheduler */
     uint32_t blocks;  /* runs of the kernel, which may overlap; 0 means 1 */

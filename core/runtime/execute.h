@@ -1,0 +1,21 @@
+/* Runs kernels. */
+#ifndef HEDDLE_RUNTIME_EXECUTE_H
+#define HEDDLE_RUNTIME_EXECUTE_H
+
+#include "buffer.h"
+#include "worker.h"
+
+/* Runs a task that the scheduler handed out, and finishes it unless something else holds it. */
+void task_run(seat *self, task *due);
+
+/* Runs one block that another worker of the device offers. False if there is none. */
+bool offers_help(seat *self);
+bool offers_are_open(const worker *helper);
+
+static inline hd_operand operand_over(unsigned char *data, const box *shape)
+{
+    return (hd_operand){data + shape->offset, shape->width,  shape->rows,
+                        shape->pitch,         shape->planes, shape->plane_pitch};
+}
+
+#endif

@@ -1,0 +1,19 @@
+/* Moves tasks from submitted to ready, and from finished on to their successors. */
+#ifndef HEDDLE_RUNTIME_FLOW_H
+#define HEDDLE_RUNTIME_FLOW_H
+
+#include "agent.h"
+
+/* Parks a new task on a predecessor, or lets it go on if they are all done. */
+void task_link(agent *self, task *added);
+
+/* The task is over, with its outcome set. It may be recycled before this returns. */
+void task_finish(agent *self, task *over);
+
+/* Gives up one of the task's `holds`, and finishes it if that was the last. */
+void task_let_go(agent *self, task *held);
+
+/* Wakes a worker for the announced tasks that this one, about to run `next` or nothing, leaves. */
+void agent_share_surplus(agent *self, const task *next);
+
+#endif

@@ -1,0 +1,34 @@
+/* What has been submitted for some bytes that have all been treated alike. It is private to the
+ * submitting side: workers never see it. */
+#ifndef HEDDLE_RUNTIME_HISTORY_H
+#define HEDDLE_RUNTIME_HISTORY_H
+
+#include "task.h"
+
+typedef ARRAY(task_ref) ref_list;
+
+typedef struct history {
+    task_ref writer;
+    ref_list readers; /* since the writer */
+    failure *spoiled; /* by a writer that has been swept */
+    group *group;     /* open on these bytes; the rest is as it was when the group began */
+    bool written;
+    uint8_t marks; /* scratch for one submission */
+} history;
+
+/* Makes room for one more, first by forgetting swept tasks, so that endless readers level off. */
+bool ref_list_make_room(ref_list *list);
+
+static inline bool ref_list_reserve(ref_list *list)
+{
+    return likely(list->count < list->capacity) || ref_list_make_room(list);
+}
+
+/* `copy` is overwritten. False if memory is short. */
+bool history_copy(history *copy, history *original);
+void history_free(history *self);
+/* Whether the two would order and spoil every later task alike. */
+bool history_same(history *a, history *b);
+void history_spoil(history *self, failure *cause);
+
+#endif

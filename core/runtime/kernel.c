@@ -1,0 +1,80 @@
+/* Kernels and reducers, which last as long as their runtime. */
+#include "error.h"
+#include "runtime.h"
+
+static void kernel_free(void *pointer)
+{
+    hd_kernel *self = pointer;
+    g_free(self->name);
+    g_free(self);
+}
+
+static hd_kernel *add_kernel(hd_runtime *runtime, const char *name, hd_cpu_function cpu)
+{
+    hd_kernel *added = g_new(hd_kernel, 1);
+    pthread_mutex_lock(&runtime->registry_lock);
+    *added = (hd_kernel){runtime, cpu, g_strdup(name), runtime->kernels->len};
+    g_ptr_array_add(runtime->kernels, added);
+    pthread_mutex_unlock(&runtime->registry_lock);
+    return added;
+}
+
+void kernels_init(hd_runtime *self)
+{
+    pthread_mutex_init(&self->registry_lock, NULL);
+    self->kernels = g_ptr_array_new_with_free_func(kernel_free);
+    self->reducers = g_ptr_array_new_with_free_func(g_free);
+    self->builtin[BUILTIN_ACQUIRE] = add_kernel(self, "acquire", NULL);
+    self->builtin[BUILTIN_JOIN] = add_kernel(self, "end of commute", NULL);
+    self->builtin[BUILTIN_DROP] = add_kernel(self, "drop", NULL);
+}
+
+void kernels_free(hd_runtime *self)
+{
+    g_ptr_array_free(self->kernels, TRUE);
+    g_ptr_array_free(self->reducers, TRUE);
+    pthread_mutex_destroy(&self->registry_lock);
+}
+
+const char *runtime_kernel_name(hd_runtime *self, uint32_t index)
+{
+    pthread_mutex_lock(&self->registry_lock);
+    const hd_kernel *found = index < self->kernels->len ? g_ptr_array_index(self->kernels, index) : NULL;
+    pthread_mutex_unlock(&self->registry_lock);
+    return found ? found->name : NULL;
+}
+
+hd_status hd_kernel_create_sized(hd_runtime *runtime, size_t desc_size, const hd_kernel_desc *desc,
+                                 hd_kernel **kernel)
+{
+    hd_kernel_desc ours;
+    hd_status status = runtime_check(runtime);
+    if (status || (status = descriptor_copy(&ours, sizeof ours, desc, desc_size, "hd_kernel_desc")))
+        return status;
+    if (!ours.name || !*ours.name)
+        return error_set(HD_INVALID, "a kernel needs a name");
+    if (!ours.cpu)
+        return error_set(HD_INVALID, "kernel \"%s\" has no implementation", ours.name);
+    if (!kernel)
+        return error_set(HD_INVALID, "the place for kernel \"%s\" is NULL", ours.name);
+    *kernel = add_kernel(runtime, ours.name, ours.cpu);
+    return HD_OK;
+}
+
+hd_status hd_reducer_create(hd_runtime *runtime, hd_kernel *init, hd_kernel *combine,
+                            hd_reducer **reducer)
+{
+    hd_status status = runtime_check(runtime);
+    if (status)
+        return status;
+    if (!init || !combine || init->runtime != runtime || combine->runtime != runtime)
+        return error_set(HD_INVALID, "a reducer needs an init and a combine kernel of its runtime");
+    if (!reducer)
+        return error_set(HD_INVALID, "the place for the reducer is NULL");
+    *reducer = g_new(hd_reducer, 1);
+    **reducer = (hd_reducer){init, combine};
+    pthread_mutex_lock(&runtime->registry_lock);
+    g_ptr_array_add(runtime->reducers, *reducer);
+    pthread_mutex_unlock(&runtime->registry_lock);
+    return HD_OK;
+}

@@ -1,0 +1,343 @@
+#include "park.h"
+
+#include "runtime.h"
+
+/* A worker on standby looks in on the submitter after this long, and then at the longer interval. */
+#define FIRST_NAP_NS 100000
+#define NAP_NS 1000000
+/* A submitter that takes longer than this for each task leaves its processor mostly free. */
+#define BUSY_SUBMITTER_NS 10000
+
+void park_init(park *self)
+{
+    pthread_mutex_init(&self->lock, NULL);
+    condition_init(&self->news);
+    self->submitter_cpu = -1;
+}
+
+void park_free(park *self)
+{
+    pthread_mutex_destroy(&self->lock);
+    pthread_cond_destroy(&self->news);
+}
+
+void park_add_worker(park *self, worker *added)
+{
+    condition_init(&added->signal);
+    atomic_init(&added->state, WORKER_ASLEEP);
+    added->alarm = HD_FOREVER;
+    self->asleep++;
+    self->sleepers++;
+}
+
+static park *park_of(const worker *one)
+{
+    return &one->agent.runtime->park;
+}
+
+static bool is_sleeper(const worker *one)
+{
+    worker_state state = atomic_load(&one->state);
+    return state == WORKER_DROWSY || state == WORKER_ASLEEP;
+}
+
+static void set_state(worker *self, worker_state state)
+{
+    park *shared = park_of(self);
+    bool was_sleeper = is_sleeper(self);
+    shared->asleep -= load_relaxed(&self->state) == WORKER_ASLEEP;
+    shared->asleep += state == WORKER_ASLEEP;
+    atomic_store(&self->state, state);
+    if (is_sleeper(self) && !was_sleeper)
+        atomic_fetch_add(&shared->sleepers, 1);
+    else if (was_sleeper && !is_sleeper(self))
+        atomic_fetch_sub(&shared->sleepers, 1);
+}
+
+static bool competes_with_submitter(const worker *one)
+{
+    uint64_t both = HD_DEVICE_LENDS_ENGINES | HD_DEVICE_FILLS_HOST;
+    return (one->device->flags & both) == both && !one->agent.runtime->reproducible;
+}
+
+/* With as many workers as processors, the last to wake would only take turns with the submitter. */
+static bool should_stand_by(const worker *self)
+{
+    hd_runtime *runtime = self->agent.runtime;
+    if (!competes_with_submitter(self) || runtime->park.waiters)
+        return false;
+    const worker *siblings = &runtime->workers[self->device->first_worker];
+    for (uint32_t i = 0; i < self->device->worker_count; i++) {
+        if (&siblings[i] != self && load_relaxed(&siblings[i].state) != WORKER_AWAKE)
+            return false;
+    }
+    return true;
+}
+
+static void count_as_searching(worker *self)
+{
+    self->searching = true;
+    atomic_fetch_add(&park_of(self)->searching, 1);
+}
+
+static void rouse(worker *self)
+{
+    hd_runtime *runtime = self->agent.runtime;
+    if (load_relaxed(&self->state) == WORKER_DROWSY) {
+        set_state(self, WORKER_AWAKE); /* its holder will notice */
+        return;
+    }
+    if (load_relaxed(&runtime->domain.last_id) != runtime->park.quiet_at_id && should_stand_by(self)) {
+        set_state(self, WORKER_STANDBY);
+    } else {
+        set_state(self, WORKER_AWAKE);
+        count_as_searching(self);
+    }
+    pthread_cond_signal(&self->signal);
+}
+
+/* The one pinned where the submitter runs comes last. */
+static worker *pick_sleeper(const agent *waker, uint64_t devices)
+{
+    hd_runtime *runtime = waker->runtime;
+    worker *fallback = NULL;
+    for (size_t i = 0; i < runtime->worker_count; i++) {
+        worker *one = &runtime->workers[i];
+        if (!is_sleeper(one) || !((devices >> one->info.device) & 1U) || i == waker->index)
+            continue;
+        if (one->info.os_cpu < 0 || one->info.os_cpu != runtime->park.submitter_cpu)
+            return one;
+        fallback = one;
+    }
+    return fallback;
+}
+
+void park_wake_some(const agent *waker, uint64_t devices, uint32_t count)
+{
+    park *self = &waker->runtime->park;
+    if (!atomic_load(&self->sleepers))
+        return;
+    pthread_mutex_lock(&self->lock);
+    if (waker->index == HD_NO_WORKER)
+        self->submitter_cpu = current_cpu();
+    for (worker *one; count && (one = pick_sleeper(waker, devices)); count--)
+        rouse(one);
+    pthread_mutex_unlock(&self->lock);
+}
+
+void park_wake(worker *sleeper)
+{
+    atomic_thread_fence(memory_order_seq_cst);
+    if (!is_sleeper(sleeper))
+        return;
+    pthread_mutex_lock(&park_of(sleeper)->lock);
+    if (is_sleeper(sleeper))
+        rouse(sleeper);
+    pthread_mutex_unlock(&park_of(sleeper)->lock);
+}
+
+void park_set_alarm(worker *sleeper, uint64_t time)
+{
+    pthread_mutex_lock(&park_of(sleeper)->lock);
+    sleeper->alarm = time;
+    pthread_cond_signal(&sleeper->signal);
+    pthread_cond_broadcast(&park_of(sleeper)->news);
+    pthread_mutex_unlock(&park_of(sleeper)->lock);
+}
+
+void park_tell_waiters(park *self)
+{
+    pthread_mutex_lock(&self->lock);
+    pthread_cond_broadcast(&self->news);
+    pthread_mutex_unlock(&self->lock);
+}
+
+bool park_begin_sleep(worker *self)
+{
+    park *shared = park_of(self);
+    pthread_mutex_lock(&shared->lock);
+    set_state(self, WORKER_DROWSY);
+    bool last = load_relaxed(&shared->sleepers) == self->agent.runtime->worker_count;
+    pthread_mutex_unlock(&shared->lock);
+    atomic_thread_fence(memory_order_seq_cst);
+    return last;
+}
+
+bool park_end_sleep(worker *self, bool found_work)
+{
+    park *shared = park_of(self);
+    pthread_mutex_lock(&shared->lock);
+    bool asleep = !found_work && load_relaxed(&self->state) == WORKER_DROWSY;
+    if (asleep) {
+        set_state(self, WORKER_ASLEEP);
+        self->lent = false;
+        store_relaxed(&self->wanted, false);
+        pthread_cond_broadcast(&shared->news);
+    } else {
+        set_state(self, WORKER_AWAKE);
+        count_as_searching(self);
+    }
+    pthread_mutex_unlock(&shared->lock);
+    return asleep;
+}
+
+void park_stand_by(worker *self)
+{
+    park *shared = park_of(self);
+    pthread_mutex_lock(&shared->lock);
+    store_relaxed(&self->wanted, false);
+    set_state(self, WORKER_STANDBY);
+    pthread_cond_broadcast(&shared->news);
+    pthread_mutex_unlock(&shared->lock);
+}
+
+worker *park_borrow(hd_runtime *runtime, bool sleeping_too)
+{
+    int here = current_cpu();
+    worker *best = NULL;
+    for (size_t i = 0; i < runtime->worker_count; i++) {
+        worker *one = &runtime->workers[i];
+        worker_state state = load_relaxed(&one->state);
+        if (state == WORKER_STANDBY) {
+            best = one;
+            break;
+        }
+        if (sleeping_too && state == WORKER_ASLEEP && (one->device->flags & HD_DEVICE_LENDS_ENGINES) &&
+            (!best || one->info.os_cpu == here))
+            best = one;
+    }
+    if (best) {
+        set_state(best, WORKER_AWAKE);
+        best->lent = true;
+    }
+    return best;
+}
+
+void park_give_back(worker *borrowed)
+{
+    borrowed->lent = false;
+    bool stand_by = competes_with_submitter(borrowed) && !park_of(borrowed)->waiters && !borrowed->carried;
+    set_state(borrowed, stand_by ? WORKER_STANDBY : WORKER_AWAKE);
+    if (!stand_by || !borrowed->napping)
+        pthread_cond_signal(&borrowed->signal);
+}
+
+void park_ask_for_worker(hd_runtime *runtime)
+{
+    int here = current_cpu();
+    worker *best = NULL;
+    for (size_t i = 0; i < runtime->worker_count; i++) {
+        worker *one = &runtime->workers[i];
+        if (competes_with_submitter(one) && !one->lent && (!best || one->info.os_cpu == here))
+            best = one;
+    }
+    if (best && load_relaxed(&best->state) == WORKER_AWAKE)
+        store_relaxed(&best->wanted, true);
+}
+
+void park_call_up(hd_runtime *runtime, bool sleeping_too)
+{
+    for (size_t i = 0; i < runtime->worker_count; i++) {
+        worker *one = &runtime->workers[i];
+        if (load_relaxed(&one->state) == WORKER_STANDBY) {
+            set_state(one, WORKER_AWAKE);
+            pthread_cond_signal(&one->signal);
+        } else if (sleeping_too && is_sleeper(one)) {
+            rouse(one);
+        }
+    }
+}
+
+bool park_is_still(const hd_runtime *runtime)
+{
+    if (runtime->park.asleep != runtime->worker_count)
+        return false;
+    for (size_t i = 0; i < runtime->worker_count; i++) {
+        if (runtime->workers[i].alarm != HD_FOREVER)
+            return false;
+    }
+    return true;
+}
+
+static bool is_kept_back(const worker *self)
+{
+    return (self->lent || load_relaxed(&self->state) == WORKER_STANDBY) &&
+           !load_relaxed(&park_of(self)->stopping);
+}
+
+/* The thread naps, rather than sleeps, so that a busy submitter can borrow its worker and give it
+ * back without a system call. */
+static void nap_while_submitter_is_busy(worker *self)
+{
+    hd_runtime *runtime = self->agent.runtime;
+    self->napping = true;
+    for (uint64_t length = FIRST_NAP_NS; is_kept_back(self); length = NAP_NS) {
+        uint64_t before = load_relaxed(&runtime->domain.last_id);
+        uint64_t until = clock_ns() + length;
+        while (is_kept_back(self) && clock_ns() < until)
+            condition_wait_until(&self->signal, &runtime->park.lock, until);
+        uint64_t after = load_relaxed(&runtime->domain.last_id);
+        if (after - before >= length / BUSY_SUBMITTER_NS)
+            continue;
+        if (load_relaxed(&self->state) == WORKER_STANDBY) {
+            runtime->park.quiet_at_id = after;
+            set_state(self, WORKER_AWAKE);
+        }
+        break;
+    }
+    self->napping = false;
+}
+
+static void *run_thread(void *argument)
+{
+    worker *self = argument;
+    park *shared = park_of(self);
+    const plugin *source = self->device->plugin;
+    if (source->table.device.enter)
+        source->table.device.enter(source->state, self->device->index_in_plugin, self->engine);
+
+    pthread_mutex_lock(&shared->lock);
+    while (!load_relaxed(&shared->stopping)) {
+        worker_state state = load_relaxed(&self->state);
+        if (state == WORKER_AWAKE && !self->lent) {
+            pthread_mutex_unlock(&shared->lock);
+            worker_work(self, NULL);
+            pthread_mutex_lock(&shared->lock);
+        } else if (state == WORKER_STANDBY) {
+            nap_while_submitter_is_busy(self);
+        } else if (self->alarm != HD_FOREVER && clock_ns() >= self->alarm) {
+            self->alarm = HD_FOREVER;
+            if (is_sleeper(self))
+                rouse(self);
+        } else {
+            condition_wait_until(&self->signal, &shared->lock, self->alarm);
+        }
+    }
+    pthread_mutex_unlock(&shared->lock);
+    return NULL;
+}
+
+hd_status park_start_threads(hd_runtime *runtime)
+{
+    for (size_t i = 0; i < runtime->worker_count; i++) {
+        worker *one = &runtime->workers[i];
+        hd_status status = thread_start(&one->thread, run_thread, one);
+        if (status)
+            return status;
+        one->has_thread = true;
+    }
+    return HD_OK;
+}
+
+void park_stop_threads(hd_runtime *runtime)
+{
+    pthread_mutex_lock(&runtime->park.lock);
+    store_relaxed(&runtime->park.stopping, true);
+    for (size_t i = 0; i < runtime->worker_count; i++)
+        pthread_cond_signal(&runtime->workers[i].signal);
+    pthread_mutex_unlock(&runtime->park.lock);
+    for (size_t i = 0; i < runtime->worker_count; i++) {
+        if (runtime->workers[i].has_thread)
+            pthread_join(runtime->workers[i].thread, NULL);
+    }
+}

@@ -1,0 +1,317 @@
+#include "profile.h"
+
+#include "error.h"
+#include "runtime.h"
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
+
+#define BATCH_EVENTS 4096
+#define SPARE_BATCHES 8
+#define CALIBRATION_NS 1000000
+#define SAMPLE_EVERY_TICKS 50000
+
+typedef struct event_batch {
+    struct event_batch *next;
+    size_t count;
+    hd_profile_event events[BATCH_EVENTS];
+} event_batch;
+
+typedef struct listener {
+    plugin *plugin;
+    bool failed;
+} listener;
+
+struct profile {
+    hd_profile_host host;
+    hd_runtime *runtime;
+    bool cycle_counter;
+    uint64_t first_tick, first_ns;
+    double ns_per_tick;
+
+    GArray *listeners;
+    event_batch *batches;
+    pthread_mutex_t lock;
+    pthread_cond_t filled, emptied;
+    event_batch *first_full, *last_full, *empty;
+    pthread_t thread;
+    bool delivering, closing;
+    hd_status status; /* of the first profiler to fail */
+    char *message;
+};
+
+/* The cycle counter is twice as quick to read as the clock, but some processors vary its rate. */
+static bool has_steady_cycle_counter(void)
+{
+#if defined(__x86_64__)
+    unsigned a = 0, b = 0, c = 0, d = 0;
+    return __get_cpuid(0x80000007, &a, &b, &c, &d) && (d & (1U << 8));
+#else
+    return false;
+#endif
+}
+
+static uint64_t read_ticks(const profile *self)
+{
+#if defined(__x86_64__)
+    if (likely(self->cycle_counter))
+        return __builtin_ia32_rdtsc();
+#endif
+    (void)self;
+    return clock_ns();
+}
+
+uint64_t profile_ticks(const agent *self)
+{
+    return read_ticks(self->runtime->profile);
+}
+
+/* Reads both clocks at one moment: the tightest of a few tries was not interrupted. */
+static void read_both(const profile *self, uint64_t *tick, uint64_t *ns)
+{
+    uint64_t tightest = UINT64_MAX;
+    for (int i = 0; i < 4; i++) {
+        uint64_t before = read_ticks(self);
+        uint64_t now = clock_ns();
+        uint64_t gap = read_ticks(self) - before;
+        if (gap <= tightest) {
+            tightest = gap;
+            *tick = before + gap / 2;
+            *ns = now;
+        }
+    }
+}
+
+static void calibrate(profile *self)
+{
+    self->cycle_counter = has_steady_cycle_counter();
+    self->ns_per_tick = 1;
+    read_both(self, &self->first_tick, &self->first_ns);
+    if (!self->cycle_counter)
+        return;
+    g_usleep(CALIBRATION_NS / 1000);
+    uint64_t tick = 0, ns = 0;
+    read_both(self, &tick, &ns);
+    self->ns_per_tick = (double)(ns - self->first_ns) / (double)(tick - self->first_tick);
+}
+
+static uint64_t to_ns(const profile *self, uint64_t tick)
+{
+    int64_t elapsed = (int64_t)(tick - self->first_tick);
+    return elapsed > 0 ? (uint64_t)(int64_t)((double)elapsed * self->ns_per_tick) : 0;
+}
+
+static void convert_times(const profile *self, event_batch *batch)
+{
+    for (size_t i = 0; i < batch->count; i++) {
+        hd_profile_event *event = &batch->events[i];
+        if (event->kind == HD_PROFILE_QUEUE) {
+            event->queue.time = to_ns(self, event->queue.time);
+        } else if (event->kind != HD_PROFILE_EDGE && event->kind != HD_PROFILE_FAULT) {
+            /* A thread that moves between processors can see the counter step back. */
+            event->run.end = to_ns(self, MAX(event->run.begin, event->run.end));
+            event->run.begin = to_ns(self, event->run.begin);
+        }
+    }
+}
+
+static void note_failure(profile *self, listener *one, hd_status status, unsigned errors_before)
+{
+    one->failed = true;
+    if (self->status)
+        return;
+    self->status = status;
+    self->message = g_strdup_printf("profiler \"%s\": %s", one->plugin->name,
+                                    error_since(errors_before, status));
+}
+
+static void deliver(profile *self, event_batch *batch)
+{
+    convert_times(self, batch);
+    for (guint i = 0; i < self->listeners->len; i++) {
+        listener *one = &g_array_index(self->listeners, listener, i);
+        if (one->failed)
+            continue;
+        unsigned errors = *error_counter();
+        hd_status status =
+            one->plugin->table.profiler.consume(one->plugin->state, batch->events, batch->count);
+        if (status)
+            note_failure(self, one, status, errors);
+    }
+}
+
+static void *deliver_batches(void *argument)
+{
+    profile *self = argument;
+    pthread_mutex_lock(&self->lock);
+    while (self->first_full || !self->closing) {
+        event_batch *batch = self->first_full;
+        if (!batch) {
+            pthread_cond_wait(&self->filled, &self->lock);
+            continue;
+        }
+        self->first_full = batch->next;
+        pthread_mutex_unlock(&self->lock);
+        deliver(self, batch);
+        pthread_mutex_lock(&self->lock);
+        batch->next = self->empty;
+        self->empty = batch;
+        pthread_cond_signal(&self->emptied);
+    }
+    pthread_mutex_unlock(&self->lock);
+    return NULL;
+}
+
+static void hand_in(profile *self, agent *source)
+{
+    event_batch *batch = source->batch;
+    if (!batch)
+        return;
+    batch->count = (size_t)(source->next_event - batch->events);
+    batch->next = NULL;
+    *(self->first_full ? &self->last_full->next : &self->first_full) = batch;
+    self->last_full = batch;
+    source->batch = NULL;
+}
+
+void profile_next_batch(agent *source)
+{
+    profile *self = source->runtime->profile;
+    pthread_mutex_lock(&self->lock);
+    hand_in(self, source);
+    while (!self->empty) {
+        pthread_cond_signal(&self->filled);
+        pthread_cond_wait(&self->emptied, &self->lock);
+    }
+    source->batch = self->empty;
+    self->empty = source->batch->next;
+    pthread_mutex_unlock(&self->lock);
+    pthread_cond_signal(&self->filled);
+    source->next_event = source->batch->events;
+    source->events_end = source->next_event + BATCH_EVENTS;
+}
+
+void profile_sample_queue(agent *self, uint64_t now)
+{
+    self->next_sample = now + SAMPLE_EVERY_TICKS;
+    profile_emit(self, HD_PROFILE_QUEUE, 0, now, runtime_ready_count(self->runtime),
+                 runtime_in_flight(self->runtime));
+}
+
+static const char *kernel_name(const hd_profile_host *host, uint32_t kernel)
+{
+    return runtime_kernel_name(((const profile *)host)->runtime, kernel);
+}
+
+static const char *phase_name(const hd_profile_host *host, uint32_t phase)
+{
+    static const char *const names[] = {
+        [HD_PHASE_IDLE] = "idle",          [HD_PHASE_INTAKE] = "intake",   [HD_PHASE_WAIT] = "wait",
+        [HD_PHASE_WINDOW] = "window full", [HD_PHASE_RECLAIM] = "reclaim",
+    };
+    (void)host;
+    return phase < G_N_ELEMENTS(names) ? names[phase] : NULL;
+}
+
+static uint64_t now(const hd_profile_host *host)
+{
+    const profile *self = (const profile *)host;
+    return to_ns(self, read_ticks(self));
+}
+
+static hd_status open_listeners(profile *self, uint64_t *kinds)
+{
+    setup *plugins = self->runtime->setup;
+    for (size_t i = 0; i < plugins->profiler_count; i++) {
+        listener one = {plugins->profilers[i], false};
+        const hd_profiler_table *table = &one.plugin->table.profiler;
+        unsigned errors = *error_counter();
+        hd_status status = table->open(&one.plugin->host, &self->host, &one.plugin->state);
+        if (status == HD_OK) {
+            g_array_append_val(self->listeners, one);
+            *kinds |= table->kinds;
+        } else if ((status = runtime_plugin_failed(self->runtime, one.plugin, status, errors))) {
+            return status;
+        }
+    }
+    return HD_OK;
+}
+
+hd_status profile_open(hd_runtime *runtime)
+{
+    if (!runtime->setup->profiler_count)
+        return HD_OK;
+    profile *self = runtime->profile = g_new0(profile, 1);
+    self->host = (hd_profile_host){sizeof self->host, runtime->worker_count, runtime->worker_infos,
+                                   runtime->setup->scheduler->name, kernel_name, phase_name, now};
+    self->runtime = runtime;
+    self->listeners = g_array_new(FALSE, FALSE, sizeof(listener));
+    pthread_mutex_init(&self->lock, NULL);
+    pthread_cond_init(&self->filled, NULL);
+    pthread_cond_init(&self->emptied, NULL);
+    calibrate(self);
+
+    size_t batch_count = runtime->worker_count + 1 + SPARE_BATCHES;
+    self->batches = malloc(batch_count * sizeof(event_batch));
+    if (!self->batches)
+        return error_no_memory("profile events");
+    for (size_t i = 0; i < batch_count; i++) {
+        self->batches[i].next = self->empty;
+        self->empty = &self->batches[i];
+    }
+
+    uint64_t kinds = 0;
+    hd_status status = open_listeners(self, &kinds);
+    if (status || (status = thread_start(&self->thread, deliver_batches, self)))
+        return status;
+    self->delivering = true;
+    /* One test then covers everything that is recorded around a run. */
+    if (kinds & (HD_PROFILE_BIT(HD_PROFILE_BLOCK) | HD_PROFILE_BIT(HD_PROFILE_QUEUE)))
+        kinds |= HD_PROFILE_BIT(HD_PROFILE_RUN);
+    for (size_t lane = 0; lane <= runtime->worker_count; lane++)
+        runtime_agent(runtime, lane)->profile_kinds = kinds;
+    for (size_t i = 0; i < runtime->worker_count; i++)
+        runtime->workers[i].idle_since = self->first_tick;
+    return HD_OK;
+}
+
+static void deliver_the_rest(profile *self)
+{
+    hd_runtime *runtime = self->runtime;
+    for (size_t i = 0; i < runtime->worker_count; i++)
+        worker_end_idle(&runtime->workers[i]);
+    pthread_mutex_lock(&self->lock);
+    for (size_t lane = 0; lane <= runtime->worker_count; lane++)
+        hand_in(self, runtime_agent(runtime, lane));
+    self->closing = true;
+    pthread_cond_signal(&self->filled);
+    pthread_mutex_unlock(&self->lock);
+    pthread_join(self->thread, NULL);
+}
+
+hd_status profile_close(hd_runtime *runtime)
+{
+    profile *self = runtime->profile;
+    if (!self)
+        return HD_OK;
+    if (self->delivering)
+        deliver_the_rest(self);
+    for (guint i = 0; i < self->listeners->len; i++) {
+        listener *one = &g_array_index(self->listeners, listener, i);
+        unsigned errors = *error_counter();
+        hd_status status = one->plugin->table.profiler.close(one->plugin->state);
+        if (status)
+            note_failure(self, one, status, errors);
+    }
+    hd_status status = self->status ? error_set(self->status, "%s", self->message) : HD_OK;
+    pthread_mutex_destroy(&self->lock);
+    pthread_cond_destroy(&self->filled);
+    pthread_cond_destroy(&self->emptied);
+    g_array_free(self->listeners, TRUE);
+    free(self->batches);
+    g_free(self->message);
+    g_free(self);
+    runtime->profile = NULL;
+    return status;
+}

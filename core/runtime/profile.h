@@ -1,0 +1,45 @@
+/* Collects events in each agent's own batch; a thread hands full ones to the profilers. */
+#ifndef HEDDLE_RUNTIME_PROFILE_H
+#define HEDDLE_RUNTIME_PROFILE_H
+
+#include "agent.h"
+
+typedef struct profile profile;
+
+/* Opens the configured profilers. It leaves runtime->profile NULL if there are none. */
+hd_status profile_open(hd_runtime *runtime);
+/* After the workers have stopped. Returns the first failure of any profiler. */
+hd_status profile_close(hd_runtime *runtime);
+
+/* In the profile's own units, which the delivering thread turns into nanoseconds. */
+uint64_t profile_ticks(const agent *self);
+void profile_next_batch(agent *self);
+void profile_sample_queue(agent *self, uint64_t now);
+
+static inline bool profiling(const agent *self, hd_profile_kind kind)
+{
+    return unlikely(self->profile_kinds & HD_PROFILE_BIT(kind));
+}
+
+static inline uint64_t profile_begin(const agent *self, hd_profile_kind kind)
+{
+    return profiling(self, kind) ? profile_ticks(self) : 0;
+}
+
+/* The three words are those of the event's union, in order. */
+static inline void profile_emit(agent *self, hd_profile_kind kind, uint32_t detail, uint64_t first,
+                                uint64_t second, uint64_t third)
+{
+    if (unlikely(self->next_event == self->events_end))
+        profile_next_batch(self);
+    *self->next_event++ = (hd_profile_event){
+        .kind = (uint16_t)kind, .lane = self->lane, .detail = detail, .run = {first, second, third}};
+}
+
+static inline void profile_phase(agent *self, hd_phase phase, uint64_t begin, uint64_t count)
+{
+    if (profiling(self, HD_PROFILE_PHASE))
+        profile_emit(self, HD_PROFILE_PHASE, phase, count, begin, profile_ticks(self));
+}
+
+#endif

@@ -1,0 +1,108 @@
+#ifndef HEDDLE_RUNTIME_RUNTIME_H
+#define HEDDLE_RUNTIME_RUNTIME_H
+
+#include "domain.h"
+#include "intake.h"
+#include "park.h"
+
+#include <glib.h>
+
+/* A task's devices are the bits of one word; an event's lane has 16 bits. */
+#define MAX_DEVICES 64
+#define MAX_WORKERS 4096
+
+/* Kernels that name the runtime's own tasks. */
+enum {
+    BUILTIN_ACQUIRE,
+    BUILTIN_JOIN,
+    BUILTIN_DROP,
+    BUILTIN_COUNT
+};
+
+struct hd_runtime {
+    /* Fixed once it is open. */
+    hd_sched_host sched_host;
+    hd_scheduler_table scheduler;
+    void *scheduler_state;
+    runtime_options options;
+    bool late_intake, reproducible, scheduler_is_open;
+    unsigned fork_generation;
+    uint64_t all_devices;
+    worker *workers;
+    size_t worker_count;
+    const hd_worker_info **worker_infos;
+    device devices[MAX_DEVICES];
+    size_t device_count;
+    GPtrArray *open_device_plugins;
+    hd_kernel *builtin[BUILTIN_COUNT];
+    setup *setup;
+    profile *profile;
+
+    OWN_LINES _Atomic uint32_t open_offers;
+    intake intake;
+    park park;
+
+    /* Under the domain's lock. */
+    OWN_LINES domain domain;
+    agent outside;
+    hd_buffer *buffers;
+    uint64_t buffers_made;
+    GTree *wrapped; /* the buffers that wrap memory, by address */
+    unsigned waiting_for_all;
+    bool closing;
+
+    OWN_LINES pthread_mutex_t registry_lock;
+    GPtrArray *kernels, *reducers;
+};
+
+/* The workers, then the one for all other threads. */
+static inline agent *runtime_agent(hd_runtime *self, size_t lane)
+{
+    return lane < self->worker_count ? &self->workers[lane].agent : &self->outside;
+}
+
+/* Sums that may be a little behind. */
+uint64_t runtime_finished_count(hd_runtime *self);
+uint64_t runtime_in_flight(hd_runtime *self);
+uint64_t runtime_ready_count(hd_runtime *self);
+
+COLD hd_status runtime_refuse(const hd_runtime *self);
+COLD hd_status runtime_check_not_in_kernel(const hd_runtime *self, const char *action);
+
+/* Every public function starts with one of these two. */
+static inline hd_status runtime_check(const hd_runtime *self)
+{
+    return likely(self && self->fork_generation == fork_generation) ? HD_OK : runtime_refuse(self);
+}
+
+static inline hd_status runtime_check_outside(const hd_runtime *self, const char *action)
+{
+    hd_status status = runtime_check(self);
+    return status || likely(!current_seat) ? status : runtime_check_not_in_kernel(self, action);
+}
+
+/* A plugin's `open` returned `status`. HD_OK if the runtime can do without it. */
+hd_status runtime_plugin_failed(hd_runtime *self, plugin *failed, hd_status status,
+                                unsigned errors_before);
+
+/* Copies a caller's descriptor of another size than ours. `what` names its type. */
+hd_status descriptor_copy(void *ours, size_t our_size, const void *theirs, size_t their_size,
+                          const char *what);
+
+/* kernel.c */
+void kernels_init(hd_runtime *self);
+void kernels_free(hd_runtime *self);
+const char *runtime_kernel_name(hd_runtime *self, uint32_t index);
+
+/* devices.c */
+hd_status devices_open(hd_runtime *self);
+void devices_close(hd_runtime *self);
+/* Narrows a task's devices and worker. */
+hd_status devices_restrict(const hd_runtime *self, const hd_where *where, uint64_t *devices,
+                           uint32_t *only_worker);
+
+/* buffer.c */
+void buffers_init(hd_runtime *self);
+void buffers_free(hd_runtime *self);
+
+#endif

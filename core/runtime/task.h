@@ -1,0 +1,208 @@
+/* A task, laid out by who touches what, since the lines that cross cores are its cost. */
+#ifndef HEDDLE_RUNTIME_TASK_H
+#define HEDDLE_RUNTIME_TASK_H
+
+#include "box.h"
+#include "failure.h"
+
+#include <heddle-plugin/profiler.h>
+#include <heddle-plugin/scheduler.h>
+
+typedef struct task task;
+typedef struct group group;
+
+struct hd_kernel {
+    hd_runtime *runtime;
+    hd_cpu_function cpu;
+    char *name;
+    uint32_t index;
+};
+
+struct hd_reducer {
+    hd_kernel *init, *combine;
+};
+
+/* What only some uses have. */
+typedef struct use_detail {
+    box shape;
+    group *group; /* of a commute or reduce use */
+} use_detail;
+
+typedef struct use {
+    hd_buffer *buffer;
+    uint32_t mode;
+    uint32_t detail; /* its offset in the payload; 0 for a plain use of a whole buffer */
+} use;
+
+static inline bool mode_reads(uint32_t mode)
+{
+    return mode == HD_READ || mode == HD_READWRITE || mode == HD_COMMUTE;
+}
+
+/* Commute and reduce tasks write through the task that closes their group. */
+static inline bool mode_writes(uint32_t mode)
+{
+    return mode == HD_WRITE || mode == HD_READWRITE;
+}
+
+static inline bool mode_is_grouped(uint32_t mode)
+{
+    return mode == HD_COMMUTE || mode == HD_REDUCE;
+}
+
+/* Bytes that cannot be read, and why. */
+typedef struct spoil {
+    struct spoil *next;
+    hd_buffer *buffer;
+    box shape;
+    failure *cause;
+} spoil;
+
+/* A predecessor, with a bit for each hd_hazard in the low bits of its address. */
+typedef uintptr_t edge;
+#define EDGE_BIT(hazard) ((edge)1 << (hazard))
+#define EDGE_READS EDGE_BIT(HD_HAZARD_READ_AFTER_WRITE)
+#define EDGE_AFTER EDGE_BIT(HD_HAZARD_AFTER)
+#define TAG_BITS ((uintptr_t)15)
+
+static inline task *untag(uintptr_t word)
+{
+    return (task *)(word & ~TAG_BITS); /* NOLINT(performance-no-int-to-ptr) */
+}
+
+/* The tags of `parked`. */
+enum {
+    TASK_DONE = 1,
+    TASK_TROUBLED = 2, /* done, with a failure or spoils */
+    TASK_WATCHED = 4   /* a thread sleeps until it is done */
+};
+
+/* `traits`: fixed at submission. A task with none takes the shortest path. */
+enum {
+    TRAIT_GROUPED = 1 << 0,
+    TRAIT_GATED = 1 << 1, /* its last use is the gate */
+    TRAIT_BLOCKS = 1 << 2,
+    TRAIT_SCRATCH = 1 << 3,
+    TRAIT_ACQUIRE = 1 << 4,  /* it is over when it is released */
+    TRAIT_CALLBACK = 1 << 5, /* an acquire that reports on a worker, even if it fails */
+    TRAIT_CLOSES = 1 << 6,   /* it ends the group that is its argument */
+    TRAIT_DROPS = 1 << 7,    /* it frees its buffer */
+    TRAIT_BARE = 1 << 8,     /* it needs no worker, so no scheduler hears of it */
+    TRAIT_RESTRICTED = 1 << 9
+};
+
+/* `signals`: raised by any thread. */
+enum {
+    SIGNAL_CANCELLED = 1 << 0,
+    SIGNAL_TAINTED = 1 << 1, /* something that it reads or follows may be spoiled */
+    SIGNAL_GRANTED = 1 << 2,
+    SIGNAL_RELEASED = 1 << 3,
+    SIGNAL_ABANDONED = 1 << 4, /* an acquire whose caller gave up */
+    SIGNAL_TROUBLED = 1 << 5,  /* `outcome` is not empty */
+    SIGNAL_HAS_GROUPS = 1 << 6 /* it has its commute groups to itself */
+};
+
+/* Empty unless the task is troubled. */
+typedef struct outcome {
+    failure *failure;
+    failure *elision;
+    spoil *spoils; /* before it runs, the spoiled bytes that it reads; afterwards, see `partial` */
+    bool partial;  /* it spoils only `spoils`, not all that it writes */
+    spinlock lock; /* among its blocks */
+} outcome;
+
+/* Under the domain's lock. Workers keep off these lines, except to name a task that failed. */
+typedef struct ledger {
+    uint64_t id;    /* zero once it has been swept */
+    uint64_t stamp; /* the latest submission that has an edge to it... */
+    uint32_t edge;  /* ...and which edge that is */
+    uint32_t pins;  /* one until it is swept, one for each unswept successor or waiter */
+    const char *file;
+    int line;
+    bool named; /* the program has a handle to it */
+    task *next_free;
+    unsigned char *spill;
+    size_t spill_size;
+    struct domain *domain;
+    const void *owner; /* the thread that acquired */
+} ledger;
+
+#define INLINE_PAYLOAD 352
+
+struct task {
+    /* The one line that workers write. */
+    hd_sched_task sched;
+    /* A task waits on one unfinished predecessor at a time, so edges need no list nodes and tasks
+     * no counters. This heads the list of those that wait here. */
+    _Atomic uintptr_t parked;
+    task *next_parked;
+    uint32_t edges_left;
+    _Atomic uint32_t signals;
+
+    hd_kernel *kernel;
+    unsigned char *payload; /* arguments, uses, edges, details */
+    uint32_t args_size;
+    uint32_t edge_count;
+    uint32_t edges_at;
+    uint16_t use_count;
+    uint16_t traits;
+    _Alignas(16) unsigned char inline_payload[INLINE_PAYLOAD];
+
+    /* Touched only when a trait or a signal says so. */
+    outcome outcome;
+    size_t scratch_size;
+    uint32_t blocks;
+    _Atomic uint32_t holds; /* blocks that have not ended, and the release of an acquire */
+
+    OWN_LINES ledger ledger;
+};
+
+/* Names a task without keeping it. */
+typedef struct task_ref {
+    task *task;
+    uint64_t id;
+} task_ref;
+
+static inline bool ref_is_live(task_ref ref)
+{
+    return ref.task && ref.task->ledger.id == ref.id;
+}
+
+static inline use *task_uses(const task *self)
+{
+    return (use *)(self->payload + round_up(self->args_size, 8));
+}
+
+static inline edge *task_edges(const task *self)
+{
+    return (edge *)(self->payload + self->edges_at);
+}
+
+static inline use_detail *task_detail(const task *self, const use *one)
+{
+    return (use_detail *)(self->payload + one->detail);
+}
+
+static inline bool task_is_done(const task *self)
+{
+    return load_acquire(&self->parked) & TASK_DONE;
+}
+
+static inline uint32_t task_signals(const task *self)
+{
+    return load_acquire(&self->signals);
+}
+
+static inline uint32_t task_raise(task *self, uint32_t signals)
+{
+    return atomic_fetch_or(&self->signals, signals);
+}
+
+/* The caller frees it with g_free. */
+static inline char *task_describe(const task *self)
+{
+    return describe_task_facts(self->sched.id, self->kernel->name, self->ledger.file,
+                               self->ledger.line);
+}
+
+#endif

@@ -1,0 +1,173 @@
+#include "worker.h"
+
+#include "error.h"
+#include "execute.h"
+#include "flow.h"
+#include "runtime.h"
+#include "wait.h"
+
+/* Each look for work takes cache lines from whoever is making it, so an idle worker looks seldom. */
+#ifndef LOOK_EVERY_NS
+#define LOOK_EVERY_NS 300
+#endif
+/* After a thin batch it stays away longer, which lets the submitter run ahead undisturbed. */
+#ifndef INTAKE_PAUSE_NS
+#define INTAKE_PAUSE_NS 2000
+#endif
+
+_Thread_local seat *current_seat;
+
+static task *ask_scheduler(worker *self)
+{
+    hd_runtime *runtime = self->agent.runtime;
+    task *next = (task *)runtime->scheduler.next(runtime->scheduler_state, self->agent.index);
+    if (self->agent.surplus) {
+        if (self->agent.surplus == 1 && next == self->agent.last_announced)
+            self->agent.surplus = 0;
+        else
+            agent_share_surplus(&self->agent, next);
+    }
+    return next;
+}
+
+static void begin_idle(worker *self)
+{
+    if (!self->idle_since)
+        self->idle_since = profile_begin(&self->agent, HD_PROFILE_PHASE);
+}
+
+/* A pusher that saw a searcher woke nobody, so the last searcher to find work passes the call on. */
+static void stop_searching(worker *self, bool found)
+{
+    if (!self->searching)
+        return;
+    self->searching = false;
+    park *shared = &self->agent.runtime->park;
+    if (atomic_fetch_sub(&shared->searching, 1) == 1 && found)
+        park_wake_any(shared, &self->agent);
+}
+
+static void found_work(worker *self)
+{
+    stop_searching(self, true);
+    worker_end_idle(self);
+}
+
+static size_t take_in(worker *self)
+{
+    task *batch[INTAKE_BATCH];
+    size_t count = intake_claim(&self->agent.runtime->intake, batch);
+    if (!count)
+        return 0;
+    for (size_t i = 0; i < count; i++) {
+        __builtin_prefetch(batch[i], 1);
+        __builtin_prefetch((char *)batch[i] + CACHE_LINE);
+        __builtin_prefetch((char *)batch[i] + 2 * CACHE_LINE);
+    }
+    found_work(self);
+    uint64_t begin = profile_begin(&self->agent, HD_PROFILE_PHASE);
+    for (size_t i = 0; i < count; i++)
+        task_link(&self->agent, batch[i]);
+    profile_phase(&self->agent, HD_PHASE_INTAKE, begin, count);
+    self->intake_was_thin = count < INTAKE_BATCH;
+    return count;
+}
+
+/* Does one piece of work, if there is any. */
+ALWAYS_INLINE bool step(seat *self, bool may_take_in)
+{
+    worker *holder = self->worker;
+    if (unlikely(load_relaxed(&holder->agent.runtime->open_offers)) && offers_are_open(holder)) {
+        agent_share_surplus(&holder->agent, NULL);
+        found_work(holder);
+        if (offers_help(self))
+            return true;
+    }
+    task *next = ask_scheduler(holder);
+    if (unlikely(!next))
+        return may_take_in && take_in(holder);
+    if (unlikely(holder->searching || holder->idle_since))
+        found_work(holder);
+    task_run(self, next);
+    return true;
+}
+
+/* Spins for a while. True if there is a reason to go round again. */
+static bool search(seat *self, waiter *waiting)
+{
+    worker *holder = self->worker;
+    hd_runtime *runtime = holder->agent.runtime;
+    begin_idle(holder);
+    if (!runtime->options.spin_ns) {
+        holder->intake_was_thin = false;
+        return false;
+    }
+    if (!holder->searching && load_relaxed(&runtime->park.sleepers)) {
+        holder->searching = true;
+        atomic_fetch_add(&runtime->park.searching, 1);
+    }
+    uint64_t now = clock_ns();
+    uint64_t give_up = add_saturating(now, runtime->options.spin_ns);
+    uint64_t take_in_at = holder->intake_was_thin ? now + INTAKE_PAUSE_NS : now;
+    holder->intake_was_thin = false;
+    while (now < give_up && !load_relaxed(&runtime->park.stopping)) {
+        for (uint64_t look_at = now + LOOK_EVERY_NS; now < look_at; now = clock_ns())
+            cpu_relax();
+        if ((waiting ? waiter_is_satisfied(waiting) : load_relaxed(&holder->wanted)) ||
+            step(self, now >= take_in_at))
+            return true;
+    }
+    return false;
+}
+
+bool worker_try_sleep(worker *self)
+{
+    hd_runtime *runtime = self->agent.runtime;
+    stop_searching(self, false);
+    begin_idle(self);
+    bool last = park_begin_sleep(self);
+    /* A submitter publishes with no fence, but under the lock: either it saw this worker among the
+     * sleepers, or its task is visible once the lock is free. */
+    for (unsigned rounds = 0; runtime->late_intake && atomic_load(&runtime->domain.lock) &&
+                              intake_is_empty(&runtime->intake);)
+        back_off(&rounds);
+    if (last && runtime->scheduler.flush)
+        runtime->scheduler.flush(runtime->scheduler_state);
+    self->carried = ask_scheduler(self);
+    bool work = self->carried || !intake_is_empty(&runtime->intake) || offers_are_open(self);
+    return park_end_sleep(self, work);
+}
+
+static bool work(seat *self, waiter *waiting)
+{
+    for (;;) {
+        worker *holder = self->worker;
+        if (unlikely(holder->carried)) {
+            task *next = holder->carried;
+            holder->carried = NULL;
+            found_work(holder);
+            task_run(self, next);
+        }
+        if (waiting ? waiter_may_stop(waiting) : unlikely(load_relaxed(&holder->wanted))) {
+            agent_share_surplus(&holder->agent, NULL);
+            stop_searching(holder, true);
+            begin_idle(holder);
+            if (!waiting)
+                park_stand_by(holder);
+            return waiting != NULL;
+        }
+        if (likely(step(self, !holder->intake_was_thin || waiting)) || search(self, waiting))
+            continue;
+        if (worker_try_sleep(holder))
+            return false;
+    }
+}
+
+bool worker_work(worker *self, waiter *waiting)
+{
+    seat held = {self, error_counter(), current_seat};
+    current_seat = &held;
+    bool satisfied = work(&held, waiting);
+    current_seat = held.outer;
+    return satisfied;
+}
