@@ -3,6 +3,16 @@ AC_INIT([Heddle], [0.1.0], [], [heddle])
 AC_CONFIG_SRCDIR([core/include/heddle/heddle.h])
 AC_CONFIG_AUX_DIR([.aux])
 AC_CONFIG_MACRO_DIRS([.aux])
+
+# Autoconf removes `core` after each check, meaning a core dump; here that is a folder.
+rm () {
+  for heddle_argument; do
+    shift
+    test "$heddle_argument" = core || set -- "$@" "$heddle_argument"
+  done
+  command rm "$@"
+}
+
 AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar -Wall -Wno-portability])
 AM_SILENT_RULES([yes])
 

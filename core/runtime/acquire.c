@@ -19,7 +19,8 @@ const void *acquire_owner(void)
     return error_counter();
 }
 
-static hd_status check_acquire(hd_runtime *runtime, const hd_use *wanted, const char *space, bool has_result)
+static hd_status check_acquire(hd_runtime *runtime, const hd_use *wanted, const char *space,
+                               bool has_result)
 {
     hd_status status = runtime_check_outside(runtime, "acquire data of");
     if (status)
@@ -33,8 +34,8 @@ static hd_status check_acquire(hd_runtime *runtime, const hd_use *wanted, const 
     return HD_OK;
 }
 
-static hd_status prepare_acquire(hd_runtime *runtime, const hd_use *wanted, const callback_args *callback,
-                                 bool only_if_ready, task **prepared)
+static hd_status prepare_acquire(hd_runtime *runtime, const hd_use *wanted,
+                                 const callback_args *callback, bool only_if_ready, task **prepared)
 {
     hd_task_desc desc = {.kernel = runtime->builtin[BUILTIN_ACQUIRE],
                          .uses = wanted,
@@ -70,14 +71,15 @@ static hd_status open_access(task *acquire, hd_access *access)
 
 static bool release(hd_runtime *runtime, task *acquire)
 {
-    if (!(task_signals(acquire) & SIGNAL_GRANTED) || (task_raise(acquire, SIGNAL_RELEASED) & SIGNAL_RELEASED))
+    if (!(task_signals(acquire) & SIGNAL_GRANTED) ||
+        (task_raise(acquire, SIGNAL_RELEASED) & SIGNAL_RELEASED))
         return false;
     task_let_go(&runtime->outside, acquire);
     return true;
 }
 
-static hd_status acquire_now(hd_runtime *runtime, hd_use wanted, const char *space, bool only_if_ready,
-                             hd_access *access)
+static hd_status acquire_now(hd_runtime *runtime, hd_use wanted, const char *space,
+                             bool only_if_ready, hd_access *access)
 {
     hd_status status = check_acquire(runtime, &wanted, space, access != NULL);
     if (status)
@@ -120,7 +122,8 @@ hd_status hd_acquire_async(hd_runtime *runtime, hd_use wanted, const char *space
     task *acquire;
     spin_lock(&runtime->domain.lock);
     window_admit(runtime);
-    status = prepare_acquire(runtime, &wanted, &(callback_args){callback, context}, false, &acquire);
+    status =
+        prepare_acquire(runtime, &wanted, &(callback_args){callback, context}, false, &acquire);
     if (!status)
         domain_launch(&runtime->domain, acquire);
     spin_unlock(&runtime->domain.lock);
@@ -151,7 +154,8 @@ hd_status hd_release(hd_runtime *runtime, const hd_access *access)
     spin_lock(&runtime->domain.lock);
     status = domain_resolve(&runtime->domain, access->task, &acquire, &cause);
     if (!status && !(acquire && release(runtime, acquire)))
-        status = error_set(HD_INVALID, "access %" PRIu64 " is not held; was it released already?", access->task.id);
+        status = error_set(HD_INVALID, "access %" PRIu64 " is not held; was it released already?",
+                           access->task.id);
     spin_unlock(&runtime->domain.lock);
     return status;
 }

@@ -6,8 +6,9 @@ char *box_describe(const box *shape)
 {
     if (shape->planes != 1)
         return g_strdup_printf(
-            "%zu planes (pitch %zu) of %zu rows (pitch %zu) of %zu bytes at offset %zu", shape->planes,
-            shape->plane_pitch, shape->rows, shape->pitch, shape->width, shape->offset);
+            "%zu planes (pitch %zu) of %zu rows (pitch %zu) of %zu bytes at offset %zu",
+            shape->planes, shape->plane_pitch, shape->rows, shape->pitch, shape->width,
+            shape->offset);
     if (shape->rows != 1)
         return g_strdup_printf("%zu rows (pitch %zu) of %zu bytes at offset %zu", shape->rows,
                                shape->pitch, shape->width, shape->offset);

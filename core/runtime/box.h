@@ -53,7 +53,8 @@ static inline const char *box_fault(const box *shape, size_t buffer_size)
     if (shape->planes > 1 && shape->plane_pitch < plane)
         return "its planes overlap, as the plane pitch is less than a plane's extent";
     if (__builtin_mul_overflow(shape->planes - 1, shape->plane_pitch, &end) ||
-        __builtin_add_overflow(end, plane, &end) || __builtin_add_overflow(end, shape->offset, &end))
+        __builtin_add_overflow(end, plane, &end) ||
+        __builtin_add_overflow(end, shape->offset, &end))
         return outside;
     return end > buffer_size ? outside : NULL;
 }
@@ -63,7 +64,8 @@ static inline box box_simplified(box shape)
 {
     if (shape.planes > 1) {
         if (shape.rows == 1 || shape.pitch == shape.width) {
-            shape = (box){shape.offset, shape.width * shape.rows, shape.planes, shape.plane_pitch, 1, 0};
+            shape = (box){
+                shape.offset, shape.width * shape.rows, shape.planes, shape.plane_pitch, 1, 0};
         } else if (shape.plane_pitch == shape.rows * shape.pitch) {
             shape.rows *= shape.planes;
             shape.planes = 1;

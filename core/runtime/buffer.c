@@ -111,7 +111,8 @@ static hd_status check_desc(const hd_buffer_desc *desc)
     if (!desc->size)
         return error_set(HD_INVALID, "a buffer's size may not be zero");
     if (desc->size > PTRDIFF_MAX || (uintptr_t)desc->memory > UINTPTR_MAX - desc->size)
-        return error_set(HD_INVALID, "a buffer of %zu bytes does not fit the address space", desc->size);
+        return error_set(HD_INVALID, "a buffer of %zu bytes does not fit the address space",
+                         desc->size);
     if (desc->flags & ~(uint64_t)HD_BUFFER_ZEROED)
         return error_set(HD_INVALID, "unknown buffer flags 0x%" PRIx64, desc->flags);
     if (desc->memory && desc->flags)
@@ -124,7 +125,8 @@ hd_status hd_buffer_create_sized(hd_runtime *runtime, size_t desc_size, const hd
 {
     hd_buffer_desc ours;
     hd_status status = runtime_check(runtime);
-    if (status || (status = descriptor_copy(&ours, sizeof ours, desc, desc_size, "hd_buffer_desc")) ||
+    if (status ||
+        (status = descriptor_copy(&ours, sizeof ours, desc, desc_size, "hd_buffer_desc")) ||
         (status = check_desc(&ours)))
         return status;
     if (!buffer)

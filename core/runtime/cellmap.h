@@ -50,7 +50,8 @@ static inline cell *cell_of(history *inner)
     return (cell *)((char *)inner - offsetof(cell, history));
 }
 
-/* Empty, or NULL. Functions that return bool fail only for want of memory, and leave the map whole. */
+/* Empty, or NULL. Functions that return bool fail only for want of memory, and leave the map whole.
+ */
 cellmap *cellmap_create(size_t pitch);
 void cellmap_free(cellmap *self);
 

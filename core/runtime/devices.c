@@ -94,9 +94,9 @@ static void add_workers(hd_runtime *self, uint32_t device_index)
         agent_init(&added->agent, self, index, index);
         added->device = owner;
         added->engine = engine;
-        added->info = (hd_worker_info){sizeof added->info, owner->name, owner->desc->family,
-                                       desc->kind ? desc->kind : "", device_index, desc->os_cpu,
-                                       desc->numa_node, desc->package};
+        added->info = (hd_worker_info){
+            sizeof added->info, owner->name,  owner->desc->family, desc->kind ? desc->kind : "",
+            device_index,       desc->os_cpu, desc->numa_node,     desc->package};
         self->worker_infos[index] = &added->info;
         park_add_worker(&self->park, added);
     }

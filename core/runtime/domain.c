@@ -75,7 +75,8 @@ static void remember_failure(domain *self, const task *failed)
     }
     uint32_t place = past_failures_before(self, failed->sched.id);
     past_failure *items = self->past_failures.items;
-    memmove(&items[place + 1], &items[place], (self->past_failures.count++ - place) * sizeof *items);
+    memmove(&items[place + 1], &items[place],
+            (self->past_failures.count++ - place) * sizeof *items);
     items[place] = (past_failure){failed->sched.id, failure_share(cause)};
 }
 
@@ -148,7 +149,8 @@ hd_status domain_resolve(domain *self, hd_task handle, task **live, failure **ca
         return HD_OK;
     }
     uint32_t place = past_failures_before(self, handle.id);
-    bool listed = place < self->past_failures.count && self->past_failures.items[place].id == handle.id;
+    bool listed =
+        place < self->past_failures.count && self->past_failures.items[place].id == handle.id;
     *cause = listed ? self->past_failures.items[place].cause : self->unattributed;
     return HD_OK;
 }

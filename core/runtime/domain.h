@@ -1,5 +1,5 @@
-/* The submitting side: one serial order of tasks, their slots, and the scratch that inference needs.
- * Everything here is used under the domain's lock, which workers do not take. */
+/* The submitting side: one serial order of tasks, their slots, and the scratch that inference
+ * needs. Everything here is used under the domain's lock, which workers do not take. */
 #ifndef HEDDLE_RUNTIME_DOMAIN_H
 #define HEDDLE_RUNTIME_DOMAIN_H
 
@@ -28,9 +28,9 @@ typedef struct domain {
     spinlock lock;
     hd_runtime *runtime;
     _Atomic uint64_t last_id; /* others may read it */
-    uint64_t stamp;       /* counts attempts to submit */
-    uint64_t check_at;    /* the id at which to look at the window again */
-    uint64_t window_size; /* above the configured one while it has had to grow */
+    uint64_t stamp;           /* counts attempts to submit */
+    uint64_t check_at;        /* the id at which to look at the window again */
+    uint64_t window_size;     /* above the configured one while it has had to grow */
     task *free_slots;
     ARRAY(task *) live; /* not yet swept, in submission order */
 

@@ -8,7 +8,8 @@
 #include "spoil.h"
 
 #define STACK_OPERANDS 8
-#define TRAITS_OF_THE_RUN (TRAIT_GROUPED | TRAIT_GATED | TRAIT_BLOCKS | TRAIT_SCRATCH | TRAIT_CALLBACK | TRAIT_CLOSES)
+#define TRAITS_OF_THE_RUN \
+    (TRAIT_GROUPED | TRAIT_GATED | TRAIT_BLOCKS | TRAIT_SCRATCH | TRAIT_CALLBACK | TRAIT_CLOSES)
 
 typedef struct frame {
     hd_call call; /* first, so that a call leads back to its frame */
@@ -52,8 +53,10 @@ ALWAYS_INLINE bool call_kernel(const seat *self, const hd_kernel *kernel, const 
     if (status == HD_CANCELLED && *self->errors == errors)
         return fail_with(self, running->task, status, NULL);
     /* These codes describe a wait or an elision; as a task's outcome they would mislead. */
-    bool reserved = status == HD_ELIDED || status == HD_STALLED || status == HD_TIMEOUT || status == HD_BUSY;
-    return fail_with(self, running->task, reserved ? HD_FAILED : status, error_since(errors, status));
+    bool reserved =
+        status == HD_ELIDED || status == HD_STALLED || status == HD_TIMEOUT || status == HD_BUSY;
+    return fail_with(self, running->task, reserved ? HD_FAILED : status,
+                     error_since(errors, status));
 }
 
 ALWAYS_INLINE bool fill_operands(const seat *self, task *due, hd_operand *operands, size_t count)
@@ -73,7 +76,8 @@ static void record_run(worker *self, const task *due, uint32_t block, uint64_t b
 {
     agent *source = &self->agent;
     uint64_t end = profile_ticks(source);
-    profile_emit(source, block ? HD_PROFILE_BLOCK : HD_PROFILE_RUN, due->kernel->index, due->sched.id, begin, end);
+    profile_emit(source, block ? HD_PROFILE_BLOCK : HD_PROFILE_RUN, due->kernel->index,
+                 due->sched.id, begin, end);
     if (unlikely(end >= source->next_sample) && profiling(source, HD_PROFILE_QUEUE))
         profile_sample_queue(source, end);
 }
@@ -90,8 +94,8 @@ static private_copy *copy_behind(const hd_operand *operand)
     return (private_copy *)((char *)operand->data - offsetof(private_copy, data));
 }
 
-static bool call_reducer(const seat *self, task *due, const hd_kernel *kernel, const hd_operand *operands,
-                         size_t count)
+static bool call_reducer(const seat *self, task *due, const hd_kernel *kernel,
+                         const hd_operand *operands, size_t count)
 {
     frame running = frame_for(self, due, operands, count);
     running.call.args_size = 0;
@@ -99,12 +103,14 @@ static bool call_reducer(const seat *self, task *due, const hd_kernel *kernel, c
 }
 
 /* Swaps a private copy in for the operand, unless that fails. */
-static bool lend_copy(const seat *self, task *due, group *reduction, uint32_t block, hd_operand *operand)
+static bool lend_copy(const seat *self, task *due, group *reduction, uint32_t block,
+                      hd_operand *operand)
 {
     bool fresh;
     private_copy *copy = group_borrow_copy(reduction, block, &fresh);
     if (!copy)
-        return fail_with(self, due, HD_NO_MEMORY, "out of memory for a private copy to reduce into");
+        return fail_with(self, due, HD_NO_MEMORY,
+                         "out of memory for a private copy to reduce into");
     *operand = operand_of_copy(reduction, copy);
     if (!fresh || call_reducer(self, due, reduction->reducer->init, operand, 1))
         return true;
@@ -117,9 +123,10 @@ static void call_with_copies(const seat *self, const frame *running, hd_operand 
     task *due = running->task;
     const use *uses = task_uses(due);
     size_t lent = 0;
-    while (lent < running->call.operand_count &&
-           (uses[lent].mode != HD_REDUCE || lend_copy(self, due, task_detail(due, &uses[lent])->group,
-                                                      running->call.block, &operands[lent])))
+    while (
+        lent < running->call.operand_count &&
+        (uses[lent].mode != HD_REDUCE || lend_copy(self, due, task_detail(due, &uses[lent])->group,
+                                                   running->call.block, &operands[lent])))
         lent++;
     if (lent == running->call.operand_count)
         call_kernel(self, due->kernel, running);

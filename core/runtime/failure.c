@@ -6,8 +6,9 @@
 #include <inttypes.h>
 
 /* Stands in when there is no memory for the real cause. It is never counted or freed. */
-static const failure unrecorded = {
-    .error = {HD_NO_MEMORY, 0, "a task failed, and there was no memory to record why", 0, "", "", "", ""}};
+static const failure unrecorded = {.error = {HD_NO_MEMORY, 0,
+                                             "a task failed, and there was no memory to record why",
+                                             0, "", "", "", ""}};
 
 char *describe_task_facts(uint64_t id, const char *kernel, const char *file, int line)
 {
@@ -23,7 +24,8 @@ char *describe_task_facts(uint64_t id, const char *kernel, const char *file, int
 
 static char *compose_message(const hd_error *facts)
 {
-    g_autofree char *who = describe_task_facts(facts->task, facts->kernel, facts->file, facts->line);
+    g_autofree char *who =
+        describe_task_facts(facts->task, facts->kernel, facts->file, facts->line);
     GString *text = g_string_new(who);
     g_string_append_printf(text, " %s", facts->message);
     if (facts->device && *facts->device)
@@ -38,7 +40,8 @@ failure *failure_create(const hd_error *facts, uint64_t order)
     g_autofree char *message = compose_message(facts);
     hd_error error = *facts;
     error.message = message;
-    const char **fields[] = {&error.message, &error.kernel, &error.file, &error.device, &error.detail};
+    const char **fields[] = {&error.message, &error.kernel, &error.file, &error.device,
+                             &error.detail};
     size_t size = sizeof(failure);
     for (size_t i = 0; i < G_N_ELEMENTS(fields); i++) {
         if (!*fields[i])

@@ -5,7 +5,8 @@
 #include "runtime.h"
 #include "spoil.h"
 
-#define TRAITS_DECIDED_WHEN_DUE (TRAIT_GROUPED | TRAIT_GATED | TRAIT_ACQUIRE | TRAIT_CLOSES | TRAIT_BARE)
+#define TRAITS_DECIDED_WHEN_DUE \
+    (TRAIT_GROUPED | TRAIT_GATED | TRAIT_ACQUIRE | TRAIT_CLOSES | TRAIT_BARE)
 
 /* True once every predecessor is done. Otherwise the task is parked, and no longer the caller's. */
 ALWAYS_INLINE bool advance(task *self)
@@ -17,7 +18,8 @@ ALWAYS_INLINE bool advance(task *self)
         uintptr_t state = load_acquire(&earlier->parked);
         while (!(state & TASK_DONE)) {
             self->next_parked = untag(state);
-            if (atomic_compare_exchange_weak(&earlier->parked, &state, (uintptr_t)self | (state & TAG_BITS)))
+            if (atomic_compare_exchange_weak(&earlier->parked, &state,
+                                             (uintptr_t)self | (state & TAG_BITS)))
                 return false;
         }
         if (unlikely(state & TASK_TROUBLED) && (one & (EDGE_READS | EDGE_AFTER)))
@@ -95,8 +97,8 @@ static bool is_to_run(task *self)
         task_inherit(self, task_closed_group(self)->failure);
     if (signals & SIGNAL_CANCELLED)
         task_fail(self, HD_CANCELLED, NULL, NULL);
-    if (!self->outcome.failure &&
-        (cause || (signals & SIGNAL_ABANDONED) || ((self->traits & TRAIT_GATED) && !gate_is_open(self))))
+    if (!self->outcome.failure && (cause || (signals & SIGNAL_ABANDONED) ||
+                                   ((self->traits & TRAIT_GATED) && !gate_is_open(self))))
         task_elide(self, cause);
     failure_drop(cause);
     /* A reduction is folded in even if some of its bytes are unwritten: the others need it. */
@@ -170,10 +172,11 @@ static void wind_up(agent *self, task *ending, task **over)
     if (ending->traits & TRAIT_DROPS)
         buffer_free_memory(task_uses(ending)->buffer);
 
-    const failure *cause = ending->outcome.failure ? ending->outcome.failure : ending->outcome.elision;
+    const failure *cause =
+        ending->outcome.failure ? ending->outcome.failure : ending->outcome.elision;
     if (cause && !(ending->traits & TRAIT_BARE) && profiling(self, HD_PROFILE_FAULT))
-        profile_emit(self, HD_PROFILE_FAULT, ending->kernel->index, ending->sched.id, cause->error.task,
-                     (uint64_t)cause->error.code);
+        profile_emit(self, HD_PROFILE_FAULT, ending->kernel->index, ending->sched.id,
+                     cause->error.task, (uint64_t)cause->error.code);
 }
 
 void task_finish(agent *self, task *over)
@@ -188,7 +191,8 @@ void task_finish(agent *self, task *over)
 
         /* The exchange is also the fence between this count and the test of `notify_at`. */
         uint64_t finished = count_up(&self->finished);
-        uintptr_t state = atomic_exchange(&ending->parked, TASK_DONE | (troubled ? TASK_TROUBLED : 0));
+        uintptr_t state =
+            atomic_exchange(&ending->parked, TASK_DONE | (troubled ? TASK_TROUBLED : 0));
         for (task *later = untag(state), *next; later; later = next) {
             next = later->next_parked;
             if (advance(later))

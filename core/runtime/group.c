@@ -116,7 +116,8 @@ static void find_self_overlaps(domain *self)
 static bool may_join(const group *open, const hd_use *wanted, const grouping *plan)
 {
     box shape = box_of_region(&wanted->region, open->buffer->size);
-    return !plan->alone && open->mode == plan->mode && memcmp(&open->shape, &shape, sizeof shape) == 0 &&
+    return !plan->alone && open->mode == plan->mode &&
+           memcmp(&open->shape, &shape, sizeof shape) == 0 &&
            (open->mode == HD_COMMUTE || open->reducer == wanted->reducer);
 }
 
@@ -163,7 +164,8 @@ static group *open_group(domain *self, const hd_use *first, bool alone, const ch
     return opened;
 }
 
-hd_status groups_plan(domain *self, const hd_task_desc *desc, const char *file, int line, bool *again)
+hd_status groups_plan(domain *self, const hd_task_desc *desc, const char *file, int line,
+                      bool *again)
 {
     self->groupings.count = 0;
     if (!array_reserve(&self->groupings, desc->use_count))
@@ -171,7 +173,8 @@ hd_status groups_plan(domain *self, const hd_task_desc *desc, const char *file, 
     grouping *plans = self->groupings.items;
     for (size_t i = 0; i < desc->use_count; i++) {
         box shape = box_of_region(&desc->uses[i].region, desc->uses[i].region.buffer->size);
-        plans[i] = (grouping){.mode = desc->uses[i].mode, .alone = self->runtime->options.deterministic};
+        plans[i] =
+            (grouping){.mode = desc->uses[i].mode, .alone = self->runtime->options.deterministic};
         if (mode_is_grouped(plans[i].mode) && box_is_empty(&shape))
             plans[i].mode = HD_READWRITE;
     }
@@ -297,7 +300,8 @@ private_copy *group_borrow_copy(group *self, uint32_t block, bool *fresh)
     }
     *fresh = !copy;
     if (!copy)
-        copy = allocate_aligned(APART, sizeof *copy + round_up(box_bytes(&self->shape), CACHE_LINE));
+        copy =
+            allocate_aligned(APART, sizeof *copy + round_up(box_bytes(&self->shape), CACHE_LINE));
     if (copy)
         copy->block = block;
     return copy;

@@ -40,7 +40,8 @@ struct group {
 
 /* Fills `groupings` for a task whose touches are gathered, and closes the groups in its way. If it
  * closed any it sets `*again`, and the touches must be gathered anew. */
-hd_status groups_plan(domain *self, const hd_task_desc *desc, const char *file, int line, bool *again);
+hd_status groups_plan(domain *self, const hd_task_desc *desc, const char *file, int line,
+                      bool *again);
 /* Makes the task a member as planned. */
 void groups_join(domain *self, task *member);
 
@@ -56,7 +57,8 @@ bool groups_take(task *member);
 /* For a member that is over. Returns those, linked by `next_parked`, that now have their groups. */
 task *groups_leave(task *member);
 
-/* A copy that no other kernel is using; `*fresh` if it needs initialising. NULL if memory is short. */
+/* A copy that no other kernel is using; `*fresh` if it needs initialising. NULL if memory is short.
+ */
 private_copy *group_borrow_copy(group *self, uint32_t block, bool *fresh);
 void group_return_copy(group *self, private_copy *copy);
 

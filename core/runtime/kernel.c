@@ -39,7 +39,8 @@ void kernels_free(hd_runtime *self)
 const char *runtime_kernel_name(hd_runtime *self, uint32_t index)
 {
     pthread_mutex_lock(&self->registry_lock);
-    const hd_kernel *found = index < self->kernels->len ? g_ptr_array_index(self->kernels, index) : NULL;
+    const hd_kernel *found =
+        index < self->kernels->len ? g_ptr_array_index(self->kernels, index) : NULL;
     pthread_mutex_unlock(&self->registry_lock);
     return found ? found->name : NULL;
 }

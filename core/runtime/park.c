@@ -2,7 +2,8 @@
 
 #include "runtime.h"
 
-/* A worker on standby looks in on the submitter after this long, and then at the longer interval. */
+/* A worker on standby looks in on the submitter after this long, and then at the longer interval.
+ */
 #define FIRST_NAP_NS 100000
 #define NAP_NS 1000000
 /* A submitter that takes longer than this for each task leaves its processor mostly free. */
@@ -87,7 +88,8 @@ static void rouse(worker *self)
         set_state(self, WORKER_AWAKE); /* its holder will notice */
         return;
     }
-    if (load_relaxed(&runtime->domain.last_id) != runtime->park.quiet_at_id && should_stand_by(self)) {
+    if (load_relaxed(&runtime->domain.last_id) != runtime->park.quiet_at_id &&
+        should_stand_by(self)) {
         set_state(self, WORKER_STANDBY);
     } else {
         set_state(self, WORKER_AWAKE);
@@ -202,8 +204,8 @@ worker *park_borrow(hd_runtime *runtime, bool sleeping_too)
             best = one;
             break;
         }
-        if (sleeping_too && state == WORKER_ASLEEP && (one->device->flags & HD_DEVICE_LENDS_ENGINES) &&
-            (!best || one->info.os_cpu == here))
+        if (sleeping_too && state == WORKER_ASLEEP &&
+            (one->device->flags & HD_DEVICE_LENDS_ENGINES) && (!best || one->info.os_cpu == here))
             best = one;
     }
     if (best) {
@@ -216,7 +218,8 @@ worker *park_borrow(hd_runtime *runtime, bool sleeping_too)
 void park_give_back(worker *borrowed)
 {
     borrowed->lent = false;
-    bool stand_by = competes_with_submitter(borrowed) && !park_of(borrowed)->waiters && !borrowed->carried;
+    bool stand_by =
+        competes_with_submitter(borrowed) && !park_of(borrowed)->waiters && !borrowed->carried;
     set_state(borrowed, stand_by ? WORKER_STANDBY : WORKER_AWAKE);
     if (!stand_by || !borrowed->napping)
         pthread_cond_signal(&borrowed->signal);

@@ -243,8 +243,13 @@ hd_status profile_open(hd_runtime *runtime)
     if (!runtime->setup->profiler_count)
         return HD_OK;
     profile *self = runtime->profile = g_new0(profile, 1);
-    self->host = (hd_profile_host){sizeof self->host, runtime->worker_count, runtime->worker_infos,
-                                   runtime->setup->scheduler->name, kernel_name, phase_name, now};
+    self->host = (hd_profile_host){sizeof self->host,
+                                   runtime->worker_count,
+                                   runtime->worker_infos,
+                                   runtime->setup->scheduler->name,
+                                   kernel_name,
+                                   phase_name,
+                                   now};
     self->runtime = runtime;
     self->listeners = g_array_new(FALSE, FALSE, sizeof(listener));
     pthread_mutex_init(&self->lock, NULL);

@@ -32,8 +32,10 @@ static inline void profile_emit(agent *self, hd_profile_kind kind, uint32_t deta
 {
     if (unlikely(self->next_event == self->events_end))
         profile_next_batch(self);
-    *self->next_event++ = (hd_profile_event){
-        .kind = (uint16_t)kind, .lane = self->lane, .detail = detail, .run = {first, second, third}};
+    *self->next_event++ = (hd_profile_event){.kind = (uint16_t)kind,
+                                             .lane = self->lane,
+                                             .detail = detail,
+                                             .run = {first, second, third}};
 }
 
 static inline void profile_phase(agent *self, hd_phase phase, uint64_t begin, uint64_t count)

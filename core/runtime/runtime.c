@@ -107,7 +107,8 @@ static hd_status open_scheduler(hd_runtime *self)
 {
     plugin *chosen = self->setup->scheduler;
     self->scheduler = chosen->table.scheduler;
-    self->late_intake = (self->scheduler.flags & HD_SCHEDULER_LATE_INTAKE) && !self->scheduler.submitted;
+    self->late_intake =
+        (self->scheduler.flags & HD_SCHEDULER_LATE_INTAKE) && !self->scheduler.submitted;
     self->reproducible = self->scheduler.flags & HD_SCHEDULER_REPRODUCIBLE;
     self->sched_host = (hd_sched_host){
         .size = sizeof self->sched_host,
@@ -121,7 +122,8 @@ static hd_status open_scheduler(hd_runtime *self)
         .kernel_name = host_kernel_name,
     };
     unsigned errors = *error_counter();
-    hd_status status = self->scheduler.open(&chosen->host, &self->sched_host, &self->scheduler_state);
+    hd_status status =
+        self->scheduler.open(&chosen->host, &self->sched_host, &self->scheduler_state);
     if (status) {
         (void)runtime_plugin_failed(self, chosen, status, errors);
         return status;
@@ -162,7 +164,8 @@ static hd_status destroy_after(hd_runtime *self, hd_status status)
 hd_status hd_open_with(const hd_config *config, hd_runtime **runtime)
 {
     if (!config || !runtime)
-        return error_set(HD_INVALID, "hd_open_with needs a configuration and a place for the runtime");
+        return error_set(HD_INVALID,
+                         "hd_open_with needs a configuration and a place for the runtime");
     *runtime = NULL;
     setup *plugins;
     hd_status status = setup_create(config, &plugins);

@@ -7,8 +7,14 @@ static failure *own_cause(const task *self, hd_status code, const char *device, 
     const char *verb = code == HD_CANCELLED ? "was cancelled"
                        : code == HD_ELIDED  ? "was elided, and left these bytes unwritten"
                                             : "failed";
-    hd_error facts = {code,   self->ledger.line, verb, self->sched.id, self->kernel->name,
-                      self->ledger.file, device, detail};
+    hd_error facts = {code,
+                      self->ledger.line,
+                      verb,
+                      self->sched.id,
+                      self->kernel->name,
+                      self->ledger.file,
+                      device,
+                      detail};
     return failure_create(&facts, self->sched.id);
 }
 

@@ -17,11 +17,13 @@ static char *hopeless_because(hd_runtime *runtime, const task *one)
         bool own = runtime->closing || one->ledger.owner == acquire_owner();
         return own ? g_strdup("this thread's own acquire, which it has not released") : NULL;
     }
-    bool queued_for_group = (one->traits & TRAIT_GROUPED) && !(task_signals(one) & SIGNAL_HAS_GROUPS);
+    bool queued_for_group =
+        (one->traits & TRAIT_GROUPED) && !(task_signals(one) & SIGNAL_HAS_GROUPS);
     if (one->edges_left)
         return NULL;
-    return g_strdup_printf("ready, but scheduler \"%s\" hands out neither it%s", runtime->setup->scheduler->name,
-                           queued_for_group ? " nor the task that holds its commute region" : " nor any other");
+    return g_strdup_printf(
+        "ready, but scheduler \"%s\" hands out neither it%s", runtime->setup->scheduler->name,
+        queued_for_group ? " nor the task that holds its commute region" : " nor any other");
 }
 
 hd_status stall_diagnose(const waiter *waiting)
@@ -44,7 +46,8 @@ hd_status stall_diagnose(const waiter *waiting)
             g_autofree char *awaited = task_describe(waiting->target);
             g_autofree char *blocker = task_describe(one);
             if (one == waiting->target)
-                return error_set(HD_STALLED, "the wait for %s can never end: it is %s", awaited, reason);
+                return error_set(HD_STALLED, "the wait for %s can never end: it is %s", awaited,
+                                 reason);
             return error_set(HD_STALLED, "the wait for %s can never end: it needs %s, which is %s",
                              awaited, blocker, reason);
         }
@@ -57,17 +60,22 @@ hd_status stall_diagnose(const waiter *waiting)
 hd_status stall_report(const waiter *waiting)
 {
     hd_runtime *runtime = waiting->runtime;
-    g_autofree char *awaited = waiting->target ? task_describe(waiting->target) : g_strdup("room in the window");
+    g_autofree char *awaited =
+        waiting->target ? task_describe(waiting->target) : g_strdup("room in the window");
     g_autoptr(GString) text = g_string_new(NULL);
-    g_string_printf(text, "no task has finished for %g s; still waiting for %s, with %" G_GUINT64_FORMAT " ready",
-                    (double)runtime->options.stall_timeout_ns / 1e9, awaited, (guint64)runtime_ready_count(runtime));
+    g_string_printf(text,
+                    "no task has finished for %g s; still waiting for %s, with %" G_GUINT64_FORMAT
+                    " ready",
+                    (double)runtime->options.stall_timeout_ns / 1e9, awaited,
+                    (guint64)runtime_ready_count(runtime));
     for (size_t i = 0; i < runtime->worker_count; i++) {
         const task *running = load_acquire(&runtime->workers[i].running);
         g_autofree char *who = running ? task_describe(running) : NULL;
         if (who)
             g_string_append_printf(text, "\n  worker %zu is running %s", i, who);
     }
-    for (uint32_t i = 0, listed = 0; i < runtime->domain.live.count && listed < LISTED_AT_MOST; i++) {
+    for (uint32_t i = 0, listed = 0; i < runtime->domain.live.count && listed < LISTED_AT_MOST;
+         i++) {
         const task *one = runtime->domain.live.items[i];
         if (!is_held(one))
             continue;

@@ -18,9 +18,9 @@ typedef struct draft {
     const request *extra;
     uint32_t detail_count;
     uint16_t traits;
-    bool meets_group;   /* it uses a group, or bytes that are in one */
+    bool meets_group; /* it uses a group, or bytes that are in one */
     bool reads_spoiled;
-    bool reshaped;      /* histories were cut, so the touches gathered so far are stale */
+    bool reshaped; /* histories were cut, so the touches gathered so far are stale */
     bool has_untracked;
     failure *inherited; /* from a swept task that it is to follow */
 } draft;
@@ -34,8 +34,8 @@ static COLD hd_status refuse_region(size_t index, const hd_buffer *buffer, const
                                     const char *fault)
 {
     g_autofree char *where = buffer_describe(buffer, shape);
-    return error_set(HD_INVALID, "use %zu is %s, which has %zu bytes: %s", index, where, buffer->size,
-                     fault);
+    return error_set(HD_INVALID, "use %zu is %s, which has %zu bytes: %s", index, where,
+                     buffer->size, fault);
 }
 
 static COLD hd_status refuse_use(const domain *self, const hd_use *one, size_t index)
@@ -80,7 +80,8 @@ static hd_status gather_by_search(domain *self, draft *task_draft, size_t index,
     return HD_OK;
 }
 
-static COLD hd_status check_rare_mode(domain *self, draft *task_draft, const hd_use *one, size_t index)
+static COLD hd_status check_rare_mode(domain *self, draft *task_draft, const hd_use *one,
+                                      size_t index)
 {
     if (one->mode == HD_UNTRACKED) {
         task_draft->has_untracked = true;
@@ -284,7 +285,8 @@ ALWAYS_INLINE task *take_slot(domain *self, const draft *task_draft)
             continue;
         uses[i].detail = (uint32_t)details_at;
         details_at += sizeof(use_detail);
-        task_detail(slot, &uses[i])->shape = box_of_region(&one->region, one->region.buffer->tracker.size);
+        task_detail(slot, &uses[i])->shape =
+            box_of_region(&one->region, one->region.buffer->tracker.size);
     }
     edge *edges = task_edges(slot);
     for (uint32_t i = 0; i < self->edges.count; i++) {
@@ -315,7 +317,8 @@ static void profile_edges(domain *self, const hd_task_desc *desc, uint64_t id)
     agent *outside = &self->runtime->outside;
     for (uint32_t i = 0; i < self->edges.count; i++) {
         edge one = self->edges.items[i];
-        profile_emit(outside, HD_PROFILE_EDGE, (uint32_t)__builtin_ctzl(one), id, untag(one)->ledger.id, 0);
+        profile_emit(outside, HD_PROFILE_EDGE, (uint32_t)__builtin_ctzl(one), id,
+                     untag(one)->ledger.id, 0);
     }
     /* A predecessor that has been swept needs no edge, but belongs in the picture. */
     for (uint32_t i = 0; i < self->touches.count; i++) {
@@ -475,7 +478,8 @@ ALWAYS_INLINE void launch(domain *self, task *added)
     prefetch_next_slot(self);
 }
 
-hd_status domain_prepare(domain *self, const hd_task_desc *desc, const request *extra, task **prepared)
+hd_status domain_prepare(domain *self, const hd_task_desc *desc, const request *extra,
+                         task **prepared)
 {
     return prepare(self, desc, extra, prepared);
 }
@@ -495,9 +499,11 @@ static COLD hd_status explain_bad_desc(const hd_runtime *runtime, const hd_task_
     if (desc->kernel->runtime != runtime)
         return error_set(HD_INVALID, "its kernel is of another runtime");
     if (desc->use_count > HD_MAX_USES)
-        return error_set(HD_INVALID, "it has %zu uses; the limit is %d", desc->use_count, HD_MAX_USES);
+        return error_set(HD_INVALID, "it has %zu uses; the limit is %d", desc->use_count,
+                         HD_MAX_USES);
     if (desc->args_size > MAX_ARGS_SIZE)
-        return error_set(HD_INVALID, "it has %zu bytes of arguments; the limit is 1 GiB", desc->args_size);
+        return error_set(HD_INVALID, "it has %zu bytes of arguments; the limit is 1 GiB",
+                         desc->args_size);
     return error_set(HD_INVALID, "its `uses` or `args` is NULL, but not empty");
 }
 
@@ -513,7 +519,8 @@ static COLD hd_status name_refused(const hd_task_desc *desc, const request *extr
 }
 
 /* The gate is ordered like any other read, so it becomes one more use. */
-static COLD hd_status prepare_gated(domain *self, const hd_task_desc *desc, request extra, task **prepared)
+static COLD hd_status prepare_gated(domain *self, const hd_task_desc *desc, request extra,
+                                    task **prepared)
 {
     if (desc->gate->rows > 1 || desc->gate->planes > 1)
         return error_set(HD_INVALID, "its gate must be a range, not a box");
@@ -542,9 +549,9 @@ hd_status hd_submit_sized(hd_runtime *runtime, size_t desc_size, const char *fil
         desc = &resized;
     }
     const request extra = {.file = file, .line = line};
-    if (unlikely(!desc->kernel || desc->kernel->runtime != runtime || desc->use_count > HD_MAX_USES ||
-                 desc->args_size > MAX_ARGS_SIZE || (desc->use_count && !desc->uses) ||
-                 (desc->args_size && !desc->args))) {
+    if (unlikely(!desc->kernel || desc->kernel->runtime != runtime ||
+                 desc->use_count > HD_MAX_USES || desc->args_size > MAX_ARGS_SIZE ||
+                 (desc->use_count && !desc->uses) || (desc->args_size && !desc->args))) {
         explain_bad_desc(runtime, desc);
         return name_refused(desc, &(request){.file = file, .line = line});
     }
@@ -553,7 +560,8 @@ hd_status hd_submit_sized(hd_runtime *runtime, size_t desc_size, const char *fil
     task *added = NULL;
     spin_lock(&top->lock);
     window_admit(runtime);
-    status = unlikely(desc->gate) ? prepare_gated(top, desc, extra, &added) : prepare(top, desc, &extra, &added);
+    status = unlikely(desc->gate) ? prepare_gated(top, desc, extra, &added)
+                                  : prepare(top, desc, &extra, &added);
     if (unlikely(status)) {
         spin_unlock(&top->lock);
         return name_refused(desc, &(request){.file = file, .line = line});

@@ -13,9 +13,10 @@ typedef struct request {
     const ref_list *follows; /* more predecessors, whose failure is not its own */
 } request;
 
-/* Both are called under one hold of the domain's lock. The first either refuses and leaves no trace,
- * or gives the task its place in the order; the second lets it go. */
-hd_status domain_prepare(domain *self, const hd_task_desc *desc, const request *extra, task **prepared);
+/* Both are called under one hold of the domain's lock. The first either refuses and leaves no
+ * trace, or gives the task its place in the order; the second lets it go. */
+hd_status domain_prepare(domain *self, const hd_task_desc *desc, const request *extra,
+                         task **prepared);
 void domain_launch(domain *self, task *prepared);
 
 #endif

@@ -99,9 +99,9 @@ static inline void *allocate_apart(size_t size)
 }
 
 /* A growing array whose growth can fail. All zero is empty. */
-#define ARRAY(type) \
-    struct { \
-        type *items; \
+#define ARRAY(type)               \
+    struct {                      \
+        type *items;              \
         uint32_t count, capacity; \
     }
 
@@ -109,8 +109,8 @@ static inline void *allocate_apart(size_t size)
 bool array_grow(void *items, uint32_t *capacity, size_t needed, size_t item_size);
 
 /* Makes room for `more` items; false if memory is short. */
-#define array_reserve(array, more) \
-    (likely((size_t)(array)->count + (more) <= (array)->capacity) || \
+#define array_reserve(array, more)                                                    \
+    (likely((size_t)(array)->count + (more) <= (array)->capacity) ||                  \
      array_grow(&(array)->items, &(array)->capacity, (size_t)(array)->count + (more), \
                 sizeof(__typeof__(*(array)->items))))
 

@@ -48,7 +48,8 @@ static bool each_rect_of_plane(cellmap *map, const box *shape, size_t offset, re
 static bool each_rect(cellmap *map, const box *shape, rect_action act, void *context)
 {
     for (size_t plane = 0; plane < shape->planes; plane++) {
-        if (!each_rect_of_plane(map, shape, shape->offset + plane * shape->plane_pitch, act, context))
+        if (!each_rect_of_plane(map, shape, shape->offset + plane * shape->plane_pitch, act,
+                                context))
             return false;
     }
     return true;
@@ -89,7 +90,8 @@ bool tracker_visit_all(tracker *self, history_visitor visit, void *context)
         box all = box_of_range(0, self->size);
         return visit(&self->whole, &all, context);
     }
-    for (cell *one = cellmap_from(self->map, 0); one; one = cellmap_from(self->map, one->offset + 1)) {
+    for (cell *one = cellmap_from(self->map, 0); one;
+         one = cellmap_from(self->map, one->offset + 1)) {
         box piece = cell_box(self->map, one);
         if (!visit(&one->history, &piece, context))
             return false;

@@ -22,8 +22,8 @@ static inline history *tracker_lookup(tracker *self, const box *shape)
     if (!self->map)
         return shape->width == self->size ? &self->whole : NULL;
     cell *found = cellmap_starting_at(self->map, shape->offset);
-    if (found && found->width == shape->width && found->rows == shape->rows &&
-        shape->planes == 1 && (shape->rows == 1 || shape->pitch == self->map->pitch))
+    if (found && found->width == shape->width && found->rows == shape->rows && shape->planes == 1 &&
+        (shape->rows == 1 || shape->pitch == self->map->pitch))
         return &found->history;
     return NULL;
 }

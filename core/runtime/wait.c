@@ -118,13 +118,15 @@ static hd_status keep_waiting(waiter *self, uint64_t deadline, worker **borrowed
         uint64_t now = clock_ns();
         watch_silence(self, &quiet, now);
         settle_for_any_room(self);
-        hd_status status = park_is_still(runtime) ? look_with_both_locks(self, stall_diagnose) : HD_OK;
+        hd_status status =
+            park_is_still(runtime) ? look_with_both_locks(self, stall_diagnose) : HD_OK;
         if (status)
             return status;
         if (now >= deadline && !waiter_is_satisfied(self))
             return HD_TIMEOUT;
         if (ask_to_be_told(self))
-            condition_wait_until(&runtime->park.news, &runtime->park.lock, MIN(deadline, quiet.report_at));
+            condition_wait_until(&runtime->park.news, &runtime->park.lock,
+                                 MIN(deadline, quiet.report_at));
     }
     return HD_OK;
 }
@@ -153,8 +155,9 @@ static hd_status wait_until(waiter *self, uint64_t deadline)
 /* A deadline of zero only tries. */
 static uint64_t deadline_after(uint64_t timeout)
 {
-    return timeout == 0 || timeout == HD_FOREVER ? timeout
-                                                 : MIN(add_saturating(clock_ns(), timeout), HD_FOREVER - 1);
+    return timeout == 0 || timeout == HD_FOREVER
+               ? timeout
+               : MIN(add_saturating(clock_ns(), timeout), HD_FOREVER - 1);
 }
 
 hd_status wait_for_task(hd_runtime *runtime, task *target, uint32_t or_signals, uint64_t deadline)
@@ -254,7 +257,9 @@ void window_hold(hd_runtime *runtime)
 {
     domain *top = &runtime->domain;
     uint64_t full_at = load_relaxed(&top->last_id) - top->window_size;
-    waiter self = {.runtime = runtime, .finished = full_at + half_window(runtime), .least_finished = full_at + 1};
+    waiter self = {.runtime = runtime,
+                   .finished = full_at + half_window(runtime),
+                   .least_finished = full_at + 1};
     /* Nothing can run, so only more submissions can lead anywhere. */
     if (wait_until(&self, HD_FOREVER) == HD_STALLED)
         top->window_size = runtime_in_flight(runtime) + half_window(runtime);

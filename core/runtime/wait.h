@@ -6,9 +6,9 @@
 
 typedef struct waiter {
     hd_runtime *runtime;
-    task *target;        /* NULL to wait for room */
-    uint32_t or_signals; /* any of these on the target will do as well as its end */
-    uint64_t finished;   /* for room: how many tasks should have finished in all... */
+    task *target;            /* NULL to wait for room */
+    uint32_t or_signals;     /* any of these on the target will do as well as its end */
+    uint64_t finished;       /* for room: how many tasks should have finished in all... */
     uint64_t least_finished; /* ...and how many must */
     uint32_t countdown;
     struct waiter *next;
@@ -21,7 +21,8 @@ static inline bool waiter_is_satisfied(const waiter *self)
     return task_is_done(self->target) || (task_signals(self->target) & self->or_signals);
 }
 
-/* The same between tasks, where reading the other workers' counters every time would cost too much. */
+/* The same between tasks, where reading the other workers' counters every time would cost too much.
+ */
 static inline bool waiter_may_stop(waiter *self)
 {
     if (!self->target && self->countdown--)

@@ -6,7 +6,8 @@
 #include "runtime.h"
 #include "wait.h"
 
-/* Each look for work takes cache lines from whoever is making it, so an idle worker looks seldom. */
+/* Each look for work takes cache lines from whoever is making it, so an idle worker looks seldom.
+ */
 #ifndef LOOK_EVERY_NS
 #define LOOK_EVERY_NS 300
 #endif
@@ -36,7 +37,8 @@ static void begin_idle(worker *self)
         self->idle_since = profile_begin(&self->agent, HD_PROFILE_PHASE);
 }
 
-/* A pusher that saw a searcher woke nobody, so the last searcher to find work passes the call on. */
+/* A pusher that saw a searcher woke nobody, so the last searcher to find work passes the call on.
+ */
 static void stop_searching(worker *self, bool found)
 {
     if (!self->searching)

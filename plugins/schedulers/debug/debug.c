@@ -1,7 +1,8 @@
 /* One task at a time, in an order that does not depend on timing.
  *
  * Which tasks are ready depends on how far the program has got with submitting. So in every order
- * but submission's, tasks run only while the program waits, or once it has been quiet for a while. */
+ * but submission's, tasks run only while the program waits, or once it has been quiet for a while.
+ */
 #include <heddle-plugin/scheduler.h>
 
 #include <pthread.h>

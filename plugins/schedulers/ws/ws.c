@@ -16,7 +16,7 @@ typedef struct lane {
     deque deques[BANDS];
     inbox pinned;
     /* The worker's own. */
-    OWN_LINES hd_sched_task *backlog;        /* pinned tasks, oldest first */
+    OWN_LINES hd_sched_task *backlog; /* pinned tasks, oldest first */
     uint32_t device, victim;
 } lane;
 
@@ -153,7 +153,8 @@ static hd_sched_task *steal(ws *self, uint32_t worker, int band)
     lane *own = &self->lanes[worker];
     for (uint32_t tried = 0; tried < self->worker_count; tried++) {
         hd_sched_task *task;
-        while (own->victim != worker && (task = deque_steal(&self->lanes[own->victim].deques[band]))) {
+        while (own->victim != worker &&
+               (task = deque_steal(&self->lanes[own->victim].deques[band]))) {
             if (runs_on(task, own->device))
                 return task;
             send_to_dock(self, task);
