@@ -1,0 +1,99 @@
+#include "cli.h"
+
+#include <stdio.h>
+
+G_GNUC_PRINTF(1, 0) static void complain(const char *format, va_list arguments)
+{
+    g_autofree char *message = g_strdup_vprintf(format, arguments);
+    (void)fprintf(stderr, "heddle: %s\n", message);
+}
+
+int bad_input(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    complain(format, arguments);
+    va_end(arguments);
+    return EXIT_BAD_INPUT;
+}
+
+int bad_usage(const command *self, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    complain(format, arguments);
+    va_end(arguments);
+    (void)fprintf(stderr, "Try 'heddle %s%s--help'.\n", self ? self->name : "", self ? " " : "");
+    return EXIT_BAD_INPUT;
+}
+
+int library_refused(void)
+{
+    return bad_input("%s", hd_last_error()->message);
+}
+
+static bool parse_options(const command *self, const GOptionEntry *options, char ***words)
+{
+    g_autofree char *name = g_strconcat("heddle ", self->name, NULL);
+    g_set_prgname(name);
+    g_autoptr(GOptionContext) context = g_option_context_new(self->operands);
+    g_option_context_set_summary(context, self->summary);
+    g_option_context_set_description(context, self->details);
+    g_option_context_set_strict_posix(context, self->operands_end_options);
+    g_option_context_add_main_entries(context, options, NULL);
+    g_autoptr(GError) error = NULL;
+    if (g_option_context_parse_strv(context, words, &error))
+        return true;
+    bad_usage(self, "%s", error->message);
+    return false;
+}
+
+char **parse_arguments(const command *self, const GOptionEntry *options, char **arguments)
+{
+    g_auto(GStrv) words = g_strdupv(arguments);
+    if (!parse_options(self, options, &words))
+        return NULL;
+    /* glib leaves "--" in place if what follows has a dash. */
+    char **operands = words + (g_strcmp0(words[1], "--") == 0 ? 2 : 1);
+    if (g_strv_length(operands) <= (guint)self->most_operands)
+        return g_strdupv(operands);
+    bad_usage(self, "unexpected argument \"%s\"", operands[self->most_operands]);
+    return NULL;
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+char **example_names(void)
+{
+    GPtrArray *names = g_ptr_array_new();
+    g_autoptr(GDir) folder = hd_example_folder() ? g_dir_open(hd_example_folder(), 0, NULL) : NULL;
+    const char *name;
+    while (folder && (name = g_dir_read_name(folder)))
+        g_ptr_array_add(names, g_strdup(name));
+    g_ptr_array_sort(names, compare_names);
+    g_ptr_array_add(names, NULL);
+    return (char **)g_ptr_array_free(names, FALSE);
+}
+
+json_t *text_to_json(const char *text)
+{
+    g_autofree char *valid = text ? g_utf8_make_valid(text, -1) : NULL;
+    return valid ? json_string(valid) : json_null();
+}
+
+json_t *texts_to_json(char **texts)
+{
+    json_t *array = json_array();
+    for (; *texts; texts++)
+        json_array_append_new(array, text_to_json(*texts));
+    return array;
+}
+
+void print_json(const json_t *value)
+{
+    json_dumpf(value, stdout, JSON_INDENT(2));
+    putchar('\n');
+}
