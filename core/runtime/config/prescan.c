@@ -166,6 +166,11 @@ static hd_status scan_number(scanner *self, const char *word)
     return HD_OK;
 }
 
+static bool is_boolean(const char *word)
+{
+    return g_ascii_strcasecmp(word, "true") == 0 || g_ascii_strcasecmp(word, "false") == 0;
+}
+
 static hd_status scan_word(scanner *self)
 {
     g_autofree char *word = g_strndup(self->at, word_length(self));
@@ -174,7 +179,7 @@ static hd_status scan_word(scanner *self)
     self->at += strlen(word);
     if (!g_ascii_isalpha(word[0]))
         return scan_number(self, word);
-    if (g_ascii_strcasecmp(word, "true") != 0 && g_ascii_strcasecmp(word, "false") != 0)
+    if (!is_boolean(word))
         return refuse(self,
                       "%.*s is not a value; write true, false, a number, or a string in "
                       "double quotes",
@@ -190,6 +195,8 @@ static hd_status scan_name(scanner *self, GHashTable *seen)
     char *name = g_strndup(self->at, strspn(self->at, NAME_CHARACTERS));
     if (!g_hash_table_add(seen, name))
         return refuse(self, "\"%s\" is set twice", name);
+    if (is_boolean(name))
+        return refuse(self, "\"%s\" cannot name a setting", name);
     catch_up_lines(self);
     g_string_append_printf(self->out, "%s=", name);
     self->at += strlen(name);
