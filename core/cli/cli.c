@@ -38,7 +38,8 @@ static bool parse_options(const command *self, const GOptionEntry *options, char
     g_set_prgname(name);
     g_autoptr(GOptionContext) context = g_option_context_new(self->operands);
     g_option_context_set_summary(context, self->summary);
-    g_option_context_set_description(context, self->details);
+    g_autofree char *details = g_strconcat(self->details, "\n", NULL);
+    g_option_context_set_description(context, details);
     g_option_context_set_strict_posix(context, self->operands_end_options);
     g_option_context_add_main_entries(context, options, NULL);
     g_autoptr(GError) error = NULL;

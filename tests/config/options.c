@@ -103,7 +103,7 @@ static void a_plugin_reads_them_through_the_host(G_GNUC_UNUSED void **state)
     assert_int_equal(host->option_int(host, "memory"), 1024);
     assert_int_equal(host->option_int(host, "unknown"), 0);
     assert_null(host->option_text(host, "unknown"));
-    assert_int_equal(host->fail(host, HD_IO, "cause %d", 5), HD_IO);
+    assert_int_equal((host->fail)(host, HD_IO, "cause %d", 5), HD_IO);
     assert_string_equal(hd_last_error()->message, "cause 5");
     hd_host_free(host);
 }
