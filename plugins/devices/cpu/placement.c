@@ -6,7 +6,7 @@
 static size_t usable_processors(const topology *machine, const quota *limit)
 {
     if (limit->cpus <= 0 || limit->cpus >= (double)machine->processor_count)
-        return MAX(machine->processor_count, 1);
+        return machine->processor_count;
     return limit->cpus < 1 ? 1 : (size_t)limit->cpus;
 }
 
@@ -60,7 +60,7 @@ bool placement_plan(placement *self, const topology *machine, const quota *limit
 {
     size_t usable = usable_processors(machine, limit);
     *self = (placement){.workers = workers ? workers : usable};
-    self->fills_host = self->workers >= usable;
+    self->fills_host = !workers || workers >= usable;
     self->pinned = machine->can_pin && wants_pinning(machine, self->workers, pin);
     self->engines = calloc(self->workers, sizeof(hd_engine_desc));
     if (!self->engines)

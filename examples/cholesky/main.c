@@ -1,0 +1,209 @@
+/* Factors a symmetric positive definite matrix in tiles, and checks the result. */
+#include "factor.h"
+#include "lines.h"
+#include "market.h"
+#include "residual.h"
+#include "tiles.h"
+
+#include <errno.h>
+#include <getopt.h>
+#include <math.h>
+#include <string.h>
+#include <time.h>
+
+#define DEFAULT_ORDER 4096
+
+static const char usage[] =
+    "Usage: heddle run cholesky [FILE.mtx] [--size N] [--tile T] [--json]\n"
+    "\n"
+    "Factors a symmetric positive definite matrix as L L' in tiles, and checks the result.\n"
+    "\n"
+    "  FILE.mtx   a Matrix Market file: coordinate or array, real or integer, symmetric or\n"
+    "             general; - is standard input\n"
+    "  --size N   without a file, the order of a generated covariance matrix (default 4096)\n"
+    "  --tile T   the order of a tile (default: chosen from the order and the workers)\n"
+    "  --json     print the results as JSON\n"
+    "  --help     print this text\n"
+    "\n"
+    "Exit status: 0 for success, 1 for a failed job, 2 for bad usage or input.\n";
+
+typedef struct request {
+    const char *path;
+    size_t order;
+    size_t tile;
+    bool json;
+    bool help;
+} request;
+
+typedef struct results {
+    size_t tile;
+    size_t workers;
+    double seconds;
+    double residual;
+    outcome closing; /* a profiler that fails leaves the other results standing */
+} results;
+
+static outcome parse_positive(const char *option, const char *word, size_t *value)
+{
+    if (parse_count(word, value) && *value > 0)
+        return FINE;
+    return bad_input((place){.name = option}, "\"%s\" is not a positive whole number", word);
+}
+
+static outcome take_option(request *job, int option)
+{
+    switch (option) {
+    case 's':
+        return parse_positive("--size", optarg, &job->order);
+    case 't':
+        return parse_positive("--tile", optarg, &job->tile);
+    case 'j':
+        job->json = true;
+        return FINE;
+    case 'h':
+        job->help = true;
+        return FINE;
+    default: /* getopt_long has said what is wrong */
+        return bad_input((place){0}, "--help lists the options");
+    }
+}
+
+static outcome parse_arguments(int argc, char **argv, request *job)
+{
+    static const struct option options[] = {{"size", required_argument, NULL, 's'},
+                                            {"tile", required_argument, NULL, 't'},
+                                            {"json", no_argument, NULL, 'j'},
+                                            {"help", no_argument, NULL, 'h'},
+                                            {0}};
+    static char name[] = "cholesky"; /* for getopt_long's messages */
+    argv[0] = name;
+    for (int option; (option = getopt_long(argc, argv, "h", options, NULL)) != -1;)
+        if (take_option(job, option) != FINE)
+            return BAD_INPUT;
+    if (optind + 1 < argc)
+        return bad_input((place){0}, "expected one file, but \"%s\" follows \"%s\"",
+                         argv[optind + 1], argv[optind]);
+    job->path = optind < argc ? argv[optind] : NULL;
+    if (job->path && job->order)
+        return bad_input((place){0}, "give a file or --size, not both");
+    return FINE;
+}
+
+static place source_of(const request *job)
+{
+    if (!job->path)
+        return (place){.name = job->order ? "--size" : "the default --size"};
+    return (place){.name = strcmp(job->path, "-") == 0 ? "standard input" : job->path};
+}
+
+static outcome load(const request *job, matrix *a)
+{
+    place source = source_of(job);
+    if (!job->path) {
+        outcome result = matrix_create(a, job->order ? job->order : DEFAULT_ORDER, source);
+        if (result == FINE)
+            matrix_fill_covariance(a);
+        return result;
+    }
+    FILE *file = strcmp(job->path, "-") == 0 ? stdin : fopen(job->path, "r");
+    if (!file)
+        return bad_input(source, "cannot open the file: %s", strerror(errno));
+    outcome result = market_read(file, source.name, a);
+    (void)fclose(file);
+    return result == FINE ? matrix_check_diagonal(a, source) : result;
+}
+
+static double now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+}
+
+static outcome explain_failure(const request *job)
+{
+    const hd_error *error = hd_last_error();
+    if (error->code == HD_FAILED && strcmp(error->kernel, "potrf") == 0)
+        return bad_input(source_of(job), "%s", error->detail);
+    complain((place){0}, "%s", error->message);
+    return error->code == HD_BAD_CONFIG || error->code == HD_BAD_PLUGIN ? BAD_INPUT : JOB_FAILED;
+}
+
+static outcome run_tasks(const request *job, const matrix *a, results *found)
+{
+    hd_runtime *runtime = NULL;
+    if (hd_open(NULL, &runtime) != HD_OK)
+        return explain_failure(job);
+    found->workers = hd_worker_count(runtime);
+    size_t tile = job->tile ? job->tile : factor_choose_tile(a->order, found->workers);
+    found->tile = tile < a->order ? tile : a->order;
+
+    double start = now();
+    outcome result =
+        factor_in_tiles(runtime, a, found->tile) == HD_OK ? FINE : explain_failure(job);
+    found->seconds = now() - start;
+    if (hd_close(runtime) != HD_OK && result == FINE)
+        found->closing = explain_failure(job);
+    return result;
+}
+
+static outcome factor_and_check(const request *job, const matrix *a, results *found)
+{
+    probe check = {0};
+    outcome result = probe_create(&check, a);
+    if (result == FINE)
+        result = run_tasks(job, a, found);
+    if (result == FINE) {
+        found->residual = probe_residual(&check, a);
+        if (!residual_is_small(found->residual, a->order))
+            result = job_failed("the factor is wrong: its residual is %g", found->residual);
+    }
+    probe_free(&check);
+    return result;
+}
+
+static void print_results(const request *job, const matrix *factor, const results *found)
+{
+    double logdet = 0;
+    for (size_t i = 0; i < factor->order; i++)
+        logdet += 2 * log(*matrix_at(factor, i, i));
+    double gflops = pow((double)factor->order, 3) / 3e9 / fmax(found->seconds, 1e-9);
+    printf(job->json ? "{\"n\": %zu, \"tile\": %zu, \"workers\": %zu, \"seconds\": %.6g, "
+                       "\"gflops\": %.6g, \"residual\": %.3g, \"logdet\": %.17g}\n"
+                     : "order            %zu\n"
+                       "tile             %zu\n"
+                       "workers          %zu\n"
+                       "time             %.3g s\n"
+                       "GFLOP/s          %.4g\n"
+                       "residual         %.3g\n"
+                       "log-determinant  %.12g\n",
+           factor->order, found->tile, found->workers, found->seconds, gflops, found->residual,
+           logdet);
+}
+
+static outcome run(const request *job)
+{
+    matrix a = {0};
+    results found = {0};
+    outcome result = load(job, &a);
+    if (result == FINE)
+        result = factor_and_check(job, &a, &found);
+    if (result == FINE)
+        print_results(job, &a, &found);
+    matrix_free(&a);
+    return result == FINE ? found.closing : result;
+}
+
+int main(int argc, char **argv)
+{
+    tiles_stop_blas_threads();
+    request job = {0};
+    outcome result = parse_arguments(argc, argv, &job);
+    if (result == FINE && job.help)
+        (void)fputs(usage, stdout);
+    else if (result == FINE)
+        result = run(&job);
+    if (fflush(stdout) != 0 || ferror(stdout))
+        return job_failed("cannot write the results: %s", strerror(errno));
+    return (int)result;
+}

@@ -1,0 +1,13 @@
+#ifndef CHOLESKY_MEMORY_LIMIT_H
+#define CHOLESKY_MEMORY_LIMIT_H
+
+typedef struct memory_limit {
+    double bytes;
+    const char *reason; /* such as "is available" */
+} memory_limit;
+
+/* What this process can fill without being killed; a successful allocation does not promise that.
+ * `root` is put before every path: "" for this machine. */
+memory_limit memory_limit_read(const char *root);
+
+#endif
