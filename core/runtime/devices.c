@@ -109,8 +109,7 @@ hd_status devices_open(hd_runtime *self)
     for (size_t i = 0; i < self->setup->device_count && !status; i++)
         status = open_plugin(self, self->setup->devices[i]);
     if (!status && !self->worker_count)
-        status = error_set(HD_UNAVAILABLE, "none of the configured devices could start; add one "
-                                           "that is not optional, such as \"cpu\"");
+        status = setup_no_device_left(self->setup);
     if (!status && !(self->workers = allocate_apart(self->worker_count * sizeof(worker))))
         status = error_no_memory("the workers");
     if (status) {

@@ -170,7 +170,7 @@ static void optional_does_not_excuse_everything(G_GNUC_UNUSED void **state)
     assert_refused("devices = ( \"cpu\", { plugin = \"double\"; optional = true; count = 0; } );",
                    1, "out of range");
     assert_null(try_text("devices = { plugin = \"gone\"; optional = true; };"));
-    assert_error_has("no device can be loaded:\n  test.conf:1: device \"gone\"");
+    assert_error_has("could start:\n  test.conf:1: device \"gone\"");
 
     install_double("plugins", "device", "absent");
     hd_runtime *runtime = NULL;

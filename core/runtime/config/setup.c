@@ -78,26 +78,25 @@ static hd_status add_plugins(hd_setup *self, const hd_config *config)
     return status;
 }
 
-static hd_status require_a_device(const hd_setup *self)
+hd_status setup_no_device_left(const setup *base)
 {
-    if (self->loaded[KIND_DEVICE]->len > 0)
-        return HD_OK;
+    const hd_setup *self = (const hd_setup *)base;
     g_autoptr(GString) reasons = g_string_new("");
     for (guint i = 0; i < self->instances->len; i++) {
         const instance *each = self->instances->pdata[i];
-        if (each->entry->kind == &plugin_kinds[KIND_DEVICE])
+        if (each->entry->kind == &plugin_kinds[KIND_DEVICE] && each->section.skip_reason)
             g_string_append_printf(reasons, "\n  %s: device \"%s\": %s", each->section.origin,
                                    each->section.name, each->section.skip_reason);
     }
-    return error_set(HD_BAD_PLUGIN, "no device can be loaded:%s", reasons->str);
+    return error_set(HD_UNAVAILABLE, "none of the configured devices could start:%s", reasons->str);
 }
 
 static hd_status fill(hd_setup *self, const hd_config *config)
 {
     static const hd_plugin runtime_descriptor = {HD_OPTIONS(runtime_rows)};
     hd_status status = add_plugins(self, config);
-    if (status == HD_OK)
-        status = require_a_device(self);
+    if (status == HD_OK && self->loaded[KIND_DEVICE]->len == 0)
+        status = setup_no_device_left(&self->setup);
     if (status != HD_OK)
         return status;
     instance *runtime = instance_new(config->runtime);

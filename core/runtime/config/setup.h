@@ -44,6 +44,8 @@ void setup_free(setup *self);
 /* Call when a plugin could not start, with the cause as this thread's error. For an optional plugin
  * it keeps the reason and returns HD_OK; otherwise it adds the place and returns the code. */
 hd_status setup_plugin_failed(setup *self, plugin *failed);
+/* Sets the error for a runtime whose devices were all skipped, with each one's reason. */
+hd_status setup_no_device_left(const setup *base);
 const char *setup_skip_reason(const setup *self, const char *name);
 
 #endif
