@@ -1,0 +1,45 @@
+# shellcheck shell=bash
+# Sourced by test scripts, which then run in a temporary folder.
+set -euo pipefail
+export LC_ALL=C
+
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+cd "$scratch"
+
+fail() {
+    echo "FAILED: $*" >&2
+    exit 1
+}
+
+skip() {
+    echo "skipped: $*"
+    exit 77
+}
+
+need_cholesky() {
+    [[ -x $BUILD_DIR/cholesky ]] || skip "the cholesky example was not built"
+}
+
+cholesky() {
+    "$BUILD_DIR/cholesky" "$@"
+}
+
+json_number() {
+    sed -nE "s/.*\"$1\": (-?[0-9][-+.e0-9]*)[,}].*/\1/p" <<<"$2"
+}
+
+# expect_logdet VALUE COMMAND...: to 1e-9 relative.
+expect_logdet() {
+    local expected=$1 output
+    shift
+    output=$("$@" --json) || fail "status $? from: $*"
+    awk -v got="$(json_number logdet "$output")" -v want="$expected" \
+        'BEGIN { exit !(got != "" && (got - want) ^ 2 <= (1e-9 * want) ^ 2) }' ||
+        fail "expected a log-determinant of $expected from '$*', but got $output"
+}
+
+# The generated matrix has entries r^|i-j|, and so the determinant (1 - r^2)^(n-1).
+covariance_logdet() {
+    awk -v n="$1" 'BEGIN { printf "%.17g", (n - 1) * log(1 - exp(-20 / n)) }'
+}

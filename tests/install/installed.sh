@@ -1,0 +1,92 @@
+#!/bin/bash
+# Installs the build, moves the installation, and uses it from there.
+# shellcheck source=tests/examples/common.bash
+. "$SOURCE_DIR/tests/examples/common.bash"
+[[ $(uname) == Linux ]] || skip "this test reads ELF files and the GNU loader's log"
+
+# Plain `install` would remake `all` under the tests that run beside this one.
+MAKEFLAGS='' make -s -C "$BUILD_DIR" install-exec install-data DESTDIR="$PWD/old" >log 2>&1 ||
+    fail "make install: $(<log)"
+mv old 'moved here'
+moved="$(pwd -P)/moved here"
+ln -s 'moved here' sysroot # pkg-config's output cannot carry a space
+heddle=$(find "$moved" -type f -name heddle)
+libdir=$(dirname "$(find "$moved" -name libheddle.so)")
+read -ra cc <<<"$CC ${SANITIZER:+-fsanitize=${SANITIZER}}"
+[[ $SANITIZER != no ]] || read -ra cc <<<"$CC"
+read -ra cxx <<<"${CXX:-c++}"
+strict=(-Wall -Wextra -Werror -pedantic-errors)
+
+flags_of() {
+    PKG_CONFIG_SYSROOT_DIR=$PWD/sysroot PKG_CONFIG_PATH='' \
+        PKG_CONFIG_LIBDIR=$(dirname "$(find sysroot/ -name heddle.pc)") pkg-config "$@"
+}
+
+logging_the_loader() {
+    env -u LD_LIBRARY_PATH LD_DEBUG=libs LD_DEBUG_OUTPUT="$PWD/loader" "$@"
+}
+
+runs_from_the_moved_files_alone() {
+    [[ $(logging_the_loader "$heddle" run first) == "even: 2550, odd: 2500" ]] || fail "first"
+    if [[ -x $BUILD_DIR/cholesky ]]; then
+        expect_logdet "$(covariance_logdet 300)" logging_the_loader "$heddle" run cholesky --size 300
+    fi
+    sed -n 's/.*calling init: //p' loader.* >loaded
+    for name in libheddle.so heddle-device-cpu.so heddle-scheduler-ws.so; do
+        grep -qF "/$name" loaded || fail "the loader's log does not show $name"
+    done
+    grep -E '/(libheddle|heddle-)[^/]*$' loaded | grep -vF "$moved/" &&
+        fail "those came from outside the moved prefix"
+    grep -hF -e "$BUILD_DIR/" -e "$PWD/old/" loader.* && fail "the loader looked in those places"
+    grep -E '/hwloc_|libOpenCL|libX11|libpciaccess|libcuda' loaded &&
+        fail "those were opened with only the cpu device"
+    [[ -z $(find "$moved" -type l -lname '/*') ]] || fail "a link is absolute"
+}
+
+programs_and_plugins_build_through_pkg_config() {
+    local flags
+    read -ra flags < <(flags_of --cflags --libs heddle)
+    "${cc[@]}" -std=c11 "${strict[@]}" "$SOURCE_DIR/examples/first.c" -o program "${flags[@]}" \
+        -Wl,-rpath,"$libdir"
+    read -ra flags < <(flags_of --cflags --libs heddle-plugin)
+    mkdir plugins
+    "${cc[@]}" -std=c11 "${strict[@]}" -shared -fPIC "$SOURCE_DIR/tests/install/outside_device.c" \
+        -o plugins/heddle-device-outside.so "${flags[@]}"
+    HEDDLE_PLUGIN_PATH=$PWD/plugins "$heddle" run --device outside ./program >out
+    [[ $(grep -c '^outside ran add$' out) == 100 ]] || fail "the plugin did not run every task"
+    grep -qx 'even: 2550, odd: 2500' out || fail "the program printed: $(tail -n 1 out)"
+}
+
+each_header_compiles_alone() {
+    local flags header headers
+    read -ra flags < <(flags_of --cflags heddle)
+    headers=$(find "$moved" -name '*.h' | sed -E 's|.*/([^/]+/[^/]+)$|\1|')
+    grep -qx heddle/heddle.h <<<"$headers" || fail "heddle/heddle.h is not installed"
+    for header in $headers; do
+        echo "#include <$header>" >alone.c
+        "${cc[@]}" -std=c11 "${strict[@]}" "${flags[@]}" -fsyntax-only alone.c
+        "${cxx[@]}" -std=c++17 "${strict[@]}" "${flags[@]}" -fsyntax-only -x c++ alone.c
+    done
+}
+
+exports_of() {
+    nm --dynamic --defined-only --with-symbol-versions "$1" | awk '$2 != "A" { print $3 }'
+}
+
+only_the_interface_is_exported() {
+    exports_of "$libdir/libheddle.so" >exports
+    grep -q '^hd_open@' exports || fail "libheddle does not export hd_open"
+    grep -vE '^hd_[a-z0-9_]+@@?HEDDLE_[0-9.]+$' exports && fail "libheddle exports those"
+    for plugin in "$libdir"/heddle/*.so; do
+        [[ $(exports_of "$plugin") == heddle_plugin ]] ||
+            fail "$plugin exports: $(exports_of "$plugin")"
+        readelf --dynamic --dyn-syms --wide "$plugin" >dynamic
+        grep -E 'NEEDED.*libheddle| UND hd_' dynamic && fail "$plugin uses libheddle"
+    done
+    return 0
+}
+
+runs_from_the_moved_files_alone
+programs_and_plugins_build_through_pkg_config
+each_header_compiles_alone
+only_the_interface_is_exported
