@@ -78,7 +78,7 @@ static hd_profile_event unpack_run(const spool_context *last, const uint32_t *at
 
 static inline bool pack_edge(const spool_context *last, const hd_profile_event *event, uint32_t *at)
 {
-    packer fields = {0, event->lane ^ last->lane};
+    packer fields = {0};
     push(&fields, event->edge.task - event->edge.predecessor, DISTANCE_BITS);
     push(&fields, event->edge.task - last->edge_task + BIAS(EDGE_STEP_BITS), EDGE_STEP_BITS);
     push(&fields, event->detail, HAZARD_BITS);
@@ -87,10 +87,11 @@ static inline bool pack_edge(const spool_context *last, const hd_profile_event *
     return !fields.excess;
 }
 
+/* An edge's lane means nothing, and is not kept. */
 static hd_profile_event unpack_edge(const spool_context *last, const uint32_t *at)
 {
     uint64_t packed = at[0] >> FORM_BITS;
-    hd_profile_event event = {.kind = HD_PROFILE_EDGE, .lane = (uint16_t)last->lane};
+    hd_profile_event event = {.kind = HD_PROFILE_EDGE};
     event.detail = (uint32_t)pop(&packed, HAZARD_BITS);
     event.edge.task = last->edge_task + pop(&packed, EDGE_STEP_BITS) - BIAS(EDGE_STEP_BITS);
     event.edge.predecessor = event.edge.task - pop(&packed, DISTANCE_BITS);
@@ -100,27 +101,15 @@ static hd_profile_event unpack_edge(const spool_context *last, const uint32_t *a
 
 static inline void advance(spool_context *last, const hd_profile_event *event)
 {
-    last->lane = event->lane;
     if (event->kind == HD_PROFILE_EDGE) {
         last->edge_task = event->edge.task;
     } else if (event->kind == HD_PROFILE_RUN) {
+        last->lane = event->lane;
         last->run_task = event->run.task;
         last->time = event->run.end;
-    } else if (event->kind == HD_PROFILE_PHASE) {
+    } else if (event->kind == HD_PROFILE_PHASE && event->lane == last->lane) {
         last->time = event->phase.end;
     }
-}
-
-/* Returns the number of words. */
-static inline size_t pack(const spool_context *last, const hd_profile_event *event, uint32_t *at)
-{
-    if (event->kind == HD_PROFILE_EDGE && pack_edge(last, event, at))
-        return 1;
-    if (event->kind == HD_PROFILE_RUN && pack_run(last, event, at))
-        return 2;
-    at[0] = FORM_WHOLE;
-    memcpy(at + 1, event, sizeof *event);
-    return WHOLE_WORDS;
 }
 
 /* Returns the number of words, or zero at the end of a chunk. */
@@ -153,35 +142,63 @@ void spool_free(const spool *self)
     scratch_free(&self->file);
 }
 
-/* Packs events while the chunk has room for one more and its end. Returns how many it took. */
-static size_t fill_chunk(spool *restrict self, const hd_profile_event *restrict events,
-                         size_t count)
+/* Stores events until one needs to be stored whole, and returns that one. */
+static const hd_profile_event *store_packed(spool *restrict self,
+                                            const hd_profile_event *restrict event,
+                                            const hd_profile_event *end)
 {
     spool_context last = self->context;
-    size_t used = self->used;
-    size_t taken = 0;
-    for (; taken < count && used + WHOLE_WORDS < SPOOL_CHUNK_WORDS; taken++) {
-        const hd_profile_event *event = &events[taken];
+    uint32_t *at = &self->chunk[self->used];
+    for (; event < end; event++) {
         if (event->kind == HD_PROFILE_EDGE && !self->keep_edges)
             continue;
-        used += pack(&last, event, &self->chunk[used]);
+        if (event->kind == HD_PROFILE_EDGE && pack_edge(&last, event, at))
+            at += 1;
+        else if (event->kind == HD_PROFILE_RUN && pack_run(&last, event, at))
+            at += 2;
+        else
+            break;
         advance(&last, event);
     }
-    self->chunk[used] = FORM_END;
-    self->used = used;
+    self->used = (size_t)(at - self->chunk);
     self->context = last;
-    return taken;
+    return event;
+}
+
+static void store_whole(spool *self, const hd_profile_event *event)
+{
+    self->chunk[self->used] = FORM_WHOLE;
+    memcpy(&self->chunk[self->used + 1], event, sizeof *event);
+    self->used += WHOLE_WORDS;
+    advance(&self->context, event);
+}
+
+static bool start_chunk(spool *self)
+{
+    uint64_t offset = self->stored_chunks * sizeof self->chunk;
+    if (!scratch_write(&self->file, offset, self->chunk, sizeof self->chunk))
+        return false;
+    self->stored_chunks++;
+    self->used = 0;
+    self->context = (spool_context){0};
+    return true;
 }
 
 int spool_append(spool *self, const hd_profile_event *events, size_t count)
 {
-    for (size_t done = 0; (done += fill_chunk(self, events + done, count - done)) < count;) {
-        uint64_t offset = self->stored_chunks * sizeof self->chunk;
-        if (!scratch_write(&self->file, offset, self->chunk, sizeof self->chunk))
+    /* Room is checked for a group at a time, which keeps that out of the inner loop. */
+    enum {
+        GROUP = 128,
+        GROUP_WORDS = 2 * GROUP + WHOLE_WORDS
+    };
+    for (const hd_profile_event *end = events + count; events < end;) {
+        if (self->used + GROUP_WORDS >= SPOOL_CHUNK_WORDS && !start_chunk(self))
             return self->file.error;
-        self->stored_chunks++;
-        self->used = 0;
-        self->context = (spool_context){0};
+        const hd_profile_event *group_end = end - events > GROUP ? events + GROUP : end;
+        events = store_packed(self, events, group_end);
+        if (events < group_end)
+            store_whole(self, events++);
+        self->chunk[self->used] = FORM_END;
     }
     return 0;
 }
