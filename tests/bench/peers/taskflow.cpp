@@ -7,7 +7,6 @@
  *   pinned      a processor for each thread */
 #include "job.h"
 
-#include <ranges>
 #include <span>
 #include <taskflow/taskflow.hpp>
 
@@ -31,6 +30,45 @@ struct pinning : tf::WorkerInterface {
     }
 };
 
+/* Walks a task's predecessors in the ring, since copying a handle would touch a shared count. */
+template <size_t RingSize> class predecessor_iterator
+{
+    tf::AsyncTask *ring;
+    uint64_t index;
+    const uint8_t *edge;
+
+  public:
+    using iterator_category = std::input_iterator_tag;
+    using value_type = tf::AsyncTask;
+    using difference_type = ptrdiff_t;
+    using pointer = tf::AsyncTask *;
+    using reference = tf::AsyncTask &;
+
+    predecessor_iterator(pointer ring, uint64_t index, const uint8_t *edge)
+        : ring(ring), index(index), edge(edge)
+    {
+    }
+
+    /* Before the first task this gives an empty handle, which Taskflow skips. */
+    reference operator*() const
+    {
+        return ring[(index - *edge) % RingSize];
+    }
+    predecessor_iterator &operator++()
+    {
+        edge++;
+        return *this;
+    }
+    void operator++(int)
+    {
+        edge++;
+    }
+    bool operator==(const predecessor_iterator &other) const
+    {
+        return edge == other.edge;
+    }
+};
+
 /* `make_room` gets each task's index, and the task that is about to leave the ring. */
 template <size_t RingSize> void submit_all(const job &self, auto &submitter, auto make_room)
 {
@@ -38,11 +76,9 @@ template <size_t RingSize> void submit_all(const job &self, auto &submitter, aut
     const step *task = self.work.steps;
     for (uint64_t i = 0; i < self.tasks; i++, task = step_after(&self.work, task)) {
         make_room(i, ring[i % RingSize]);
-        // A view, since copying a handle touches a shared count. Taskflow skips empty handles.
-        auto back = [&](uint8_t edge) -> tf::AsyncTask & { return ring[(i - edge) % RingSize]; };
-        auto after = std::span(task->edges, task->edge_count) | std::views::transform(back);
-        ring[i % RingSize] =
-            submitter.silent_dependent_async(body(task, i), after.begin(), after.end());
+        predecessor_iterator<RingSize> first{ring.data(), i, task->edges};
+        predecessor_iterator<RingSize> last{ring.data(), i, task->edges + task->edge_count};
+        ring[i % RingSize] = submitter.silent_dependent_async(body(task, i), first, last);
     }
 }
 
@@ -137,6 +173,10 @@ int main(int argc, char **argv)
     job self = job_parse(argc, argv, "batch outside one-worker replay pinned");
     job_need_edges(&self);
     cells = self.work.cells;
-    run(self);
+    try {
+        run(self);
+    } catch (const std::exception &error) {
+        die("Taskflow failed: %s", error.what());
+    }
     return job_report(&self);
 }
