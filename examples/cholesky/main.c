@@ -129,7 +129,25 @@ static outcome explain_failure(const request *job)
     return error->code == HD_BAD_CONFIG || error->code == HD_BAD_PLUGIN ? BAD_INPUT : JOB_FAILED;
 }
 
-static outcome run_tasks(const request *job, const matrix *a, results *found)
+static outcome factor_and_check(hd_runtime *runtime, const request *job, const matrix *a,
+                                results *found)
+{
+    probe check = {0};
+    outcome result = probe_create(&check, a);
+    double start = now();
+    if (result == FINE && factor_in_tiles(runtime, a, found->tile) != HD_OK)
+        result = explain_failure(job);
+    found->seconds = now() - start;
+    if (result == FINE) {
+        found->residual = probe_residual(&check, a);
+        if (!residual_is_small(found->residual, a->order))
+            result = job_failed("the factor is wrong: its residual is %g", found->residual);
+    }
+    probe_free(&check);
+    return result;
+}
+
+static outcome use_runtime(const request *job, const matrix *a, results *found)
 {
     hd_runtime *runtime = NULL;
     if (hd_open(NULL, &runtime) != HD_OK)
@@ -137,28 +155,14 @@ static outcome run_tasks(const request *job, const matrix *a, results *found)
     found->workers = hd_worker_count(runtime);
     size_t tile = job->tile ? job->tile : factor_choose_tile(a->order, found->workers);
     found->tile = tile < a->order ? tile : a->order;
-
-    double start = now();
-    outcome result =
-        factor_in_tiles(runtime, a, found->tile) == HD_OK ? FINE : explain_failure(job);
-    found->seconds = now() - start;
+    outcome result = tiles_have_workspace(found->workers)
+                         ? factor_and_check(runtime, job, a, found)
+                         : bad_input(source_of(job),
+                                     "the matrix is too large for memory: BLAS has no workspace "
+                                     "left for %zu workers; see ulimit -v",
+                                     found->workers);
     if (hd_close(runtime) != HD_OK && result == FINE)
         found->closing = explain_failure(job);
-    return result;
-}
-
-static outcome factor_and_check(const request *job, const matrix *a, results *found)
-{
-    probe check = {0};
-    outcome result = probe_create(&check, a);
-    if (result == FINE)
-        result = run_tasks(job, a, found);
-    if (result == FINE) {
-        found->residual = probe_residual(&check, a);
-        if (!residual_is_small(found->residual, a->order))
-            result = job_failed("the factor is wrong: its residual is %g", found->residual);
-    }
-    probe_free(&check);
     return result;
 }
 
@@ -187,7 +191,7 @@ static outcome run(const request *job)
     results found = {0};
     outcome result = load(job, &a);
     if (result == FINE)
-        result = factor_and_check(job, &a, &found);
+        result = use_runtime(job, &a, &found);
     if (result == FINE)
         print_results(job, &a, &found);
     matrix_free(&a);

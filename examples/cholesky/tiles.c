@@ -3,11 +3,14 @@
 #include <cblas.h>
 #include <lapacke.h>
 #include <math.h>
+#include <sys/mman.h>
 
 /* OpenBLAS solves and factors far more slowly than it multiplies, so both are halved down to these
  * widths, which leaves most of their work to dgemm. */
 #define SOLVE_WIDTH 16
 #define FACTOR_WIDTH 32
+/* Address space for each worker: OpenBLAS's buffer, and the allocator's arena. */
+#define WORKSPACE_BYTES ((size_t)192 << 20)
 
 typedef struct tile {
     double *values;
@@ -29,6 +32,17 @@ void tiles_stop_blas_threads(void)
     /* OpenBLAS starts its pool before main, and it spins for a while even if it is never used. */
     blas_thread_shutdown_();
 #endif
+}
+
+/* OpenBLAS retries a refused mapping for ever, so that under `ulimit -v` it would hang. */
+bool tiles_have_workspace(size_t workers)
+{
+    if (workers > SIZE_MAX / WORKSPACE_BYTES)
+        return false;
+    size_t size = workers * WORKSPACE_BYTES;
+    void *trial =
+        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON | MAP_NORESERVE, -1, 0);
+    return trial != MAP_FAILED && munmap(trial, size) == 0;
 }
 
 static tile operand(const hd_call *call, size_t index)

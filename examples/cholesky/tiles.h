@@ -6,6 +6,8 @@
 
 /* Call first: the runtime's workers are to be the only threads that compute. */
 void tiles_stop_blas_threads(void);
+/* Whether the process may map the workspace that BLAS needs on that many workers. */
+bool tiles_have_workspace(size_t workers);
 
 /* A = L with L L' = A. Its argument is a size_t: how many rows of the matrix lie above the tile.
  * It fails only if the matrix is not positive definite. */
