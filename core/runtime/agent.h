@@ -11,6 +11,7 @@ typedef struct agent {
      * call for a wake-up. */
     uint32_t surplus;
     const task *last_announced;
+    task *kept; /* ready, and unknown to the scheduler: this worker runs it next */
 
     uint64_t profile_kinds;
     hd_profile_event *next_event, *events_end;

@@ -91,7 +91,7 @@ void buffers_free(hd_runtime *self)
 static hd_status claim_memory(hd_runtime *runtime, hd_buffer *added)
 {
     const hd_buffer *other = g_tree_lookup(runtime->wrapped, added);
-    if (other && other->dropped) {
+    if (other && !other->open_to) {
         domain_sweep(&runtime->domain);
         other = g_tree_lookup(runtime->wrapped, added);
     }
@@ -103,7 +103,7 @@ static hd_status claim_memory(hd_runtime *runtime, hd_buffer *added)
     return error_set(HD_INVALID, "cannot wrap %zu bytes at %p: %s already wraps %zu bytes at %p%s",
                      added->size, (void *)load_relaxed(&added->data), which, other->size,
                      (void *)load_relaxed(&other->data),
-                     other->dropped ? ", and tasks from before its drop still use it" : "");
+                     !other->open_to ? ", and tasks from before its drop still use it" : "");
 }
 
 static hd_status check_desc(const hd_buffer_desc *desc)
@@ -139,6 +139,7 @@ hd_status hd_buffer_create_sized(hd_runtime *runtime, size_t desc_size, const hd
     self->wrapped = ours.memory != NULL;
     self->zeroed = ours.flags & HD_BUFFER_ZEROED;
     self->runtime = runtime;
+    self->open_to = &runtime->domain;
     tracker_init(&self->tracker, ours.size, self->wrapped || self->zeroed);
 
     spin_lock(&runtime->domain.lock);
@@ -183,7 +184,7 @@ void hd_buffer_drop(hd_buffer *buffer)
     /* Without memory for the task, the buffer simply lasts until the runtime closes. */
     if (domain_prepare(top, &desc, &extra, &drop) == HD_OK)
         domain_launch(top, drop);
-    buffer->dropped = true;
+    buffer->open_to = NULL;
     spin_unlock(&top->lock);
 }
 

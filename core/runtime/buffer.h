@@ -13,11 +13,11 @@ struct hd_buffer {
     bool wrapped, zeroed;
 
     /* Under the domain's lock. */
-    OWN_LINES hd_runtime *runtime;
+    OWN_LINES const struct domain *open_to; /* NULL once it is dropped */
     tracker tracker;
+    hd_runtime *runtime;
     ref_list untracked; /* tasks that only a drop has to wait for */
     hd_buffer *previous, *next;
-    bool dropped;
 };
 
 unsigned char *buffer_allocate(hd_buffer *self);

@@ -47,13 +47,12 @@ static void wake_for(agent *self, uint32_t whom, uint64_t devices, uint32_t only
         park_wake_some(self, devices, 1);
 }
 
-ALWAYS_INLINE void announce(agent *self, task *ready)
+static void tell_scheduler(agent *self, task *ready)
 {
     hd_runtime *runtime = self->runtime;
     bool restricted = ready->traits & TRAIT_RESTRICTED;
     uint64_t devices = ready->sched.devices;
     uint32_t only_worker = ready->sched.worker;
-    count_up(&self->announced);
     uint32_t whom = runtime->scheduler.ready(runtime->scheduler_state, &ready->sched, self->index);
     if (likely(whom == HD_WAKE_ANY && !restricted && self->index != HD_NO_WORKER)) {
         self->surplus++;
@@ -63,8 +62,24 @@ ALWAYS_INLINE void announce(agent *self, task *ready)
     }
 }
 
+ALWAYS_INLINE void announce(agent *self, task *ready)
+{
+    count_up(&self->announced);
+    if (likely(self->index != HD_NO_WORKER && load_relaxed(&self->runtime->runs_successors))) {
+        task *displaced = self->kept;
+        self->kept = ready;
+        if (!(ready = displaced))
+            return;
+    }
+    tell_scheduler(self, ready);
+}
+
 void agent_share_surplus(agent *self, const task *next)
 {
+    if (self->kept) {
+        tell_scheduler(self, self->kept);
+        self->kept = NULL;
+    }
     if (self->surplus > 1 || (self->surplus && next != self->last_announced)) {
         atomic_thread_fence(memory_order_seq_cst);
         park_wake_any(&self->runtime->park, self);

@@ -24,6 +24,28 @@ static inline bool ref_list_reserve(ref_list *list)
     return likely(list->count < list->capacity) || ref_list_make_room(list);
 }
 
+/* There must be room. A task that names the same bytes twice is listed once. */
+static inline void ref_list_add(ref_list *list, task_ref added)
+{
+    uint32_t count = list->count;
+    if (count && list->items[count - 1].id == added.id)
+        return;
+    list->items[count] = added;
+    list->count = count + 1;
+}
+
+static inline void history_add_reader(history *self, task_ref reader)
+{
+    if (self->writer.id != reader.id)
+        ref_list_add(&self->readers, reader);
+}
+
+static inline void history_set_writer(history *self, task_ref writer)
+{
+    self->writer = writer;
+    self->readers.count = 0;
+}
+
 /* `copy` is overwritten. False if memory is short. */
 bool history_copy(history *copy, history *original);
 void history_free(history *self);

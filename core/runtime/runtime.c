@@ -109,6 +109,8 @@ static hd_status open_scheduler(hd_runtime *self)
     self->scheduler = chosen->table.scheduler;
     self->late_intake =
         (self->scheduler.flags & HD_SCHEDULER_LATE_INTAKE) && !self->scheduler.submitted;
+    self->runs_successors = (self->scheduler.flags & HD_SCHEDULER_RUN_SUCCESSOR) &&
+                            !self->scheduler.submitted && !self->scheduler.finished;
     self->reproducible = self->scheduler.flags & HD_SCHEDULER_REPRODUCIBLE;
     self->sched_host = (hd_sched_host){
         .size = sizeof self->sched_host,

@@ -39,6 +39,7 @@ struct hd_runtime {
     profile *profile;
 
     OWN_LINES _Atomic uint32_t open_offers;
+    atomic_bool runs_successors;
     intake intake;
     park park;
 

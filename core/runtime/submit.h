@@ -2,7 +2,7 @@
 #ifndef HEDDLE_RUNTIME_SUBMIT_H
 #define HEDDLE_RUNTIME_SUBMIT_H
 
-#include "domain.h"
+#include "runtime.h"
 
 /* What a task has besides its descriptor. */
 typedef struct request {
@@ -18,5 +18,75 @@ typedef struct request {
 hd_status domain_prepare(domain *self, const hd_task_desc *desc, const request *extra,
                          task **prepared);
 void domain_launch(domain *self, task *prepared);
+
+/* The rest is what the quick way and the general one share. */
+
+/* Lists each predecessor once, for the attempt that has this stamp. Returns the new count. */
+ALWAYS_INLINE uint32_t edges_add(edge *edges, uint32_t count, uint64_t stamp, task_ref earlier,
+                                 hd_hazard hazard)
+{
+    if (!ref_is_live(earlier))
+        return count;
+    ledger *entry = &earlier.task->ledger;
+    if (entry->stamp == stamp) {
+        edges[entry->edge] |=
+            EDGE_BIT(hazard); /* NOLINT(clang-analyzer-core.uninitialized.Assign) */
+        return count;
+    }
+    entry->stamp = stamp;
+    entry->edge = count;
+    edges[count] = (edge)earlier.task | EDGE_BIT(hazard);
+    return count + 1;
+}
+
+/* Makes the first free slot, whose `payload` is set, the newest task. Returns its id. */
+ALWAYS_INLINE uint64_t domain_enrol(domain *self, task *slot, const hd_task_desc *desc,
+                                    const request *extra, size_t edges_at, const edge *edges,
+                                    uint32_t edge_count)
+{
+    uint64_t id = count_up(&self->last_id);
+    self->free_slots = slot->ledger.next_free;
+    self->live.items[self->live.count++] = slot;
+    slot->sched.id = id;
+    slot->sched.devices = self->runtime->all_devices;
+    slot->sched.worker = HD_NO_WORKER;
+    slot->sched.priority = desc->priority;
+    store_relaxed(&slot->parked, 0);
+    store_relaxed(&slot->signals, 0);
+    slot->edges_left = slot->edge_count = edge_count;
+    slot->kernel = desc->kernel;
+    slot->args_size = (uint32_t)desc->args_size;
+    slot->edges_at = (uint32_t)edges_at;
+    slot->use_count = (uint16_t)desc->use_count;
+    slot->traits = extra->traits;
+    slot->ledger.id = id;
+    slot->ledger.pins = 1;
+    slot->ledger.file = extra->file;
+    slot->ledger.line = extra->line;
+    slot->ledger.named = false;
+    edge *kept = (edge *)(slot->payload + edges_at);
+    for (uint32_t i = 0; i < edge_count; i++) {
+        kept[i] = edges[i];
+        task_pin(untag(edges[i]));
+    }
+    return id;
+}
+
+static inline void profile_live_edges(agent *source, const task *added)
+{
+    for (uint32_t i = 0; i < added->edge_count; i++) {
+        edge one = task_edges(added)[i];
+        profile_emit(source, HD_PROFILE_EDGE, (uint32_t)__builtin_ctzl(one), added->sched.id,
+                     untag(one)->ledger.id, 0);
+    }
+}
+
+/* A predecessor that has been swept needs no edge, but belongs in the picture. */
+static inline void profile_swept_edge(agent *source, uint64_t id, task_ref earlier,
+                                      hd_hazard hazard)
+{
+    if (earlier.id && !ref_is_live(earlier))
+        profile_emit(source, HD_PROFILE_EDGE, hazard, id, earlier.id, 0);
+}
 
 #endif

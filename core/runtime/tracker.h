@@ -28,6 +28,19 @@ static inline history *tracker_lookup(tracker *self, const box *shape)
     return NULL;
 }
 
+/* The same for a region of one plane that has not been checked: one that is found is valid. */
+static inline history *tracker_lookup_plane(tracker *self, const hd_region *region)
+{
+    box shape = {region->offset, region->width, region->rows, region->pitch, 1, 0};
+    if (shape.rows != 1 && shape.pitch == shape.width) {
+        if (__builtin_mul_overflow(shape.width, shape.rows, &shape.width))
+            return NULL;
+        shape.rows = 1;
+    }
+    return self->map || (shape.offset == 0 && shape.rows == 1) ? tracker_lookup(self, &shape)
+                                                               : NULL;
+}
+
 /* The bytes that have this history. */
 static inline box tracker_piece(const tracker *self, history *found)
 {

@@ -18,16 +18,19 @@
 
 _Thread_local seat *current_seat;
 
-static task *ask_scheduler(worker *self)
+ALWAYS_INLINE task *next_task(worker *self)
 {
-    hd_runtime *runtime = self->agent.runtime;
-    task *next = (task *)runtime->scheduler.next(runtime->scheduler_state, self->agent.index);
-    if (self->agent.surplus) {
-        if (self->agent.surplus == 1 && next == self->agent.last_announced)
-            self->agent.surplus = 0;
-        else
-            agent_share_surplus(&self->agent, next);
-    }
+    agent *own = &self->agent;
+    hd_runtime *runtime = own->runtime;
+    task *next = own->kept;
+    if (next)
+        own->kept = NULL;
+    else
+        next = (task *)runtime->scheduler.next(runtime->scheduler_state, own->index);
+    if (own->surplus == 1 && next == own->last_announced)
+        own->surplus = 0;
+    else if (own->surplus)
+        agent_share_surplus(own, next);
     return next;
 }
 
@@ -85,7 +88,7 @@ ALWAYS_INLINE bool step(seat *self, bool may_take_in)
         if (offers_help(self))
             return true;
     }
-    task *next = ask_scheduler(holder);
+    task *next = next_task(holder);
     if (unlikely(!next))
         return may_take_in && take_in(holder);
     if (unlikely(holder->searching || holder->idle_since))
@@ -135,7 +138,7 @@ bool worker_try_sleep(worker *self)
         back_off(&rounds);
     if (last && runtime->scheduler.flush)
         runtime->scheduler.flush(runtime->scheduler_state);
-    self->carried = ask_scheduler(self);
+    self->carried = next_task(self);
     bool work = self->carried || !intake_is_empty(&runtime->intake) || offers_are_open(self);
     return park_end_sleep(self, work);
 }

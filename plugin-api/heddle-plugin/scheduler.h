@@ -65,6 +65,9 @@ static inline bool hd_may_run(const hd_sched_host *host, const hd_sched_task *ta
 /* The order of execution must not depend on timing. The host then runs a task's blocks one after
  * another, lets a held submitter go at a fixed count, and wakes every worker when a wait begins. */
 #define HD_SCHEDULER_REPRODUCIBLE 2U
+/* A shortcut: a worker may run one of the tasks that it has just made ready, and announce only the
+ * others. It ends once the program uses a priority or a restriction. */
+#define HD_SCHEDULER_RUN_SUCCESSOR 4U
 
 typedef struct hd_scheduler_table {
     size_t size;
@@ -83,10 +86,10 @@ typedef struct hd_scheduler_table {
     hd_sched_task *(*next)(void *state, uint32_t worker);
 
     /* Optional. A task was submitted; called in submission order, before its `ready`. Having this
-     * slot turns HD_SCHEDULER_LATE_INTAKE off. */
+     * slot turns both shortcuts off. */
     void (*submitted)(void *state, hd_sched_task *task);
     /* Optional. A task that `next` returned is over, whatever its outcome. Its successors have not
-     * been announced yet. `worker` is as for `ready`. */
+     * been announced yet. `worker` is as for `ready`. It turns HD_SCHEDULER_RUN_SUCCESSOR off. */
     void (*finished)(void *state, hd_sched_task *task, uint32_t worker);
     /* Optional. A task will never be ready: it was skipped, elided or cancelled before that. */
     void (*cancelled)(void *state, hd_sched_task *task);

@@ -1,0 +1,399 @@
+/* The general way from a descriptor to a task with edges. */
+#include "submit.h"
+
+#include "error.h"
+#include "group.h"
+#include "runtime.h"
+#include "spoil.h"
+
+#define MAX_EDGES ((uint32_t)1 << 27)
+
+/* What is learnt about a task on the way to its slot. */
+typedef struct draft {
+    const hd_task_desc *desc;
+    const request *extra;
+    uint32_t detail_count;
+    uint16_t traits;
+    bool meets_group; /* it uses a group, or bytes that are in one */
+    bool reads_spoiled;
+    bool reshaped; /* histories were cut, so the touches gathered so far are stale */
+    bool has_untracked;
+    failure *inherited; /* from a swept task that it is to follow */
+} draft;
+
+static COLD hd_status out_of_memory(void)
+{
+    return error_no_memory("a task's dependencies");
+}
+
+static COLD hd_status refuse_region(size_t index, const hd_buffer *buffer, const box *shape,
+                                    const char *fault)
+{
+    g_autofree char *where = buffer_describe(buffer, shape);
+    return error_set(HD_INVALID, "use %zu is %s, which has %zu bytes: %s", index, where,
+                     buffer->size, fault);
+}
+
+static COLD hd_status refuse_use(const domain *self, const hd_use *one, size_t index)
+{
+    const hd_buffer *buffer = one->region.buffer;
+    if (!buffer)
+        return error_set(HD_INVALID, "use %zu has no buffer", index);
+    if (buffer->runtime != self->runtime)
+        return error_set(HD_INVALID, "use %zu is of another runtime's buffer", index);
+    if (!buffer->open_to)
+        return error_set(HD_INVALID, "use %zu is of a buffer that was dropped", index);
+    return error_set(HD_INVALID, "use %zu has mode %d, which is none", index, one->mode);
+}
+
+static COLD hd_status refuse_unwritten(const draft *self, const touch *one)
+{
+    hd_buffer *buffer = self->desc->uses[one->use].region.buffer;
+    box piece = tracker_piece(&buffer->tracker, one->history);
+    g_autofree char *where = buffer_describe(buffer, &piece);
+    return error_set(HD_INVALID, "use %u reads %s, which no earlier task writes", one->use, where);
+}
+
+static bool add_touch(domain *self, history *found, const hd_use *one, size_t index)
+{
+    return array_push(&self->touches, (touch){found, one->mode, (uint32_t)index});
+}
+
+static hd_status gather_by_search(domain *self, draft *task_draft, size_t index, const box *shape,
+                                  bool first_pass)
+{
+    const hd_use *one = &task_draft->desc->uses[index];
+    tracker *histories = &one->region.buffer->tracker;
+    if (first_pass)
+        tracker_prepare(histories, shape, &task_draft->reshaped);
+    if (!tracker_carve(histories, shape, &self->cells, &task_draft->reshaped) ||
+        !array_push(&self->carved, (uint32_t)index))
+        return out_of_memory();
+    for (uint32_t i = 0; i < self->cells.count; i++) {
+        if (!add_touch(self, &self->cells.items[i]->history, one, index))
+            return out_of_memory();
+    }
+    return HD_OK;
+}
+
+static COLD hd_status check_rare_mode(domain *self, draft *task_draft, const hd_use *one,
+                                      size_t index)
+{
+    if (one->mode == HD_UNTRACKED) {
+        task_draft->has_untracked = true;
+        return ref_list_reserve(&one->region.buffer->untracked) ? HD_OK : out_of_memory();
+    }
+    if (!mode_is_grouped(one->mode))
+        return refuse_use(self, one, index);
+    if (one->mode == HD_REDUCE && (!one->reducer || one->reducer->init->runtime != self->runtime))
+        return error_set(HD_INVALID, "use %zu reduces, but has no reducer of this runtime", index);
+    task_draft->traits |= TRAIT_GROUPED;
+    task_draft->meets_group = true;
+    task_draft->detail_count += region_is_whole(&one->region);
+    return HD_OK;
+}
+
+static hd_status gather_use(domain *self, draft *task_draft, size_t index, bool first_pass)
+{
+    const hd_use *one = &task_draft->desc->uses[index];
+    hd_buffer *buffer = one->region.buffer;
+    if (!buffer || buffer->open_to != self)
+        return refuse_use(self, one, index);
+    if (one->mode < HD_READ || one->mode > HD_READWRITE) {
+        hd_status status = check_rare_mode(self, task_draft, one, index);
+        if (status)
+            return status;
+    }
+
+    box shape = box_of_region(&one->region, buffer->tracker.size);
+    if (!region_is_whole(&one->region)) {
+        task_draft->detail_count++;
+        const char *fault = box_fault(&shape, buffer->tracker.size);
+        if (fault)
+            return refuse_region(index, buffer, &shape, fault);
+        if (box_is_empty(&shape))
+            return HD_OK;
+        shape = box_simplified(shape);
+    }
+    if (one->mode == HD_UNTRACKED)
+        return HD_OK;
+    history *found = tracker_lookup(&buffer->tracker, &shape);
+    if (found)
+        return add_touch(self, found, one, index) ? HD_OK : out_of_memory();
+    return gather_by_search(self, task_draft, index, &shape, first_pass);
+}
+
+/* Lists the histories that the task touches. */
+static hd_status gather(domain *self, draft *task_draft)
+{
+    self->carved.count = 0;
+    for (bool first_pass = true;; first_pass = false) {
+        self->touches.count = 0;
+        task_draft->detail_count = 0;
+        task_draft->reshaped = false;
+        for (size_t i = 0; i < task_draft->desc->use_count; i++) {
+            hd_status status = gather_use(self, task_draft, i, first_pass);
+            if (status)
+                return status;
+        }
+        if (!task_draft->reshaped || task_draft->desc->use_count == 1)
+            break;
+    }
+    for (uint32_t i = 0; i < self->touches.count; i++) {
+        const touch *one = &self->touches.items[i];
+        if (!one->history->written && one->mode != HD_WRITE)
+            return refuse_unwritten(task_draft, one);
+        task_draft->meets_group |= one->history->group != NULL;
+    }
+    return HD_OK;
+}
+
+/* There must be room in `edges`. */
+static void add_edge(domain *self, task_ref earlier, hd_hazard hazard)
+{
+    self->edges.count =
+        edges_add(self->edges.items, self->edges.count, self->stamp, earlier, hazard);
+}
+
+static bool add_edges(domain *self, const ref_list *earlier, hd_hazard hazard)
+{
+    if (!array_reserve(&self->edges, earlier->count))
+        return false;
+    for (uint32_t i = 0; i < earlier->count; i++)
+        add_edge(self, earlier->items[i], hazard);
+    return true;
+}
+
+static bool infer_edges(domain *self, draft *task_draft)
+{
+    for (uint32_t i = 0; i < self->touches.count; i++) {
+        history *past = self->touches.items[i].history;
+        uint32_t mode = self->touches.items[i].mode;
+        if (!array_reserve(&self->edges, 1))
+            return false;
+        if (mode_reads(mode)) {
+            add_edge(self, past->writer, HD_HAZARD_READ_AFTER_WRITE);
+            task_draft->reads_spoiled |= past->spoiled != NULL;
+        } else if (mode == HD_REDUCE) {
+            continue;
+        } else if (!past->readers.count) { /* otherwise the readers stand between */
+            add_edge(self, past->writer, HD_HAZARD_WRITE_AFTER_WRITE);
+        }
+        if (mode == HD_READ ? !ref_list_reserve(&past->readers)
+                            : !add_edges(self, &past->readers, HD_HAZARD_WRITE_AFTER_READ))
+            return false;
+    }
+    return true;
+}
+
+static hd_status add_explicit_edges(domain *self, draft *task_draft)
+{
+    const hd_task_desc *desc = task_draft->desc;
+    if (!desc->after)
+        return error_set(HD_INVALID, "`after` is NULL, but after_count is %zu", desc->after_count);
+    if (desc->after_count > MAX_EDGES || !array_reserve(&self->edges, desc->after_count))
+        return out_of_memory();
+    for (size_t i = 0; i < desc->after_count; i++) {
+        task *earlier;
+        failure *cause;
+        if (!desc->after[i].id && !desc->after[i].slot)
+            continue;
+        if (domain_resolve(self, desc->after[i], &earlier, &cause))
+            return error_prefix("after[%zu]", i);
+        if (earlier)
+            add_edge(self, (task_ref){earlier, desc->after[i].id}, HD_HAZARD_AFTER);
+        else if (cause && (!task_draft->inherited || cause->order < task_draft->inherited->order))
+            task_draft->inherited = cause;
+    }
+    return HD_OK;
+}
+
+static hd_status check_ready(const domain *self)
+{
+    for (uint32_t i = 0; i < self->edges.count; i++) {
+        const task *earlier = untag(self->edges.items[i]);
+        if (!task_is_done(earlier)) {
+            g_autofree char *who = task_describe(earlier);
+            return error_set(HD_BUSY, "%s is in the way", who);
+        }
+    }
+    return HD_OK;
+}
+
+static COLD unsigned char *spill(task *slot, size_t size)
+{
+    ledger *entry = &slot->ledger;
+    if (entry->spill_size < size) {
+        free(entry->spill);
+        entry->spill_size = round_up(size, 512);
+        entry->spill = allocate_aligned(APART, entry->spill_size);
+        if (!entry->spill)
+            entry->spill_size = 0;
+    }
+    return entry->spill;
+}
+
+/* The last step that can fail. */
+static task *take_slot(domain *self, const draft *task_draft)
+{
+    const hd_task_desc *desc = task_draft->desc;
+    size_t edges_at = round_up(desc->args_size, 8) + desc->use_count * sizeof(use);
+    size_t details_at = edges_at + self->edges.count * sizeof(edge);
+    size_t size = details_at + task_draft->detail_count * sizeof(use_detail);
+    if (self->edges.count > MAX_EDGES || !domain_reserve(self))
+        return NULL;
+    task *slot = self->free_slots;
+    slot->payload = size <= INLINE_PAYLOAD ? slot->inline_payload : spill(slot, size);
+    if (!slot->payload)
+        return NULL;
+    domain_enrol(self, slot, desc, task_draft->extra, edges_at, self->edges.items,
+                 self->edges.count);
+    if (desc->args_size)
+        memcpy(slot->payload, desc->args, desc->args_size);
+    use *uses = task_uses(slot);
+    for (size_t i = 0; i < desc->use_count; i++) {
+        const hd_use *one = &desc->uses[i];
+        uses[i] = (use){one->region.buffer, one->mode, 0};
+        if (region_is_whole(&one->region) && !mode_is_grouped(one->mode))
+            continue;
+        uses[i].detail = (uint32_t)details_at;
+        details_at += sizeof(use_detail);
+        task_detail(slot, &uses[i])->shape =
+            box_of_region(&one->region, one->region.buffer->tracker.size);
+    }
+    return slot;
+}
+
+static COLD void inherit_from_swept(domain *self, const draft *task_draft, task *added)
+{
+    if (task_draft->inherited) {
+        task_inherit(added, task_draft->inherited);
+        task_raise(added, SIGNAL_TAINTED);
+    }
+    for (uint32_t i = 0; i < self->touches.count; i++) {
+        const touch *one = &self->touches.items[i];
+        if (!one->history->spoiled || !mode_reads(one->mode))
+            continue;
+        hd_buffer *buffer = task_uses(added)[one->use].buffer;
+        box piece = tracker_piece(&buffer->tracker, one->history);
+        task_reads_spoiled(added, buffer, &piece, one->history->spoiled);
+    }
+}
+
+static void profile_edges(domain *self, const hd_task_desc *desc, const task *added)
+{
+    agent *outside = &self->runtime->outside;
+    uint64_t id = added->sched.id;
+    profile_live_edges(outside, added);
+    for (uint32_t i = 0; i < self->touches.count; i++) {
+        const touch *one = &self->touches.items[i];
+        if (mode_reads(one->mode))
+            profile_swept_edge(outside, id, one->history->writer, HD_HAZARD_READ_AFTER_WRITE);
+    }
+    for (size_t i = 0; i < desc->after_count; i++)
+        profile_swept_edge(outside, id, (task_ref){desc->after[i].slot, desc->after[i].id},
+                           HD_HAZARD_AFTER);
+}
+
+static void record_in_histories(domain *self, task_ref added)
+{
+    for (uint32_t i = 0; i < self->touches.count; i++) {
+        history *past = self->touches.items[i].history;
+        uint32_t mode = self->touches.items[i].mode;
+        if (mode == HD_READ) {
+            history_add_reader(past, added);
+        } else if (mode_writes(mode)) {
+            history_set_writer(past, added);
+            past->written = true;
+            past->group = NULL;
+            if (past->spoiled)
+                history_spoil(past, NULL);
+        }
+    }
+}
+
+static COLD void record_rarities(domain *self, const draft *task_draft, task *added)
+{
+    const use *uses = task_uses(added);
+    for (uint32_t i = 0; task_draft->has_untracked && i < added->use_count; i++) {
+        if (uses[i].mode == HD_UNTRACKED)
+            ref_list_add(&uses[i].buffer->untracked, (task_ref){added, added->sched.id});
+    }
+    for (uint32_t i = 0; i < self->carved.count; i++) {
+        const use *one = &uses[self->carved.items[i]];
+        box shape = box_simplified(use_box(added, one));
+        tracker_tidy(&one->buffer->tracker, &shape, &self->cells);
+    }
+}
+
+static hd_status find_dependencies(domain *self, draft *task_draft)
+{
+    const hd_task_desc *desc = task_draft->desc;
+    const request *extra = task_draft->extra;
+    bool closes = extra->traits & TRAIT_CLOSES;
+    hd_status status;
+    if (self->lone_groups && !closes && (status = groups_close_lone(self)))
+        return status;
+    for (bool again = true; again;) {
+        again = false;
+        if ((status = gather(self, task_draft)))
+            return status;
+        if (task_draft->meets_group && !closes &&
+            (status = groups_plan(self, desc, extra->file, extra->line, &again)))
+            return status;
+    }
+    self->stamp++;
+    self->edges.count = 0;
+    if (!infer_edges(self, task_draft) ||
+        (extra->follows && !add_edges(self, extra->follows, HD_HAZARD_WRITE_AFTER_WRITE)))
+        return out_of_memory();
+    if (desc->after_count && (status = add_explicit_edges(self, task_draft)))
+        return status;
+    return extra->only_if_ready ? check_ready(self) : HD_OK;
+}
+
+hd_status domain_prepare(domain *self, const hd_task_desc *desc, const request *extra,
+                         task **prepared)
+{
+    hd_runtime *runtime = self->runtime;
+    draft task_draft = {.desc = desc, .extra = extra, .traits = extra->traits};
+    uint64_t devices = runtime->all_devices;
+    uint32_t only_worker = HD_NO_WORKER;
+    hd_status status;
+    if (desc->where) {
+        if ((status = devices_restrict(runtime, desc->where, &devices, &only_worker)))
+            return status;
+        if (devices != runtime->all_devices || only_worker != HD_NO_WORKER)
+            task_draft.traits |= TRAIT_RESTRICTED;
+    }
+    if ((status = find_dependencies(self, &task_draft)))
+        return status;
+    task *added = take_slot(self, &task_draft);
+    if (!added)
+        return error_no_memory("a task");
+
+    uint64_t id = added->sched.id;
+    added->sched.devices = devices;
+    added->sched.worker = only_worker;
+    if (desc->blocks > 1) {
+        task_draft.traits |= TRAIT_BLOCKS;
+        added->blocks = desc->blocks;
+    }
+    if (desc->scratch_size) {
+        task_draft.traits |= TRAIT_SCRATCH;
+        added->scratch_size = desc->scratch_size;
+    }
+    added->traits = task_draft.traits;
+
+    if (task_draft.reads_spoiled || task_draft.inherited)
+        inherit_from_swept(self, &task_draft, added);
+    if (profiling(&runtime->outside, HD_PROFILE_EDGE))
+        profile_edges(self, desc, added);
+    record_in_histories(self, (task_ref){added, id});
+    if (task_draft.traits & TRAIT_GROUPED)
+        groups_join(self, added);
+    if (task_draft.has_untracked || self->carved.count)
+        record_rarities(self, &task_draft, added);
+    *prepared = added;
+    return HD_OK;
+}
