@@ -13,6 +13,10 @@
 
 bool domain_add_slots(domain *self)
 {
+    size_t slots = (self->chunks.count + 1) * (size_t)CHUNK_SLOTS;
+    if (!array_reserve(&self->free_slots, slots) ||
+        !array_reserve(&self->live, slots - self->live.count))
+        return false;
     task *chunk = allocate_apart(CHUNK_SLOTS * sizeof(task));
     if (!chunk || !array_push(&self->chunks, chunk)) {
         free(chunk);
@@ -20,8 +24,7 @@ bool domain_add_slots(domain *self)
     }
     for (size_t i = CHUNK_SLOTS; i-- > 0;) {
         chunk[i].ledger.domain = self;
-        chunk[i].ledger.next_free = self->free_slots;
-        self->free_slots = &chunk[i];
+        self->free_slots.items[self->free_slots.count++] = &chunk[i];
     }
     return true;
 }
@@ -43,8 +46,7 @@ ALWAYS_INLINE void unpin(domain *self, task *slot)
     if (unlikely((load_relaxed(&slot->parked) & TASK_TROUBLED) ||
                  slot->ledger.spill_size > KEPT_SPILL))
         clear_slot(slot);
-    slot->ledger.next_free = self->free_slots;
-    self->free_slots = slot;
+    self->free_slots.items[self->free_slots.count++] = slot;
 }
 
 void task_unpin(domain *self, task *pinned)
@@ -90,6 +92,23 @@ static COLD void sweep_trouble(domain *self, task *troubled)
         remember_failure(self, troubled);
 }
 
+/* It may yet look at their slots, which this sweep could otherwise recycle. */
+static void pin_predecessors(task *survivor)
+{
+    survivor->ledger.pinning = true;
+    const edge *edges = task_edges(survivor);
+    for (uint32_t i = 0, count = survivor->edge_count; i < count; i++)
+        task_pin(untag(edges[i]));
+}
+
+static void unpin_predecessors(domain *self, task *finished)
+{
+    finished->ledger.pinning = false;
+    const edge *edges = task_edges(finished);
+    for (uint32_t i = 0, count = finished->edge_count; i < count; i++)
+        unpin(self, untag(edges[i]));
+}
+
 /* Newest first: a task that is seen to be done is then swept together with all its predecessors,
  * so a dropped buffer can go at the end, and no swept writer hides an unswept earlier one. */
 void domain_sweep(domain *self)
@@ -106,6 +125,8 @@ void domain_sweep(domain *self)
         task *one = live[i];
         uintptr_t state = load_acquire(&one->parked);
         if (!(state & TASK_DONE)) {
+            if (!one->ledger.pinning)
+                pin_predecessors(one);
             live[--kept_from] = one;
             continue;
         }
@@ -113,13 +134,12 @@ void domain_sweep(domain *self)
             sweep_trouble(self, one);
         if (unlikely(one->traits & TRAIT_DROPS)) {
             task_pin(one);
-            one->ledger.next_free = drops;
+            one->next_parked = drops;
             drops = one;
         }
         one->ledger.id = 0;
-        const edge *edges = task_edges(one);
-        for (uint32_t e = 0; e < one->edge_count; e++)
-            unpin(self, untag(edges[e]));
+        if (one->ledger.pinning)
+            unpin_predecessors(self, one);
         unpin(self, one);
     }
     self->live.count = count - kept_from;
@@ -128,7 +148,7 @@ void domain_sweep(domain *self)
 
     while (drops) {
         task *drop = drops;
-        drops = drop->ledger.next_free;
+        drops = drop->next_parked;
         buffer_destroy(task_uses(drop)->buffer);
         unpin(self, drop);
     }
@@ -198,6 +218,7 @@ void domain_free(domain *self)
         failure_drop(self->past_failures.items[i].cause);
     failure_drop(self->unreported);
     failure_drop(self->unattributed);
+    free(self->free_slots.items);
     free(self->live.items);
     free(self->touches.items);
     free(self->edges.items);

@@ -31,8 +31,8 @@ typedef struct domain {
     uint64_t stamp;           /* counts attempts to submit */
     uint64_t check_at;        /* the id at which to look at the window again */
     uint64_t window_size;     /* above the configured one while it has had to grow */
-    task *free_slots;
-    ARRAY(task *) live; /* not yet swept, in submission order */
+    ARRAY(task *) free_slots; /* this and `live` have room for every slot */
+    ARRAY(task *) live;       /* not yet swept, in submission order */
 
     ARRAY(touch) touches;
     ARRAY(edge) edges;
@@ -54,10 +54,12 @@ typedef struct domain {
 
 bool domain_add_slots(domain *self);
 
-/* Makes sure of a free slot, and of room to list it. */
-static inline bool domain_reserve(domain *self)
+/* The slot that the next task will get, or NULL if memory is short. */
+static inline task *domain_next_slot(domain *self)
 {
-    return (likely(self->free_slots) || domain_add_slots(self)) && array_reserve(&self->live, 1);
+    if (unlikely(!self->free_slots.count) && !domain_add_slots(self))
+        return NULL;
+    return self->free_slots.items[self->free_slots.count - 1];
 }
 
 /* Recycles finished tasks. What a failed one spoiled passes to the histories of those bytes. */

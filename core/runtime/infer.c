@@ -148,20 +148,29 @@ static hd_status gather(domain *self, draft *task_draft)
     return HD_OK;
 }
 
-/* There must be room in `edges`. */
 static void add_edge(domain *self, task_ref earlier, hd_hazard hazard)
 {
-    self->edges.count =
-        edges_add(self->edges.items, self->edges.count, self->stamp, earlier, hazard);
+    edge *end = edges_add(self->edges.items + self->edges.count, self->stamp, earlier, hazard);
+    self->edges.count = (uint32_t)(end - self->edges.items);
 }
 
-static bool add_edges(domain *self, const ref_list *earlier, hd_hazard hazard)
+static void add_edges(domain *self, const ref_list *earlier, hd_hazard hazard)
 {
-    if (!array_reserve(&self->edges, earlier->count))
-        return false;
     for (uint32_t i = 0; i < earlier->count; i++)
         add_edge(self, earlier->items[i], hazard);
-    return true;
+}
+
+/* Once and for all, since predecessors point into the array. */
+static bool reserve_edges(domain *self, const draft *task_draft)
+{
+    const ref_list *follows = task_draft->extra->follows;
+    size_t most = MIN(task_draft->desc->after_count, MAX_EDGES) + (follows ? follows->count : 0);
+    for (uint32_t i = 0; i < self->touches.count; i++) {
+        const touch *one = &self->touches.items[i];
+        most += 1 + (one->mode == HD_READ ? 0 : one->history->readers.count);
+    }
+    self->edges.count = 0;
+    return most < MAX_EDGES && array_reserve(&self->edges, most + 1);
 }
 
 static bool infer_edges(domain *self, draft *task_draft)
@@ -169,8 +178,6 @@ static bool infer_edges(domain *self, draft *task_draft)
     for (uint32_t i = 0; i < self->touches.count; i++) {
         history *past = self->touches.items[i].history;
         uint32_t mode = self->touches.items[i].mode;
-        if (!array_reserve(&self->edges, 1))
-            return false;
         if (mode_reads(mode)) {
             add_edge(self, past->writer, HD_HAZARD_READ_AFTER_WRITE);
             task_draft->reads_spoiled |= past->spoiled != NULL;
@@ -179,8 +186,9 @@ static bool infer_edges(domain *self, draft *task_draft)
         } else if (!past->readers.count) { /* otherwise the readers stand between */
             add_edge(self, past->writer, HD_HAZARD_WRITE_AFTER_WRITE);
         }
-        if (mode == HD_READ ? !ref_list_reserve(&past->readers)
-                            : !add_edges(self, &past->readers, HD_HAZARD_WRITE_AFTER_READ))
+        if (mode != HD_READ)
+            add_edges(self, &past->readers, HD_HAZARD_WRITE_AFTER_READ);
+        else if (!ref_list_reserve(&past->readers))
             return false;
     }
     return true;
@@ -191,8 +199,6 @@ static hd_status add_explicit_edges(domain *self, draft *task_draft)
     const hd_task_desc *desc = task_draft->desc;
     if (!desc->after)
         return error_set(HD_INVALID, "`after` is NULL, but after_count is %zu", desc->after_count);
-    if (desc->after_count > MAX_EDGES || !array_reserve(&self->edges, desc->after_count))
-        return out_of_memory();
     for (size_t i = 0; i < desc->after_count; i++) {
         task *earlier;
         failure *cause;
@@ -240,14 +246,15 @@ static task *take_slot(domain *self, const draft *task_draft)
     size_t edges_at = round_up(desc->args_size, 8) + desc->use_count * sizeof(use);
     size_t details_at = edges_at + self->edges.count * sizeof(edge);
     size_t size = details_at + task_draft->detail_count * sizeof(use_detail);
-    if (self->edges.count > MAX_EDGES || !domain_reserve(self))
+    task *slot = domain_next_slot(self);
+    if (!slot)
         return NULL;
-    task *slot = self->free_slots;
     slot->payload = size <= INLINE_PAYLOAD ? slot->inline_payload : spill(slot, size);
     if (!slot->payload)
         return NULL;
-    domain_enrol(self, slot, desc, task_draft->extra, edges_at, self->edges.items,
-                 self->edges.count);
+    domain_enrol(self, slot, desc, task_draft->extra, edges_at, self->edges.count);
+    if (self->edges.count)
+        memcpy(task_edges(slot), self->edges.items, self->edges.count * sizeof(edge));
     if (desc->args_size)
         memcpy(slot->payload, desc->args, desc->args_size);
     use *uses = task_uses(slot);
@@ -343,10 +350,10 @@ static hd_status find_dependencies(domain *self, draft *task_draft)
             return status;
     }
     self->stamp++;
-    self->edges.count = 0;
-    if (!infer_edges(self, task_draft) ||
-        (extra->follows && !add_edges(self, extra->follows, HD_HAZARD_WRITE_AFTER_WRITE)))
+    if (!reserve_edges(self, task_draft) || !infer_edges(self, task_draft))
         return out_of_memory();
+    if (extra->follows)
+        add_edges(self, extra->follows, HD_HAZARD_WRITE_AFTER_WRITE);
     if (desc->after_count && (status = add_explicit_edges(self, task_draft)))
         return status;
     return extra->only_if_ready ? check_ready(self) : HD_OK;

@@ -1,5 +1,8 @@
-/* New tasks on their way from the submitter to the workers, who link them in batches. The submitter
- * then never touches a line that workers are writing. */
+/* New tasks that are not linked yet: a ring that one thread at a time adds to and any takes from.
+ *
+ * The submitter publishes to the runtime's, and so never touches a line that workers are writing. A
+ * worker moves a batch from there to its own, and works through it in order; by then most tasks'
+ * predecessors are done, and they run without ever being parked or queued. */
 #ifndef HEDDLE_RUNTIME_INTAKE_H
 #define HEDDLE_RUNTIME_INTAKE_H
 
@@ -9,23 +12,25 @@
 #define INTAKE_BATCH 64
 
 typedef struct intake {
-    OWN_LINES uint64_t written; /* the submitter's copies of the two counts */
+    OWN_LINES uint64_t written; /* the producer's copies of the two counts */
     uint64_t known_claimed;
     OWN_LINES _Atomic uint64_t published;
     OWN_LINES _Atomic uint64_t claimed;
     OWN_LINES _Atomic(task *) ring[INTAKE_CAPACITY];
 } intake;
 
-/* Under the domain's lock. False if the ring is full. */
+/* False if the ring is full. */
 static inline bool intake_publish(intake *self, task *added)
 {
-    if (unlikely(self->written - self->known_claimed == INTAKE_CAPACITY)) {
+    uint64_t written = self->written;
+    if (unlikely(written - self->known_claimed == INTAKE_CAPACITY)) {
         self->known_claimed = load_acquire(&self->claimed);
-        if (self->written - self->known_claimed == INTAKE_CAPACITY)
+        if (written - self->known_claimed == INTAKE_CAPACITY)
             return false;
     }
-    store_relaxed(&self->ring[self->written % INTAKE_CAPACITY], added);
-    store_release(&self->published, ++self->written);
+    self->written = written + 1;
+    store_relaxed(&self->ring[written % INTAKE_CAPACITY], added);
+    store_release(&self->published, written + 1);
     return true;
 }
 
@@ -34,21 +39,49 @@ static inline bool intake_is_empty(intake *self)
     return load_acquire(&self->claimed) == load_acquire(&self->published);
 }
 
-/* Takes the oldest tasks, and returns how many. */
-static inline size_t intake_claim(intake *self, task *batch[INTAKE_BATCH])
+/* Moves a batch of the oldest tasks to an empty intake of the caller's, and returns how many. */
+static inline uint64_t intake_move(intake *from, intake *to)
 {
-    uint64_t first = load_acquire(&self->claimed);
-    for (;;) {
-        uint64_t count = load_acquire(&self->published) - first;
+    uint64_t first = load_acquire(&from->claimed);
+    uint64_t count;
+    do {
+        count = load_acquire(&from->published) - first;
         if (count == 0)
             return 0;
         if (count > INTAKE_BATCH)
             count = INTAKE_BATCH;
         for (uint64_t i = 0; i < count; i++)
-            batch[i] = load_relaxed(&self->ring[(first + i) % INTAKE_CAPACITY]);
-        if (atomic_compare_exchange_weak(&self->claimed, &first, first + count))
-            return count;
-    }
+            store_relaxed(&to->ring[(to->written + i) % INTAKE_CAPACITY],
+                          load_relaxed(&from->ring[(first + i) % INTAKE_CAPACITY]));
+    } while (!atomic_compare_exchange_weak(&from->claimed, &first, first + count));
+    to->written += count;
+    atomic_store(&to->published, to->written);
+    return count;
+}
+
+static inline void intake_prefetch(intake *self, uint64_t index)
+{
+    if (index >= self->written)
+        return;
+    const char *lines = (const char *)load_relaxed(&self->ring[index % INTAKE_CAPACITY]);
+    __builtin_prefetch(lines, 1);
+    __builtin_prefetch(lines + CACHE_LINE);
+    __builtin_prefetch(lines + 2 * CACHE_LINE);
+    __builtin_prefetch(lines + 3 * CACHE_LINE);
+}
+
+#define INTAKE_LOOKAHEAD 4
+
+/* For the producer of a worker's own intake: the oldest task, or NULL. */
+static inline task *intake_take_own(intake *self)
+{
+    uint64_t first = load_relaxed(&self->claimed);
+    do {
+        if (first == self->written)
+            return NULL;
+    } while (unlikely(!atomic_compare_exchange_weak(&self->claimed, &first, first + 1)));
+    intake_prefetch(self, first + INTAKE_LOOKAHEAD);
+    return load_relaxed(&self->ring[first % INTAKE_CAPACITY]);
 }
 
 #endif

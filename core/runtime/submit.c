@@ -7,7 +7,7 @@
 
 #define MAX_ARGS_SIZE ((size_t)1 << 30)
 #define QUICK_USES 8
-#define QUICK_EDGES 32
+#define SLOT_LOOKAHEAD 4
 
 ALWAYS_INLINE void copy_args(unsigned char *to, const unsigned char *from, size_t size)
 {
@@ -19,84 +19,83 @@ ALWAYS_INLINE void copy_args(unsigned char *to, const unsigned char *from, size_
         memcpy(to, from, size);
 }
 
-/* The history of a region that is valid, was used before, and has nothing unusual about it. */
+/* The history of a region that was used before, and has nothing unusual about it. Details fill the
+ * payload from its end. */
 ALWAYS_INLINE history *known_history(const domain *self, const hd_region *region, use *record,
-                                     unsigned char *payload, size_t *used)
+                                     task *slot, unsigned char **room_end)
 {
     hd_buffer *buffer = region->buffer;
     if (unlikely(!buffer || buffer->open_to != self))
         return NULL;
     tracker *histories = &buffer->tracker;
     history *found;
-    if (region_is_whole(region)) {
-        record->detail = 0;
-        found = histories->map ? NULL : &histories->whole;
-    } else {
-        /* Only a valid region can equal a cell, so it needs no other check. */
-        found = region->planes == 1 ? tracker_lookup_plane(histories, region) : NULL;
-        if (unlikely(!found || *used + sizeof(use_detail) > INLINE_PAYLOAD))
+    record->buffer = buffer;
+    if (likely(region_is_whole(region))) {
+        if (unlikely(histories->map))
             return NULL;
-        record->detail = (uint32_t)*used;
-        ((use_detail *)(payload + *used))->shape = box_of_region(region, histories->size);
-        *used += sizeof(use_detail);
+        record->detail = 0;
+        found = &histories->whole;
+    } else {
+        if (unlikely(region->planes != 1 || !(found = tracker_lookup_plane(histories, region))))
+            return NULL;
+        *room_end -= sizeof(use_detail);
+        record->detail = (uint32_t)(*room_end - slot->inline_payload);
     }
-    return likely(found && found->written && !found->group && !found->spoiled) ? found : NULL;
+    return likely(found->written && !((uintptr_t)found->group | (uintptr_t)found->spoiled)) ? found
+                                                                                            : NULL;
 }
 
-/* domain_prepare for the common task, at a third of the cost. NULL, having changed nothing that
- * matters, if the task is anything else. */
+/* domain_prepare for the common task, at half the cost. NULL, having changed nothing that matters,
+ * if the task is anything else. */
 ALWAYS_INLINE task *prepare_quickly(domain *self, const hd_task_desc *desc, const request *extra)
 {
-    task *slot = self->free_slots;
     size_t use_count = desc->use_count;
     size_t uses_at = round_up(desc->args_size, 8);
-    size_t used = uses_at + use_count * sizeof(use);
-    if (unlikely(!slot || self->live.count == self->live.capacity || use_count > QUICK_USES ||
-                 used > INLINE_PAYLOAD || self->lone_groups || desc->blocks > 1 ||
-                 (desc->after_count | desc->scratch_size | (uintptr_t)desc->where |
-                  (uintptr_t)desc->gate)))
+    size_t edges_at = uses_at + use_count * sizeof(use);
+    if (unlikely(!self->free_slots.count || use_count > QUICK_USES || edges_at > INLINE_PAYLOAD ||
+                 (desc->after_count | desc->scratch_size | desc->blocks >> 1 |
+                  (uintptr_t)desc->where | (uintptr_t)desc->gate | (uintptr_t)self->lone_groups)))
         return NULL;
 
-    unsigned char *payload = slot->inline_payload;
-    use *uses = (use *)(payload + uses_at);
+    task *slot = self->free_slots.items[self->free_slots.count - 1];
+    use *uses = (use *)(slot->inline_payload + uses_at);
+    edge *edges = (edge *)(uses + use_count);
+    edge *edges_end = edges;
+    unsigned char *room_end = slot->inline_payload + INLINE_PAYLOAD;
     history *touched[QUICK_USES];
-    edge edges[QUICK_EDGES + QUICK_USES];
-    uint32_t edge_count = 0;
     uint64_t stamp = ++self->stamp;
     for (size_t i = 0; i < use_count; i++) {
         const hd_use *wanted = &desc->uses[i];
-        uint32_t mode = wanted->mode;
-        history *past = touched[i] = known_history(self, &wanted->region, &uses[i], payload, &used);
+        history *past = touched[i] =
+            known_history(self, &wanted->region, &uses[i], slot, &room_end);
+        uint32_t mode = uses[i].mode = wanted->mode;
         if (unlikely(!past))
             return NULL;
-        uses[i].buffer = wanted->region.buffer;
-        uses[i].mode = mode;
-        uint32_t readers = past->readers.count;
+        ptrdiff_t room = room_end - (unsigned char *)(edges_end + 1);
         if (mode == HD_READ) {
-            if (unlikely(!ref_list_reserve(&past->readers)))
+            if (unlikely(room < 0 || !ref_list_reserve(&past->readers)))
                 return NULL;
-            edge_count =
-                edges_add(edges, edge_count, stamp, past->writer, HD_HAZARD_READ_AFTER_WRITE);
-            continue;
+            edges_end = edges_add(edges_end, stamp, past->writer, HD_HAZARD_READ_AFTER_WRITE);
+        } else {
+            uint32_t readers = past->readers.count;
+            if (unlikely(!mode_writes(mode) || room < (ptrdiff_t)(readers * sizeof(edge))))
+                return NULL;
+            if (mode == HD_READWRITE)
+                edges_end = edges_add(edges_end, stamp, past->writer, HD_HAZARD_READ_AFTER_WRITE);
+            else if (!readers)
+                edges_end = edges_add(edges_end, stamp, past->writer, HD_HAZARD_WRITE_AFTER_WRITE);
+            for (uint32_t r = 0; r < readers; r++)
+                edges_end =
+                    edges_add(edges_end, stamp, past->readers.items[r], HD_HAZARD_WRITE_AFTER_READ);
         }
-        if (unlikely(!mode_writes(mode) || edge_count + readers >= QUICK_EDGES))
-            return NULL;
-        if (mode == HD_READWRITE)
-            edge_count =
-                edges_add(edges, edge_count, stamp, past->writer, HD_HAZARD_READ_AFTER_WRITE);
-        else if (!readers)
-            edge_count =
-                edges_add(edges, edge_count, stamp, past->writer, HD_HAZARD_WRITE_AFTER_WRITE);
-        for (uint32_t r = 0; r < readers; r++)
-            edge_count = edges_add(edges, edge_count, stamp, past->readers.items[r],
-                                   HD_HAZARD_WRITE_AFTER_READ);
+        if (unlikely(uses[i].detail))
+            ((use_detail *)room_end)->shape = box_of_region(&wanted->region, 0);
     }
-    if (unlikely(used + edge_count * sizeof(edge) > INLINE_PAYLOAD))
-        return NULL;
 
-    slot->payload = payload;
-    copy_args(payload, desc->args, desc->args_size);
-    task_ref added = {slot, domain_enrol(self, slot, desc, extra, used, edges, edge_count)};
+    slot->payload = slot->inline_payload;
+    copy_args(slot->inline_payload, desc->args, desc->args_size);
+    task_ref added = {
+        slot, domain_enrol(self, slot, desc, extra, edges_at, (uint32_t)(edges_end - edges))};
     agent *outside = &self->runtime->outside;
     if (profiling(outside, HD_PROFILE_EDGE)) {
         profile_live_edges(outside, slot);
@@ -118,9 +117,14 @@ ALWAYS_INLINE task *prepare_quickly(domain *self, const hd_task_desc *desc, cons
 /* Its lines are in some worker's cache; asking early keeps the next submission from waiting. */
 ALWAYS_INLINE void prefetch_next_slot(const domain *self)
 {
-    const char *next = (const char *)self->free_slots;
-    for (size_t line = 0; next && line < 4; line++)
-        __builtin_prefetch(next + line * CACHE_LINE, 1);
+    if (unlikely(self->free_slots.count < SLOT_LOOKAHEAD))
+        return;
+    const char *next =
+        (const char *)self->free_slots.items[self->free_slots.count - SLOT_LOOKAHEAD];
+    __builtin_prefetch(next, 1);
+    __builtin_prefetch(next + CACHE_LINE, 1);
+    __builtin_prefetch(next + 2 * CACHE_LINE, 1);
+    __builtin_prefetch(next + 3 * CACHE_LINE, 1);
 }
 
 ALWAYS_INLINE void launch(domain *self, task *added)

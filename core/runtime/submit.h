@@ -21,31 +21,28 @@ void domain_launch(domain *self, task *prepared);
 
 /* The rest is what the quick way and the general one share. */
 
-/* Lists each predecessor once, for the attempt that has this stamp. Returns the new count. */
-ALWAYS_INLINE uint32_t edges_add(edge *edges, uint32_t count, uint64_t stamp, task_ref earlier,
-                                 hd_hazard hazard)
+/* Lists each predecessor once, for the attempt that has this stamp. Returns the list's new end. */
+ALWAYS_INLINE edge *edges_add(edge *end, uint64_t stamp, task_ref earlier, hd_hazard hazard)
 {
     if (!ref_is_live(earlier))
-        return count;
+        return end;
     ledger *entry = &earlier.task->ledger;
     if (entry->stamp == stamp) {
-        edges[entry->edge] |=
-            EDGE_BIT(hazard); /* NOLINT(clang-analyzer-core.uninitialized.Assign) */
-        return count;
+        *entry->edge |= EDGE_BIT(hazard);
+        return end;
     }
     entry->stamp = stamp;
-    entry->edge = count;
-    edges[count] = (edge)earlier.task | EDGE_BIT(hazard);
-    return count + 1;
+    entry->edge = end;
+    *end = (edge)earlier.task | EDGE_BIT(hazard);
+    return end + 1;
 }
 
-/* Makes the first free slot, whose `payload` is set, the newest task. Returns its id. */
+/* Makes the first free slot, whose payload is written, the newest task. Returns its id. */
 ALWAYS_INLINE uint64_t domain_enrol(domain *self, task *slot, const hd_task_desc *desc,
-                                    const request *extra, size_t edges_at, const edge *edges,
-                                    uint32_t edge_count)
+                                    const request *extra, size_t edges_at, uint32_t edge_count)
 {
     uint64_t id = count_up(&self->last_id);
-    self->free_slots = slot->ledger.next_free;
+    self->free_slots.count--;
     self->live.items[self->live.count++] = slot;
     slot->sched.id = id;
     slot->sched.devices = self->runtime->all_devices;
@@ -64,11 +61,6 @@ ALWAYS_INLINE uint64_t domain_enrol(domain *self, task *slot, const hd_task_desc
     slot->ledger.file = extra->file;
     slot->ledger.line = extra->line;
     slot->ledger.named = false;
-    edge *kept = (edge *)(slot->payload + edges_at);
-    for (uint32_t i = 0; i < edge_count; i++) {
-        kept[i] = edges[i];
-        task_pin(untag(edges[i]));
-    }
     return id;
 }
 

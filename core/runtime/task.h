@@ -115,12 +115,12 @@ typedef struct outcome {
 typedef struct ledger {
     uint64_t id;    /* zero once it has been swept */
     uint64_t stamp; /* the latest submission that has an edge to it... */
-    uint32_t edge;  /* ...and which edge that is */
-    uint32_t pins;  /* one until it is swept, one for each unswept successor or waiter */
+    edge *edge;     /* ...and which edge that is */
+    uint32_t pins;  /* one until it is swept, one for each waiter or pinning successor */
     const char *file;
     int line;
-    bool named; /* the program has a handle to it */
-    task *next_free;
+    bool pinning; /* it has outlived a sweep, and so pins its predecessors */
+    bool named;   /* the program has a handle to it */
     unsigned char *spill;
     size_t spill_size;
     struct domain *domain;

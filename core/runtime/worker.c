@@ -58,24 +58,45 @@ static void found_work(worker *self)
     worker_end_idle(self);
 }
 
-static size_t take_in(worker *self)
+static intake *other_batch(const worker *self)
 {
-    task *batch[INTAKE_BATCH];
-    size_t count = intake_claim(&self->agent.runtime->intake, batch);
-    if (!count)
-        return 0;
-    for (size_t i = 0; i < count; i++) {
-        __builtin_prefetch(batch[i], 1);
-        __builtin_prefetch((char *)batch[i] + CACHE_LINE);
-        __builtin_prefetch((char *)batch[i] + 2 * CACHE_LINE);
+    hd_runtime *runtime = self->agent.runtime;
+    for (size_t i = 1; runtime->late_intake && i < runtime->worker_count; i++) {
+        intake *batch = &runtime->workers[(self->agent.index + i) % runtime->worker_count].batch;
+        if (!intake_is_empty(batch))
+            return batch;
     }
+    return NULL;
+}
+
+/* Links tasks of its batch until one turns out ready, and is kept for this worker to run. */
+ALWAYS_INLINE void link_from_batch(worker *self)
+{
+    for (task *added; !self->agent.kept && (added = intake_take_own(&self->batch));)
+        task_link(&self->agent, added);
+}
+
+/* Its own batch is empty. Another worker's may be stuck behind a long task. */
+static bool take_in(worker *self)
+{
+    hd_runtime *runtime = self->agent.runtime;
+    uint64_t first = self->batch.written;
+    uint64_t count = intake_move(&runtime->intake, &self->batch);
+    for (intake *other; !count && (other = other_batch(self));)
+        count = intake_move(other, &self->batch);
+    if (!count)
+        return false;
+    for (uint64_t i = 0; i < INTAKE_LOOKAHEAD; i++)
+        intake_prefetch(&self->batch, first + i);
     found_work(self);
-    uint64_t begin = profile_begin(&self->agent, HD_PROFILE_PHASE);
-    for (size_t i = 0; i < count; i++)
-        task_link(&self->agent, batch[i]);
-    profile_phase(&self->agent, HD_PHASE_INTAKE, begin, count);
+    if (count > 1)
+        park_wake_any(&runtime->park, &self->agent);
     self->intake_was_thin = count < INTAKE_BATCH;
-    return count;
+
+    uint64_t begin = profile_begin(&self->agent, HD_PROFILE_PHASE);
+    link_from_batch(self);
+    profile_phase(&self->agent, HD_PHASE_INTAKE, begin, count);
+    return true;
 }
 
 /* Does one piece of work, if there is any. */
@@ -88,6 +109,7 @@ ALWAYS_INLINE bool step(seat *self, bool may_take_in)
         if (offers_help(self))
             return true;
     }
+    link_from_batch(holder);
     task *next = next_task(holder);
     if (unlikely(!next))
         return may_take_in && take_in(holder);
@@ -139,7 +161,8 @@ bool worker_try_sleep(worker *self)
     if (last && runtime->scheduler.flush)
         runtime->scheduler.flush(runtime->scheduler_state);
     self->carried = next_task(self);
-    bool work = self->carried || !intake_is_empty(&runtime->intake) || offers_are_open(self);
+    bool work = self->carried || !intake_is_empty(&runtime->intake) ||
+                !intake_is_empty(&self->batch) || other_batch(self) || offers_are_open(self);
     return park_end_sleep(self, work);
 }
 

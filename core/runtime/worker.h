@@ -4,6 +4,7 @@
 #define HEDDLE_RUNTIME_WORKER_H
 
 #include "config/setup.h"
+#include "intake.h"
 #include "profile.h"
 #include "thread.h"
 
@@ -45,6 +46,7 @@ typedef struct worker {
     _Atomic(task *) running;
 
     OWN_LINES offer offer;
+    intake batch;
 
     /* Changed under the park lock. */
     OWN_LINES _Atomic worker_state state;
