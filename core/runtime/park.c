@@ -251,13 +251,14 @@ void park_call_up(hd_runtime *runtime, bool sleeping_too)
     }
 }
 
-bool park_is_still(const hd_runtime *runtime)
+bool park_is_still(hd_runtime *runtime)
 {
     if (runtime->park.asleep != runtime->worker_count)
         return false;
     for (size_t i = 0; i < runtime->worker_count; i++) {
+        /* An alarm can lead only to a task that the scheduler is holding back. */
         if (runtime->workers[i].alarm != HD_FOREVER)
-            return false;
+            return runtime_ready_count(runtime) == 0;
     }
     return true;
 }
