@@ -1,0 +1,101 @@
+/* Random programs equal their serial meaning, under every scheduler.
+ *
+ * HEDDLE_TEST_SEEDS=17 reruns one seed and lists its program; HEDDLE_TEST_SEEDS=1-100000 runs many.
+ */
+#include "generate.h"
+#include "model.h"
+#include "run.h"
+
+#include <support/harness.h>
+
+#define DEFAULT_SEEDS "1-600"
+/* So many seeds give every fate. */
+#define ENOUGH_SEEDS 600
+
+static void list_program(const program *plan)
+{
+    for (int i = 0; i < step_count(plan); i++) {
+        g_autofree char *line = step_describe(plan, i);
+        print_message("%s\n", line);
+    }
+}
+
+static bool seed_passes(uint32_t seed, bool verbose, size_t tally[FATES])
+{
+    program *plan = program_generate(seed);
+    if (verbose)
+        list_program(plan);
+    record *seen = program_run(plan);
+    g_autofree char *objection = model_judge(plan, seen, tally);
+    if (objection) {
+        g_autofree char *configuration = program_configuration(plan);
+        print_error("HEDDLE_TEST_SEEDS=%u fails under\n%s\n", seed, configuration);
+        print_error("%s\n", objection);
+    }
+    record_free(seen);
+    program_free(plan);
+    return !objection;
+}
+
+static uint32_t parse_seed(const char *text)
+{
+    guint64 seed = 0;
+    if (!text || !g_ascii_string_to_unsigned(text, 10, 0, G_MAXINT32, &seed, NULL))
+        fail_msg("HEDDLE_TEST_SEEDS must be SEED or FIRST-LAST");
+    return (uint32_t)seed;
+}
+
+static void random_programs_equal_a_serial_run(void **state)
+{
+    (void)state;
+    const char *asked = g_getenv("HEDDLE_TEST_SEEDS");
+    g_auto(GStrv) bounds = g_strsplit(asked ? asked : DEFAULT_SEEDS, "-", 2);
+    uint32_t first = parse_seed(bounds[0]);
+    uint32_t last = bounds[1] ? parse_seed(bounds[1]) : first;
+    assert_true(first <= last);
+
+    size_t tally[FATES] = {0};
+    for (uint32_t seed = first; seed <= last; seed++)
+        assert_true(seed_passes(seed, first == last, tally));
+    static const char *const names[FATES] = {
+        "other",   "refused",           "busy",      "ran",   "failed", "cancelled",
+        "skipped", "skipped by a peer", "gated off", "elided"};
+    for (fate one = 0; one < FATES; one++) {
+        print_message("%10zu %s\n", tally[one], names[one]);
+        assert_true(tally[one] || last - first + 1 < ENOUGH_SEEDS);
+    }
+}
+
+/* A judge that accepts anything would pass the test above. */
+static void the_model_objects_to_a_falsified_record(void **state)
+{
+    (void)state;
+    size_t tally[FATES] = {0};
+    int falsified = 0;
+    for (uint32_t seed = 1; seed <= 20; seed++) {
+        program *plan = program_generate(seed);
+        record *seen = program_run(plan);
+        int last_run = step_count(plan) - 1;
+        while (last_run &&
+               !(step_at(plan, last_run)->kind == STEP_ACQUIRE && seen->steps[last_run].runs))
+            last_run--;
+        if (last_run) {
+            seen->steps[last_run].digest++;
+            g_autofree char *objection = model_judge(plan, seen, tally);
+            assert_contains(objection ? objection : "", "it read the wrong contents");
+            falsified++;
+        }
+        record_free(seen);
+        program_free(plan);
+    }
+    assert_true(falsified > 0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(random_programs_equal_a_serial_run),
+        cmocka_unit_test(the_model_objects_to_a_falsified_record),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,27 @@
+/* The contract as a serial interpreter. Where the contract allows a choice (a try, a cancellation
+ * that races, a failure among commuting tasks) it checks that the record's is allowed, and follows
+ * it. */
+#ifndef HEDDLE_TESTS_MODEL_H
+#define HEDDLE_TESTS_MODEL_H
+
+#include "record.h"
+
+typedef enum fate {
+    FATE_NONE,
+    FATE_REFUSED,
+    FATE_BUSY,
+    FATE_RAN,
+    FATE_FAILED,
+    FATE_CANCELLED,
+    FATE_SKIPPED,
+    FATE_SKIPPED_BY_PEER,
+    FATE_GATED_OFF,
+    FATE_ELIDED,
+    FATES
+} fate;
+
+/* The first thing in the record that the contract rules out, for g_free; NULL if there is none.
+ * Adds the fates of the steps to `tally`. */
+char *model_judge(const program *plan, const record *seen, size_t tally[FATES]);
+
+#endif
