@@ -294,6 +294,7 @@ void task_run(seat *self, task *due)
         return;
     }
 
+    task_prefetch(untag(load_relaxed(&due->parked)));
     hd_operand operands[STACK_OPERANDS];
     if (likely(fill_operands(self, due, operands, due->use_count))) {
         frame running = frame_for(self, due, operands, due->use_count);

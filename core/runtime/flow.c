@@ -210,6 +210,7 @@ void task_finish(agent *self, task *over)
             atomic_exchange(&ending->parked, TASK_DONE | (troubled ? TASK_TROUBLED : 0));
         for (task *later = untag(state), *next; later; later = next) {
             next = later->next_parked;
+            task_prefetch(next);
             if (advance(later))
                 dispose(self, later, &over);
         }

@@ -61,13 +61,8 @@ static inline uint64_t intake_move(intake *from, intake *to)
 
 static inline void intake_prefetch(intake *self, uint64_t index)
 {
-    if (index >= self->written)
-        return;
-    const char *lines = (const char *)load_relaxed(&self->ring[index % INTAKE_CAPACITY]);
-    __builtin_prefetch(lines, 1);
-    __builtin_prefetch(lines + CACHE_LINE);
-    __builtin_prefetch(lines + 2 * CACHE_LINE);
-    __builtin_prefetch(lines + 3 * CACHE_LINE);
+    if (index < self->written)
+        task_prefetch(load_relaxed(&self->ring[index % INTAKE_CAPACITY]));
 }
 
 #define INTAKE_LOOKAHEAD 4

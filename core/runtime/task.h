@@ -183,6 +183,18 @@ static inline use_detail *task_detail(const task *self, const use *one)
     return (use_detail *)(self->payload + one->detail);
 }
 
+/* For a worker that is about to link or run it. GCC drops such a function unless it is inlined. */
+ALWAYS_INLINE void task_prefetch(const task *self)
+{
+    if (!self)
+        return;
+    const char *lines = (const char *)self;
+    __builtin_prefetch(lines, 1);
+    __builtin_prefetch(lines + CACHE_LINE);
+    __builtin_prefetch(lines + 2 * CACHE_LINE);
+    __builtin_prefetch(lines + 3 * CACHE_LINE);
+}
+
 static inline bool task_is_done(const task *self)
 {
     return load_acquire(&self->parked) & TASK_DONE;
