@@ -50,6 +50,7 @@ AC_SUBST([SANITIZER], [$enable_sanitizer])
 
 HEDDLE_TRY_FLAG([-mprfchw], [RUNTIME_CFLAGS])
 HEDDLE_TRY_FLAG([-fno-semantic-interposition], [RUNTIME_CFLAGS])
+HEDDLE_TRY_FLAG([-fno-plt], [RUNTIME_CFLAGS])
 AC_SUBST([RUNTIME_CFLAGS])
 
 AC_MSG_CHECKING([for linker version scripts])

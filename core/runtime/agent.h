@@ -2,6 +2,7 @@
 #ifndef HEDDLE_RUNTIME_AGENT_H
 #define HEDDLE_RUNTIME_AGENT_H
 
+#include "stopwatch.h"
 #include "task.h"
 
 typedef struct agent {
@@ -14,6 +15,7 @@ typedef struct agent {
     task *kept; /* ready, and unknown to the scheduler: this worker runs it next */
 
     uint64_t profile_kinds;
+    stopwatch clock;
     hd_profile_event *next_event, *events_end;
     struct event_batch *batch;
     uint64_t next_sample;

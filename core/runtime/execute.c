@@ -75,7 +75,7 @@ ALWAYS_INLINE bool fill_operands(const seat *self, task *due, hd_operand *operan
 static void record_run(worker *self, const task *due, uint32_t block, uint64_t begin)
 {
     agent *source = &self->agent;
-    uint64_t end = profile_ticks(source);
+    uint64_t end = profile_now(source, begin);
     profile_emit(source, block ? HD_PROFILE_BLOCK : HD_PROFILE_RUN, due->kernel->index,
                  due->sched.id, begin, end);
     if (unlikely(end >= source->next_sample) && profiling(source, HD_PROFILE_QUEUE))
@@ -282,6 +282,20 @@ static void run_with_care(seat *self, task *due)
     task_let_go(&holder->agent, due);
 }
 
+/* What finishing the task will read is often in another core's cache; it can travel while the
+ * kernel runs. Tasks parked here stay put until then. */
+ALWAYS_INLINE void prefetch_successors(const task *due)
+{
+    const task *later = untag(load_acquire(&due->parked));
+    if (!later)
+        return;
+    task_prefetch(later);
+    task_prefetch(later->next_parked);
+    const edge *edges = task_edges(later);
+    for (uint32_t left = later->edges_left - 1, most = 3; left && most; left--, most--)
+        __builtin_prefetch(untag(edges[left - 1]));
+}
+
 void task_run(seat *self, task *due)
 {
     worker *holder = self->worker;
@@ -294,7 +308,7 @@ void task_run(seat *self, task *due)
         return;
     }
 
-    task_prefetch(untag(load_relaxed(&due->parked)));
+    prefetch_successors(due);
     hd_operand operands[STACK_OPERANDS];
     if (likely(fill_operands(self, due, operands, due->use_count))) {
         frame running = frame_for(self, due, operands, due->use_count);

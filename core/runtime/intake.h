@@ -59,10 +59,16 @@ static inline uint64_t intake_move(intake *from, intake *to)
     return count;
 }
 
-static inline void intake_prefetch(intake *self, uint64_t index)
+ALWAYS_INLINE void intake_prefetch(intake *self, uint64_t index, bool long_task)
 {
-    if (index < self->written)
-        task_prefetch(load_relaxed(&self->ring[index % INTAKE_CAPACITY]));
+    if (index >= self->written)
+        return;
+    const task *coming = load_relaxed(&self->ring[index % INTAKE_CAPACITY]);
+    task_prefetch(coming);
+    if (long_task) {
+        __builtin_prefetch((const char *)coming + 4 * CACHE_LINE);
+        __builtin_prefetch((const char *)coming + 5 * CACHE_LINE);
+    }
 }
 
 #define INTAKE_LOOKAHEAD 4
@@ -75,8 +81,9 @@ static inline task *intake_take_own(intake *self)
         if (first == self->written)
             return NULL;
     } while (unlikely(!atomic_compare_exchange_weak(&self->claimed, &first, first + 1)));
-    intake_prefetch(self, first + INTAKE_LOOKAHEAD);
-    return load_relaxed(&self->ring[first % INTAKE_CAPACITY]);
+    task *taken = load_relaxed(&self->ring[first % INTAKE_CAPACITY]);
+    intake_prefetch(self, first + INTAKE_LOOKAHEAD, taken->traits & TRAIT_LONG);
+    return taken;
 }
 
 #endif

@@ -3,14 +3,9 @@
 #include "error.h"
 #include "runtime.h"
 
-#if defined(__x86_64__)
-#include <cpuid.h>
-#endif
-
 #define BATCH_EVENTS 4096
 #define SPARE_BATCHES 8
-#define CALIBRATION_NS 1000000
-#define SAMPLE_EVERY_TICKS 50000
+#define SAMPLE_EVERY_NS 20000
 
 typedef struct event_batch {
     struct event_batch *next;
@@ -26,9 +21,7 @@ typedef struct listener {
 struct profile {
     hd_profile_host host;
     hd_runtime *runtime;
-    bool cycle_counter;
-    uint64_t first_tick, first_ns;
-    double ns_per_tick;
+    stopwatch clock;
 
     GArray *listeners;
     event_batch *batches;
@@ -40,81 +33,6 @@ struct profile {
     hd_status status; /* of the first profiler to fail */
     char *message;
 };
-
-/* The cycle counter is twice as quick to read as the clock, but some processors vary its rate. */
-static bool has_steady_cycle_counter(void)
-{
-#if defined(__x86_64__)
-    unsigned a = 0, b = 0, c = 0, d = 0;
-    return __get_cpuid(0x80000007, &a, &b, &c, &d) && (d & (1U << 8));
-#else
-    return false;
-#endif
-}
-
-static uint64_t read_ticks(const profile *self)
-{
-#if defined(__x86_64__)
-    if (likely(self->cycle_counter))
-        return __builtin_ia32_rdtsc();
-#endif
-    (void)self;
-    return clock_ns();
-}
-
-uint64_t profile_ticks(const agent *self)
-{
-    return read_ticks(self->runtime->profile);
-}
-
-/* Reads both clocks at one moment: the tightest of a few tries was not interrupted. */
-static void read_both(const profile *self, uint64_t *tick, uint64_t *ns)
-{
-    uint64_t tightest = UINT64_MAX;
-    for (int i = 0; i < 4; i++) {
-        uint64_t before = read_ticks(self);
-        uint64_t now = clock_ns();
-        uint64_t gap = read_ticks(self) - before;
-        if (gap <= tightest) {
-            tightest = gap;
-            *tick = before + gap / 2;
-            *ns = now;
-        }
-    }
-}
-
-static void calibrate(profile *self)
-{
-    self->cycle_counter = has_steady_cycle_counter();
-    self->ns_per_tick = 1;
-    read_both(self, &self->first_tick, &self->first_ns);
-    if (!self->cycle_counter)
-        return;
-    g_usleep(CALIBRATION_NS / 1000);
-    uint64_t tick = 0, ns = 0;
-    read_both(self, &tick, &ns);
-    self->ns_per_tick = (double)(ns - self->first_ns) / (double)(tick - self->first_tick);
-}
-
-static uint64_t to_ns(const profile *self, uint64_t tick)
-{
-    int64_t elapsed = (int64_t)(tick - self->first_tick);
-    return elapsed > 0 ? (uint64_t)(int64_t)((double)elapsed * self->ns_per_tick) : 0;
-}
-
-static void convert_times(const profile *self, event_batch *batch)
-{
-    for (size_t i = 0; i < batch->count; i++) {
-        hd_profile_event *event = &batch->events[i];
-        if (event->kind == HD_PROFILE_QUEUE) {
-            event->queue.time = to_ns(self, event->queue.time);
-        } else if (event->kind != HD_PROFILE_EDGE && event->kind != HD_PROFILE_FAULT) {
-            /* A thread that moves between processors can see the counter step back. */
-            event->run.end = to_ns(self, MAX(event->run.begin, event->run.end));
-            event->run.begin = to_ns(self, event->run.begin);
-        }
-    }
-}
 
 static void note_failure(profile *self, listener *one, hd_status status, unsigned errors_before)
 {
@@ -128,7 +46,6 @@ static void note_failure(profile *self, listener *one, hd_status status, unsigne
 
 static void deliver(profile *self, event_batch *batch)
 {
-    convert_times(self, batch);
     for (guint i = 0; i < self->listeners->len; i++) {
         listener *one = &g_array_index(self->listeners, listener, i);
         if (one->failed)
@@ -194,7 +111,7 @@ void profile_next_batch(agent *source)
 
 void profile_sample_queue(agent *self, uint64_t now)
 {
-    self->next_sample = now + SAMPLE_EVERY_TICKS;
+    self->next_sample = now + SAMPLE_EVERY_NS;
     profile_emit(self, HD_PROFILE_QUEUE, 0, now, runtime_ready_count(self->runtime),
                  runtime_in_flight(self->runtime));
 }
@@ -216,8 +133,7 @@ static const char *phase_name(const hd_profile_host *host, uint32_t phase)
 
 static uint64_t now(const hd_profile_host *host)
 {
-    const profile *self = (const profile *)host;
-    return to_ns(self, read_ticks(self));
+    return stopwatch_read(&((const profile *)host)->clock);
 }
 
 static hd_status open_listeners(profile *self, uint64_t *kinds)
@@ -255,7 +171,7 @@ hd_status profile_open(hd_runtime *runtime)
     pthread_mutex_init(&self->lock, NULL);
     pthread_cond_init(&self->filled, NULL);
     pthread_cond_init(&self->emptied, NULL);
-    calibrate(self);
+    stopwatch_start(&self->clock);
 
     size_t batch_count = runtime->worker_count + 1 + SPARE_BATCHES;
     self->batches = malloc(batch_count * sizeof(event_batch));
@@ -274,10 +190,12 @@ hd_status profile_open(hd_runtime *runtime)
     /* One test then covers everything that is recorded around a run. */
     if (kinds & (HD_PROFILE_BIT(HD_PROFILE_BLOCK) | HD_PROFILE_BIT(HD_PROFILE_QUEUE)))
         kinds |= HD_PROFILE_BIT(HD_PROFILE_RUN);
-    for (size_t lane = 0; lane <= runtime->worker_count; lane++)
+    for (size_t lane = 0; lane <= runtime->worker_count; lane++) {
         runtime_agent(runtime, lane)->profile_kinds = kinds;
+        runtime_agent(runtime, lane)->clock = self->clock;
+    }
     for (size_t i = 0; i < runtime->worker_count; i++)
-        runtime->workers[i].idle_since = self->first_tick;
+        runtime->workers[i].idle_since = 1;
     return HD_OK;
 }
 

@@ -11,8 +11,6 @@ hd_status profile_open(hd_runtime *runtime);
 /* After the workers have stopped. Returns the first failure of any profiler. */
 hd_status profile_close(hd_runtime *runtime);
 
-/* In the profile's own units, which the delivering thread turns into nanoseconds. */
-uint64_t profile_ticks(const agent *self);
 void profile_next_batch(agent *self);
 void profile_sample_queue(agent *self, uint64_t now);
 
@@ -21,9 +19,17 @@ static inline bool profiling(const agent *self, hd_profile_kind kind)
     return unlikely(self->profile_kinds & HD_PROFILE_BIT(kind));
 }
 
+/* Never before `since`, though a thread that changes processor can see the counter step back. */
+static inline uint64_t profile_now(const agent *self, uint64_t since)
+{
+    uint64_t now = stopwatch_read(&self->clock);
+    return now > since ? now : since;
+}
+
+/* Zero if that kind is not wanted. */
 static inline uint64_t profile_begin(const agent *self, hd_profile_kind kind)
 {
-    return profiling(self, kind) ? profile_ticks(self) : 0;
+    return profiling(self, kind) ? profile_now(self, 1) : 0;
 }
 
 /* The three words are those of the event's union, in order. */
@@ -41,7 +47,7 @@ static inline void profile_emit(agent *self, hd_profile_kind kind, uint32_t deta
 static inline void profile_phase(agent *self, hd_phase phase, uint64_t begin, uint64_t count)
 {
     if (profiling(self, HD_PROFILE_PHASE))
-        profile_emit(self, HD_PROFILE_PHASE, phase, count, begin, profile_ticks(self));
+        profile_emit(self, HD_PROFILE_PHASE, phase, count, begin, profile_now(self, begin));
 }
 
 #endif

@@ -19,30 +19,35 @@ ALWAYS_INLINE void copy_args(unsigned char *to, const unsigned char *from, size_
         memcpy(to, from, size);
 }
 
-/* The history of a region that was used before, and has nothing unusual about it. Details fill the
- * payload from its end. */
-ALWAYS_INLINE history *known_history(const domain *self, const hd_region *region, use *record,
-                                     task *slot, unsigned char **room_end)
+/* The history of a region that was used before, and has nothing unusual about it. */
+ALWAYS_INLINE history *known_history(const domain *self, const hd_region *region, uint32_t *boxes)
 {
     hd_buffer *buffer = region->buffer;
     if (unlikely(!buffer || buffer->open_to != self))
         return NULL;
-    tracker *histories = &buffer->tracker;
-    history *found;
-    record->buffer = buffer;
+    history *found = &buffer->tracker.whole;
     if (likely(region_is_whole(region))) {
-        if (unlikely(histories->map))
+        if (unlikely(buffer->tracker.map))
             return NULL;
-        record->detail = 0;
-        found = &histories->whole;
     } else {
-        if (unlikely(region->planes != 1 || !(found = tracker_lookup_plane(histories, region))))
+        if (unlikely(region->planes != 1 ||
+                     !(found = tracker_lookup_plane(&buffer->tracker, region))))
             return NULL;
-        *room_end -= sizeof(use_detail);
-        record->detail = (uint32_t)(*room_end - slot->inline_payload);
+        ++*boxes;
     }
     return likely(found->written && !((uintptr_t)found->group | (uintptr_t)found->spoiled)) ? found
                                                                                             : NULL;
+}
+
+ALWAYS_INLINE void write_details(const hd_task_desc *desc, task *slot, use *uses, use_detail *next)
+{
+    for (size_t i = 0; i < desc->use_count; i++) {
+        const hd_region *region = &desc->uses[i].region;
+        if (region->width == HD_WHOLE)
+            continue;
+        uses[i].detail = (uint32_t)((unsigned char *)next - slot->inline_payload);
+        next++->shape = box_of_region(region, 0);
+    }
 }
 
 /* domain_prepare for the common task, at half the cost. NULL, having changed nothing that matters,
@@ -61,14 +66,15 @@ ALWAYS_INLINE task *prepare_quickly(domain *self, const hd_task_desc *desc, cons
     use *uses = (use *)(slot->inline_payload + uses_at);
     edge *edges = (edge *)(uses + use_count);
     edge *edges_end = edges;
+    uint32_t boxes = 0;
     unsigned char *room_end = slot->inline_payload + INLINE_PAYLOAD;
     history *touched[QUICK_USES];
     uint64_t stamp = ++self->stamp;
     for (size_t i = 0; i < use_count; i++) {
         const hd_use *wanted = &desc->uses[i];
-        history *past = touched[i] =
-            known_history(self, &wanted->region, &uses[i], slot, &room_end);
-        uint32_t mode = uses[i].mode = wanted->mode;
+        history *past = touched[i] = known_history(self, &wanted->region, &boxes);
+        uint32_t mode = wanted->mode;
+        uses[i] = (use){wanted->region.buffer, mode, 0};
         if (unlikely(!past))
             return NULL;
         ptrdiff_t room = room_end - (unsigned char *)(edges_end + 1);
@@ -88,14 +94,19 @@ ALWAYS_INLINE task *prepare_quickly(domain *self, const hd_task_desc *desc, cons
                 edges_end =
                     edges_add(edges_end, stamp, past->readers.items[r], HD_HAZARD_WRITE_AFTER_READ);
         }
-        if (unlikely(uses[i].detail))
-            ((use_detail *)room_end)->shape = box_of_region(&wanted->region, 0);
+    }
+    if (boxes) {
+        if (unlikely((unsigned char *)edges_end + boxes * sizeof(use_detail) > room_end))
+            return NULL;
+        write_details(desc, slot, uses, (use_detail *)edges_end);
     }
 
     slot->payload = slot->inline_payload;
     copy_args(slot->inline_payload, desc->args, desc->args_size);
     task_ref added = {
         slot, domain_enrol(self, slot, desc, extra, edges_at, (uint32_t)(edges_end - edges))};
+    if (boxes > 1)
+        slot->traits |= TRAIT_LONG;
     agent *outside = &self->runtime->outside;
     if (profiling(outside, HD_PROFILE_EDGE)) {
         profile_live_edges(outside, slot);
@@ -115,7 +126,7 @@ ALWAYS_INLINE task *prepare_quickly(domain *self, const hd_task_desc *desc, cons
 }
 
 /* Its lines are in some worker's cache; asking early keeps the next submission from waiting. */
-ALWAYS_INLINE void prefetch_next_slot(const domain *self)
+ALWAYS_INLINE void prefetch_next_slot(const domain *self, bool long_task)
 {
     if (unlikely(self->free_slots.count < SLOT_LOOKAHEAD))
         return;
@@ -125,6 +136,10 @@ ALWAYS_INLINE void prefetch_next_slot(const domain *self)
     __builtin_prefetch(next + CACHE_LINE, 1);
     __builtin_prefetch(next + 2 * CACHE_LINE, 1);
     __builtin_prefetch(next + 3 * CACHE_LINE, 1);
+    if (long_task) {
+        __builtin_prefetch(next + 4 * CACHE_LINE, 1);
+        __builtin_prefetch(next + 5 * CACHE_LINE, 1);
+    }
 }
 
 ALWAYS_INLINE void launch(domain *self, task *added)
@@ -133,6 +148,7 @@ ALWAYS_INLINE void launch(domain *self, task *added)
     if (unlikely(added->sched.priority || (added->traits & TRAIT_RESTRICTED)) &&
         load_relaxed(&runtime->runs_successors))
         store_relaxed(&runtime->runs_successors, false);
+    prefetch_next_slot(self, added->traits & TRAIT_LONG);
     bool may_wait = added->sched.priority <= 0 && !(added->traits & (TRAIT_BARE | TRAIT_ACQUIRE));
     if (likely(runtime->late_intake && may_wait && intake_publish(&runtime->intake, added))) {
         /* No fence: a worker on its way to sleep waits for the domain's lock to be free. */
@@ -142,7 +158,6 @@ ALWAYS_INLINE void launch(domain *self, task *added)
             runtime->scheduler.submitted(runtime->scheduler_state, &added->sched);
         task_link(&runtime->outside, added);
     }
-    prefetch_next_slot(self);
 }
 
 void domain_launch(domain *self, task *prepared)

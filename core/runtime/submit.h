@@ -66,11 +66,11 @@ ALWAYS_INLINE uint64_t domain_enrol(domain *self, task *slot, const hd_task_desc
 
 static inline void profile_live_edges(agent *source, const task *added)
 {
-    for (uint32_t i = 0; i < added->edge_count; i++) {
-        edge one = task_edges(added)[i];
-        profile_emit(source, HD_PROFILE_EDGE, (uint32_t)__builtin_ctzl(one), added->sched.id,
-                     untag(one)->ledger.id, 0);
-    }
+    const edge *edges = task_edges(added);
+    uint64_t id = added->sched.id;
+    for (uint32_t i = 0, count = added->edge_count; i < count; i++)
+        profile_emit(source, HD_PROFILE_EDGE, (uint32_t)__builtin_ctzl(edges[i]), id,
+                     untag(edges[i])->ledger.id, 0);
 }
 
 /* A predecessor that has been swept needs no edge, but belongs in the picture. */

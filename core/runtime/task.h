@@ -88,7 +88,8 @@ enum {
     TRAIT_CLOSES = 1 << 6,   /* it ends the group that is its argument */
     TRAIT_DROPS = 1 << 7,    /* it frees its buffer */
     TRAIT_BARE = 1 << 8,     /* it needs no worker, so no scheduler hears of it */
-    TRAIT_RESTRICTED = 1 << 9
+    TRAIT_RESTRICTED = 1 << 9,
+    TRAIT_LONG = 1 << 10 /* it takes more than four lines, and the tasks after it are likely to */
 };
 
 /* `signals`: raised by any thread. */

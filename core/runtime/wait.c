@@ -233,20 +233,22 @@ hd_status hd_wait(hd_runtime *runtime, hd_task handle, uint64_t timeout)
     return status;
 }
 
-static uint64_t half_window(const hd_runtime *runtime)
+/* The room that a held submitter waits for. Long strides make for few sweeps, and the quarter that
+ * is left keeps the workers busy meanwhile. */
+static uint64_t window_stride(const hd_runtime *runtime)
 {
-    return (runtime->options.window + 1) / 2;
+    return runtime->options.window - runtime->options.window / 4;
 }
 
 bool window_check(hd_runtime *runtime)
 {
     domain *top = &runtime->domain;
     uint64_t in_flight = runtime_in_flight(runtime);
-    /* A sweep reads every live task, so it waits until a fair share of them have finished. */
-    if (top->live.count >= in_flight + MAX(in_flight / 4, MIN(SWEEP_BATCH, half_window(runtime))))
+    /* A sweep reads every live task, so it waits until half of them have finished. */
+    if (top->live.count >= in_flight + MAX(in_flight, MIN(SWEEP_BATCH, window_stride(runtime))))
         domain_sweep(top);
-    if (in_flight + half_window(runtime) < top->window_size)
-        top->window_size = MAX(runtime->options.window, in_flight + half_window(runtime));
+    if (in_flight + window_stride(runtime) < top->window_size)
+        top->window_size = MAX(runtime->options.window, in_flight + window_stride(runtime));
     if (in_flight >= top->window_size)
         return true;
     top->check_at = load_relaxed(&top->last_id) + MIN(top->window_size - in_flight, CHECK_EVERY);
@@ -258,9 +260,9 @@ void window_hold(hd_runtime *runtime)
     domain *top = &runtime->domain;
     uint64_t full_at = load_relaxed(&top->last_id) - top->window_size;
     waiter self = {.runtime = runtime,
-                   .finished = full_at + half_window(runtime),
+                   .finished = full_at + window_stride(runtime),
                    .least_finished = full_at + 1};
     /* Nothing can run, so only more submissions can lead anywhere. */
     if (wait_until(&self, HD_FOREVER) == HD_STALLED)
-        top->window_size = runtime_in_flight(runtime) + half_window(runtime);
+        top->window_size = runtime_in_flight(runtime) + window_stride(runtime);
 }

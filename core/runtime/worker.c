@@ -8,13 +8,9 @@
 
 /* Each look for work takes cache lines from whoever is making it, so an idle worker looks seldom.
  */
-#ifndef LOOK_EVERY_NS
 #define LOOK_EVERY_NS 300
-#endif
 /* After a thin batch it stays away longer, which lets the submitter run ahead undisturbed. */
-#ifndef INTAKE_PAUSE_NS
 #define INTAKE_PAUSE_NS 2000
-#endif
 
 _Thread_local seat *current_seat;
 
@@ -87,7 +83,7 @@ static bool take_in(worker *self)
     if (!count)
         return false;
     for (uint64_t i = 0; i < INTAKE_LOOKAHEAD; i++)
-        intake_prefetch(&self->batch, first + i);
+        intake_prefetch(&self->batch, first + i, true);
     found_work(self);
     if (count > 1)
         park_wake_any(&runtime->park, &self->agent);
