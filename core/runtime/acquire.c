@@ -65,7 +65,7 @@ static hd_status open_access(task *acquire, hd_access *access)
         return HD_NO_MEMORY;
     }
     box shape = use_box(acquire, one);
-    *access = (hd_access){operand_over(data, &shape), {acquire, acquire->sched.id}};
+    *access = (hd_access){operand_over(data, &shape), {acquire, acquire->sched.id, 0}};
     return HD_OK;
 }
 

@@ -252,7 +252,7 @@ hd_status hd_submit_sized(hd_runtime *runtime, size_t desc_size, const char *fil
     }
     if (handle) {
         added->ledger.named = true;
-        *handle = (hd_task){added, added->ledger.id};
+        *handle = (hd_task){added, added->ledger.id, 0};
     }
     if (unlikely(top->lone_groups))
         domain_launch(top, added);

@@ -14,11 +14,18 @@ extern "C" {
 /* The list grows. */
 typedef enum hd_profile_kind {
     HD_PROFILE_RUN = 0,   /* `run`: a worker ran a task, or block 0 of it; detail is the kernel */
-    HD_PROFILE_BLOCK = 1, /* `run`: a worker ran any other block; detail is the kernel */
+    HD_PROFILE_BLOCK = 1, /* `run`: any other block, or more of a run that had paused; likewise */
     HD_PROFILE_FAULT = 2, /* `fault`: a task did not succeed; detail is the kernel */
     HD_PROFILE_EDGE = 3,  /* `edge`: a task follows another; detail is an hd_hazard */
     HD_PROFILE_QUEUE = 4, /* `queue`: a sample of the backlog */
-    HD_PROFILE_PHASE = 5  /* `phase`: the runtime's own time; detail is an hd_phase */
+    HD_PROFILE_PHASE = 5, /* `phase`: the runtime's own time; detail is an hd_phase */
+    /* A task was submitted or replayed. The events below follow it at once on the same lane, though
+     * perhaps in the next batch. Asking for HD_PROFILE_TASK brings them all, and slows submission.
+     */
+    HD_PROFILE_TASK = 6,  /* `task`; detail is the kernel */
+    HD_PROFILE_USE = 7,   /* `use`, one for each; detail is an hd_mode */
+    HD_PROFILE_ROWS = 8,  /* `extent`, after a use of several rows */
+    HD_PROFILE_PLANES = 9 /* `extent`, after a use of several planes */
 } hd_profile_kind;
 
 #define HD_PROFILE_BIT(kind) (UINT64_C(1) << (kind))
@@ -32,11 +39,12 @@ typedef enum hd_hazard {
 
 /* The list grows; phase_name names them all. */
 typedef enum hd_phase {
-    HD_PHASE_IDLE = 0,   /* a worker had nothing to run */
-    HD_PHASE_INTAKE = 1, /* a worker took in a batch of new tasks */
-    HD_PHASE_WAIT = 2,   /* the program waited */
-    HD_PHASE_WINDOW = 3, /* a full window held the program back */
-    HD_PHASE_RECLAIM = 4 /* finished tasks were recycled */
+    HD_PHASE_IDLE = 0,        /* a worker had nothing to run */
+    HD_PHASE_INTAKE = 1,      /* a worker took in a batch of new tasks */
+    HD_PHASE_WAIT = 2,        /* the program waited */
+    HD_PHASE_WINDOW = 3,      /* a full window held the program back */
+    HD_PHASE_RECLAIM = 4,     /* finished tasks were recycled */
+    HD_PHASE_BULK_RELEASE = 5 /* a sealed scope's scratch was released */
 } hd_phase;
 
 /* Times are nanoseconds since the runtime opened. On a worker's lane, runs and phases never overlap
@@ -56,7 +64,7 @@ typedef struct hd_profile_event {
         } fault;
         struct {
             /* Either end may be a task that has no run: an acquire, say, or a skipped one. A pair
-             * may come more than once. A reader that was long finished may be left out. */
+             * may come more than once. A predecessor that was long finished may be left out. */
             uint64_t task, predecessor, reserved;
         } edge;
         struct {
@@ -65,9 +73,21 @@ typedef struct hd_profile_event {
             uint64_t in_flight; /* submitted and unfinished */
         } queue;
         struct {
-            uint64_t count; /* tasks taken in or recycled, or zero */
+            uint64_t count; /* tasks taken in or recycled, buffers released, or zero */
             uint64_t begin, end;
         } phase;
+        struct {
+            uint64_t id;
+            uint64_t parent; /* the task or replay that it is part of, or 0 */
+            uint64_t reserved;
+        } task;
+        struct {
+            uint64_t buffer; /* a number that buffer_name knows */
+            uint64_t offset, width;
+        } use;
+        struct {
+            uint64_t count, pitch, reserved;
+        } extent;
     };
 } hd_profile_event;
 
@@ -83,6 +103,8 @@ struct hd_profile_host {
     const char *(*phase_name)(const hd_profile_host *host, uint32_t phase);
     /* The clock of the events. */
     uint64_t (*now)(const hd_profile_host *host);
+    /* The program's name for a buffer of a `use` event, or NULL if it gave none. */
+    const char *(*buffer_name)(const hd_profile_host *host, uint64_t buffer);
 };
 
 typedef struct hd_profiler_table {

@@ -24,7 +24,7 @@ struct hd_sched_task {
         void *pointer;
         uint64_t number;
     } own;            /* the scheduler's own too; neither is initialised */
-    uint64_t id;      /* rises in submission order */
+    uint64_t id;      /* unique; rises in submission order among siblings */
     uint64_t devices; /* bit d is set if device d may run it */
     uint32_t worker;  /* the only worker that may run it, or HD_NO_WORKER */
     int32_t priority; /* higher is more urgent; a hint */
@@ -46,6 +46,9 @@ struct hd_sched_host {
     /* Whether a thread of the program is waiting for work that is not done yet. Slow. */
     bool (*program_waits)(const hd_sched_host *host);
     const char *(*kernel_name)(const hd_sched_host *host, const hd_sched_task *task);
+    /* Whether `a` comes before `b` in the serial order, where children take their parent's place.
+     */
+    bool (*precedes)(const hd_sched_host *host, const hd_sched_task *a, const hd_sched_task *b);
 };
 
 static inline bool hd_may_run(const hd_sched_host *host, const hd_sched_task *task, uint32_t worker)
@@ -77,19 +80,20 @@ typedef struct hd_scheduler_table {
     hd_status (*open)(const hd_host *host, const hd_sched_host *sched, void **state);
     /* Required. Called last, with no other call in progress. */
     void (*close)(void *state);
-    /* Required. The task can run. `worker` is the one calling, or HD_NO_WORKER for any other
-     * thread. It cannot fail. Returns whom to wake. Once another worker can see the task, do not
-     * touch it. */
+    /* Required. The task can run; a suspended one is announced anew when it can resume. `worker` is
+     * the one calling, or HD_NO_WORKER for any other thread. It cannot fail. Returns whom to wake.
+     * Once another worker can see the task, do not touch it. */
     uint32_t (*ready)(void *state, hd_sched_task *task, uint32_t worker);
     /* Required. A ready task that this worker may run, or NULL. Return each task once. After NULL
      * the worker may sleep until it is woken, so never return NULL merely for a lost race. */
     hd_sched_task *(*next)(void *state, uint32_t worker);
 
-    /* Optional. A task was submitted; called in submission order, before its `ready`. Having this
-     * slot turns both shortcuts off. */
+    /* Optional. A task was submitted; called in submission order among siblings, before its
+     * `ready`. Having this slot turns both shortcuts off. */
     void (*submitted)(void *state, hd_sched_task *task);
-    /* Optional. A task that `next` returned is over, whatever its outcome. Its successors have not
-     * been announced yet. `worker` is as for `ready`. It turns HD_SCHEDULER_RUN_SUCCESSOR off. */
+    /* Optional. A task that `next` returned is over, with its children, whatever its outcome. Its
+     * successors have not been announced yet. `worker` is as for `ready`. It turns
+     * HD_SCHEDULER_RUN_SUCCESSOR off. */
     void (*finished)(void *state, hd_sched_task *task, uint32_t worker);
     /* Optional. A task will never be ready: it was skipped, elided or cancelled before that. */
     void (*cancelled)(void *state, hd_sched_task *task);

@@ -38,6 +38,16 @@ typedef enum hd_status {
     HD_FORKED = 13      /* the runtime belongs to the parent process */
 } hd_status;
 
+/* How a task uses a region. */
+typedef enum hd_mode {
+    HD_READ = 1,
+    HD_WRITE = 2, /* every byte, without reading any */
+    HD_READWRITE = 3,
+    HD_COMMUTE = 4,  /* like readwrite, but in any order among neighbours on the same region */
+    HD_REDUCE = 5,   /* the kernel accumulates into a private copy, which is folded in later */
+    HD_UNTRACKED = 6 /* keeps the buffer alive and orders nothing */
+} hd_mode;
+
 /* Stands for "no particular worker". */
 #define HD_NO_WORKER UINT32_MAX
 

@@ -4,11 +4,14 @@
  *
  * Errors:    a function that returns an hd_status other than HD_OK leaves the details in
  *            hd_last_error(). The library never exits or aborts.
- * Threads:   any thread may call any function, except that hd_close must be the last call. A kernel
- *            may not submit, acquire or wait on its own runtime; that is refused.
- * Ownership: descriptors are copied before a call returns. Whatever a runtime made ends with it.
- * Macros:    each is sugar for the plain function or the struct beside it. Descriptors only grow,
- *            so those functions take the size that the caller was compiled with.
+ * Threads:   any thread may call any function, except that hd_close must be the last call.
+ * Nesting:   what a kernel submits or acquires on its own runtime is a child of its task. Children
+ *            take the parent's place in the serial order, and may use only what the parent
+ * declared, no more strongly, or created. The parent ends when they have. It must not touch what a
+ * child uses until it has waited for that child. Ownership: descriptors are copied before a call
+ * returns. Whatever a runtime made ends with it. Macros:    each is sugar for the plain function or
+ * the struct beside it. Descriptors only grow, so those functions take the size that the caller was
+ * compiled with.
  */
 #ifndef HEDDLE_HEDDLE_H
 #define HEDDLE_HEDDLE_H
@@ -31,7 +34,7 @@ typedef struct hd_error {
     const char *kernel;
     const char *file;
     const char *device;
-    const char *detail; /* the kernel's or the vendor's own words */
+    const char *detail; /* the kernel's or the vendor's own words; Graphviz for HD_STALLED */
 } hd_error;
 
 /* This thread's latest error. Never NULL; valid until this thread's next call into Heddle. */
@@ -61,9 +64,14 @@ HD_EXPORT const char *hd_skip_reason(const hd_runtime *runtime, const char *plug
 
 typedef struct hd_kernel hd_kernel;
 
+/* It may block in a wait or an acquire; without this they are refused, and only tries are allowed.
+ * The program's own threads never run such a kernel, so it cannot hold them up. */
+#define HD_KERNEL_WAITS 1U
+
 typedef struct hd_kernel_desc {
     const char *name; /* for errors and profiles */
     hd_cpu_function cpu;
+    uint64_t flags;
 } hd_kernel_desc;
 
 HD_EXPORT HD_MUST_CHECK hd_status hd_kernel_create_sized(hd_runtime *runtime, size_t desc_size,
@@ -75,7 +83,8 @@ HD_EXPORT HD_MUST_CHECK hd_status hd_kernel_create_sized(hd_runtime *runtime, si
 /* In a kernel, `return hd_fail(...)` fails the task with these words. Returns HD_FAILED. */
 HD_EXPORT HD_MUST_CHECK hd_status hd_fail(const char *format, ...) HD_PRINTF(1, 2);
 
-/* Whether hd_cancel was called on the running task. A long kernel may return HD_CANCELLED then. */
+/* Whether the running task or an ancestor was cancelled. A long kernel may return HD_CANCELLED
+ * then. */
 HD_EXPORT bool hd_cancel_requested(const hd_call *call);
 
 /* How hd_reduce accumulates. `init` sets its one operand to the identity; `combine` folds operand 1
@@ -120,11 +129,23 @@ HD_EXPORT HD_MUST_CHECK hd_status hd_buffer_unwrap(hd_buffer *buffer);
 
 /* Tasks */
 
-/* Names a task for as long as its runtime lives, and needs no clean-up. All zero is no task. */
+/* Names a task or an event for as long as its runtime lives, and needs no clean-up. All zero is no
+ * task. */
 typedef struct hd_task {
     void *slot;
     uint64_t id;
+    uint64_t parent; /* the id of its parent, or 0 */
 } hd_task;
+
+typedef struct hd_scope hd_scope;
+typedef struct hd_graph hd_graph;
+
+/* At each replay, `size` bytes of a recorded task's arguments come from the replay's scalars. */
+typedef struct hd_binding {
+    size_t args_offset;
+    size_t scalars_offset;
+    size_t size;
+} hd_binding;
 
 /* Restricts where a task runs. Every field that is set must match. */
 typedef struct hd_where {
@@ -142,7 +163,7 @@ typedef struct hd_task_desc {
     size_t use_count;
     const void *args; /* copied */
     size_t args_size;
-    const hd_task *after; /* earlier tasks that must succeed first; empty handles are ignored */
+    const hd_task *after; /* earlier siblings that must succeed first; empty handles are ignored */
     size_t after_count;
     int32_t priority; /* higher is more urgent; a hint to the scheduler */
     uint32_t blocks;  /* runs of the kernel, which may overlap; 0 means 1 */
@@ -151,6 +172,10 @@ typedef struct hd_task_desc {
     /* A range that is read when the task is due. If all its bytes are zero, the task is elided: it
      * does not run, and spoils only its hd_write regions. Their readers are elided in turn. */
     const hd_region *gate;
+    hd_scope *scope;  /* see scope.h */
+    hd_graph *record; /* records the task in place of running it; see graph.h */
+    const hd_binding *bindings;
+    size_t binding_count;
 } hd_task_desc;
 
 #define HD_COUNT_(type, ...) (sizeof((const type[]){__VA_ARGS__}) / sizeof(type))
@@ -163,8 +188,9 @@ typedef struct hd_task_desc {
 #define HD_ON_DEVICE(name) .where = (&(const hd_where){.device = (name)})
 #define HD_ON_WORKER(index) .where = (&(const hd_where){.worker = (index), .has_worker = 1})
 
-/* Submits a task; `task` may be NULL. A refused task leaves no trace. While the window is full this
- * waits, and may run tasks meanwhile. `file` may be NULL, and otherwise must outlive the task. */
+/* Submits a task; `task` may be NULL. A refused task leaves no trace. While the window is full a
+ * thread that is not in a kernel waits, and may run tasks meanwhile. `file` may be NULL, and
+ * otherwise must outlive the task. */
 HD_EXPORT HD_MUST_CHECK hd_status hd_submit_sized(hd_runtime *runtime, size_t desc_size,
                                                   const char *file, int line,
                                                   const hd_task_desc *desc, hd_task *task);
@@ -172,19 +198,45 @@ HD_EXPORT HD_MUST_CHECK hd_status hd_submit_sized(hd_runtime *runtime, size_t de
     hd_submit_sized(runtime, sizeof(hd_task_desc), __FILE__, __LINE__, __VA_ARGS__)
 
 /* A task that has not started never will, and counts as failed with HD_CANCELLED. One that is
- * running can see the request; one that is over is left alone. */
+ * running can see the request; one that is over is left alone. The same goes for its descendants.
+ */
 HD_EXPORT hd_status hd_cancel(hd_runtime *runtime, hd_task task);
 
 /* Waits. `timeout` is in nanoseconds: 0 only tries (HD_BUSY), and a time-out gives HD_TIMEOUT. With
- * HD_FOREVER the calling thread runs tasks while it waits. */
+ * HD_FOREVER the calling thread runs tasks while it waits. A wait that provably cannot end gives
+ * HD_STALLED. A kernel may wait only for its descendants and for events; its worker goes on
+ * meanwhile. */
 #define HD_FOREVER UINT64_MAX
 
 /* Returns the task's outcome, as often as it is asked. An elided task counts as a success. */
 HD_EXPORT HD_MUST_CHECK hd_status hd_wait(hd_runtime *runtime, hd_task task, uint64_t timeout);
 
-/* Waits for every task submitted so far. Returns the earliest failure that no finished hd_wait_all
- * has returned yet. */
+/* Waits for each of them, and returns the earliest failure among them. */
+HD_EXPORT HD_MUST_CHECK hd_status hd_wait_each(hd_runtime *runtime, const hd_task *tasks,
+                                               size_t count, uint64_t timeout);
+
+/* Waits until one is over, and returns its outcome. `*index` says which: the first of those that
+ * are over, or `count` if the wait itself failed. */
+HD_EXPORT HD_MUST_CHECK hd_status hd_wait_any(hd_runtime *runtime, const hd_task *tasks,
+                                              size_t count, uint64_t timeout, size_t *index);
+
+/* Waits for every task submitted so far; in a kernel, for its children, whose failure then no
+ * longer fails the parent, though the bytes stay spoiled. Returns the earliest failure that no
+ * finished hd_wait_all has returned yet. */
 HD_EXPORT HD_MUST_CHECK hd_status hd_wait_all(hd_runtime *runtime, uint64_t timeout);
+
+typedef enum hd_dump_format {
+    HD_DUMP_TEXT = 0,
+    HD_DUMP_GRAPHVIZ = 1
+} hd_dump_format;
+
+/* Describes the unfinished tasks, and who waits for whom. Release `*text` with free. */
+HD_EXPORT HD_MUST_CHECK hd_status hd_dump(hd_runtime *runtime, hd_dump_format format, char **text);
+
+/* In a kernel: the region behind an operand, for submitting children. Its buffer is NULL if there
+ * is no such operand. In a replay, this is the way to the buffers that were bound. */
+HD_EXPORT hd_region hd_call_region(const hd_call *call, size_t operand);
+HD_EXPORT hd_runtime *hd_call_runtime(const hd_call *call);
 
 /* Access by the caller, ordered like a task from the acquire to the release */
 

@@ -24,15 +24,6 @@ typedef struct hd_region {
     size_t plane_pitch;
 } hd_region;
 
-typedef enum hd_mode {
-    HD_READ = 1,
-    HD_WRITE = 2, /* every byte, without reading any */
-    HD_READWRITE = 3,
-    HD_COMMUTE = 4,  /* like readwrite, but in any order among neighbours on the same region */
-    HD_REDUCE = 5,   /* the kernel accumulates into a private copy, which is folded in later */
-    HD_UNTRACKED = 6 /* keeps the buffer alive and orders nothing */
-} hd_mode;
-
 typedef struct hd_use {
     hd_region region;
     hd_mode mode;
