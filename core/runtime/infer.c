@@ -76,13 +76,18 @@ static hd_status gather_by_search(domain *self, draft *task_draft, size_t index,
     return HD_OK;
 }
 
+/* A use that orders nothing, being untracked or empty, must still hold back a drop. */
+static COLD hd_status plan_untracked(draft *task_draft, hd_buffer *buffer)
+{
+    task_draft->has_untracked = true;
+    return ref_list_reserve(&buffer->untracked) ? HD_OK : out_of_memory();
+}
+
 static COLD hd_status check_rare_mode(domain *self, draft *task_draft, const hd_use *one,
                                       size_t index)
 {
-    if (one->mode == HD_UNTRACKED) {
-        task_draft->has_untracked = true;
-        return ref_list_reserve(&one->region.buffer->untracked) ? HD_OK : out_of_memory();
-    }
+    if (one->mode == HD_UNTRACKED)
+        return plan_untracked(task_draft, one->region.buffer);
     if (!mode_is_grouped(one->mode))
         return refuse_use(self, one, index);
     if (one->mode == HD_REDUCE && (!one->reducer || one->reducer->init->runtime != self->runtime))
@@ -112,7 +117,7 @@ static hd_status gather_use(domain *self, draft *task_draft, size_t index, bool 
         if (fault)
             return refuse_region(index, buffer, &shape, fault);
         if (box_is_empty(&shape))
-            return HD_OK;
+            return plan_untracked(task_draft, buffer);
         shape = box_simplified(shape);
     }
     if (one->mode == HD_UNTRACKED)
@@ -323,7 +328,8 @@ static COLD void record_rarities(domain *self, const draft *task_draft, task *ad
 {
     const use *uses = task_uses(added);
     for (uint32_t i = 0; task_draft->has_untracked && i < added->use_count; i++) {
-        if (uses[i].mode == HD_UNTRACKED)
+        box shape = use_box(added, &uses[i]);
+        if (uses[i].mode == HD_UNTRACKED || box_is_empty(&shape))
             ref_list_add(&uses[i].buffer->untracked, (task_ref){added, added->sched.id});
     }
     for (uint32_t i = 0; i < self->carved.count; i++) {
