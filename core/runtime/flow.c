@@ -28,11 +28,24 @@ ALWAYS_INLINE bool advance(task *self)
     return true;
 }
 
+/* A scheduler that holds a task back counts on `flush`, which comes when the last worker is about
+ * to sleep. If they all sleep already, one has to get up for that. */
+static void ensure_flush(agent *self)
+{
+    hd_runtime *runtime = self->runtime;
+    atomic_thread_fence(memory_order_seq_cst);
+    if (atomic_load(&runtime->park.sleepers) == runtime->worker_count)
+        park_wake_some(self, UINT64_MAX, 1);
+}
+
 static void wake_for(agent *self, uint32_t whom, uint64_t devices, uint32_t only_worker)
 {
     hd_runtime *runtime = self->runtime;
-    if (whom == HD_WAKE_NONE)
+    if (whom == HD_WAKE_NONE) {
+        if (runtime->scheduler.flush)
+            ensure_flush(self);
         return;
+    }
     if (whom >= runtime->worker_count)
         whom = only_worker;
     if (whom != HD_NO_WORKER) {
