@@ -269,6 +269,8 @@ static void run_with_care(seat *self, task *due)
         return;
     }
     store_relaxed(&due->holds, 1);
+    if ((due->traits & TRAIT_GROUPED) && holder->agent.runtime->reproducible)
+        groups_take_late(due);
     if (due->traits & TRAIT_CALLBACK) {
         uint64_t begin = profile_begin(&holder->agent, HD_PROFILE_RUN);
         acquire_call_back(due);

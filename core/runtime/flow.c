@@ -175,7 +175,7 @@ static void dispose_with_care(agent *self, task *due, task **over)
         grant(self, due, over);
     else if (!to_run || (due->traits & TRAIT_BARE))
         pass_over(self, due, over);
-    else if (!(due->traits & TRAIT_GROUPED) || groups_take(due))
+    else if (!(due->traits & TRAIT_GROUPED) || self->runtime->reproducible || groups_take(due))
         go_on_with_groups(self, due, over);
 }
 

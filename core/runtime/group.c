@@ -226,16 +226,13 @@ static group *group_in_mode(const task *member, uint32_t index, uint32_t mode)
     return one->mode == mode ? task_detail(member, one)->group : NULL;
 }
 
-static bool take_or_queue(task *member)
+/* Takes all of them, or else returns one that is held. */
+static group *try_to_take(task *member)
 {
     for (uint32_t i = 0; i < member->use_count; i++) {
         group *busy = group_in_mode(member, i, HD_COMMUTE);
-        if (!busy || !busy->held)
-            continue;
-        member->next_parked = NULL;
-        *(busy->first_waiting ? &busy->last_waiting->next_parked : &busy->first_waiting) = member;
-        busy->last_waiting = member;
-        return false;
+        if (busy && busy->held)
+            return busy;
     }
     for (uint32_t i = 0; i < member->use_count; i++) {
         group *taken = group_in_mode(member, i, HD_COMMUTE);
@@ -246,7 +243,30 @@ static bool take_or_queue(task *member)
             task_inherit(member, taken->failure);
     }
     task_raise(member, SIGNAL_HAS_GROUPS);
-    return true;
+    return NULL;
+}
+
+static bool take_or_queue(task *member)
+{
+    group *busy = try_to_take(member);
+    if (!busy)
+        return true;
+    member->next_parked = NULL;
+    *(busy->first_waiting ? &busy->last_waiting->next_parked : &busy->first_waiting) = member;
+    busy->last_waiting = member;
+    return false;
+}
+
+void groups_take_late(task *member)
+{
+    spinlock *lock = &member->ledger.domain->group_lock;
+    for (unsigned rounds = 0;; back_off(&rounds)) {
+        spin_lock(lock);
+        const group *busy = try_to_take(member);
+        spin_unlock(lock);
+        if (!busy)
+            return;
+    }
 }
 
 bool groups_take(task *member)

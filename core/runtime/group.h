@@ -54,6 +54,9 @@ void groups_free(domain *self);
 
 /* Takes all the task's commute groups at once; false if it has to queue for one. */
 bool groups_take(task *member);
+/* Which member is ready first depends on timing, so under a reproducible scheduler each takes its
+ * groups only as it starts. It waits only if that scheduler runs two tasks at once. */
+void groups_take_late(task *member);
 /* For a member that is over. Returns those, linked by `next_parked`, that now have their groups. */
 task *groups_leave(task *member);
 

@@ -17,8 +17,8 @@ static char *hopeless_because(hd_runtime *runtime, const task *one)
         bool own = runtime->closing || one->ledger.owner == acquire_owner();
         return own ? g_strdup("this thread's own acquire, which it has not released") : NULL;
     }
-    bool queued_for_group =
-        (one->traits & TRAIT_GROUPED) && !(task_signals(one) & SIGNAL_HAS_GROUPS);
+    bool queued_for_group = (one->traits & TRAIT_GROUPED) && !runtime->reproducible &&
+                            !(task_signals(one) & SIGNAL_HAS_GROUPS);
     if (one->edges_left)
         return NULL;
     return g_strdup_printf(
