@@ -57,6 +57,28 @@ hd_status stall_diagnose(const waiter *waiting)
     return HD_OK;
 }
 
+static uint64_t count_ready_in(intake *ring)
+{
+    uint64_t count = 0;
+    for (uint64_t i = load_acquire(&ring->claimed); i < load_acquire(&ring->published); i++) {
+        const task *one = load_relaxed(&ring->ring[i % INTAKE_CAPACITY]);
+        uint32_t done = 0;
+        while (done < one->edge_count && task_is_done(untag(task_edges(one)[done])))
+            done++;
+        count += done == one->edge_count;
+    }
+    return count;
+}
+
+/* Busy workers take no new tasks in, so the scheduler has not heard of all that could run. */
+static uint64_t count_ready(hd_runtime *runtime)
+{
+    uint64_t count = runtime_ready_count(runtime) + count_ready_in(&runtime->intake);
+    for (size_t i = 0; i < runtime->worker_count; i++)
+        count += count_ready_in(&runtime->workers[i].batch);
+    return count;
+}
+
 hd_status stall_report(const waiter *waiting)
 {
     hd_runtime *runtime = waiting->runtime;
@@ -67,7 +89,7 @@ hd_status stall_report(const waiter *waiting)
                     "no task has finished for %g s; still waiting for %s, with %" G_GUINT64_FORMAT
                     " ready",
                     (double)runtime->options.stall_timeout_ns / 1e9, awaited,
-                    (guint64)runtime_ready_count(runtime));
+                    (guint64)count_ready(runtime));
     for (size_t i = 0; i < runtime->worker_count; i++) {
         const task *running = load_acquire(&runtime->workers[i].running);
         g_autofree char *who = running ? task_describe(running) : NULL;
