@@ -70,12 +70,7 @@ hd_runtime *open_runtime(const char *scheduler, unsigned workers, const char *op
 {
     return open_configured("plugin_path = [ \"%s\" ]; scheduler = %s; runtime = { %s };"
                            "devices = ( { plugin = \"cpu\"; workers = %u; } );",
-                           BUILD_DIR "/tests/runtime/doubles/.libs", scheduler, options, workers);
-}
-
-hd_runtime *open_plain(unsigned workers)
-{
-    return open_runtime("\"ws\"", workers, "");
+                           BUILD_DIR "/tests/runtime/.libs", scheduler, options, workers);
 }
 
 hd_kernel *make_kernel(hd_runtime *runtime, const char *name, hd_cpu_function body)

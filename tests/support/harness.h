@@ -35,8 +35,6 @@ void check_contains(const char *text, const char *const *fragments, const char *
 hd_runtime *open_configured(const char *format, ...) HD_PRINTF(1, 2);
 /* One cpu device. `scheduler` may be a test double; `options` are those of the `runtime` group. */
 hd_runtime *open_runtime(const char *scheduler, unsigned workers, const char *options);
-/* The same with ws and no options. */
-hd_runtime *open_plain(unsigned workers);
 
 hd_kernel *make_kernel(hd_runtime *runtime, const char *name, hd_cpu_function body);
 hd_buffer *make_zeroed(hd_runtime *runtime, size_t size);
