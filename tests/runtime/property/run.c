@@ -189,7 +189,7 @@ static hd_status take_step(runner *self, const step *plan, step_state *state)
 record *program_run(const program *plan)
 {
     g_autofree char *configuration = program_configuration(plan);
-    g_autofree step_state *states = g_new0(step_state, step_count(plan));
+    step_state *states = g_new0(step_state, step_count(plan));
     runner self = {plan, g_new0(record, 1), states,
                    .runtime = open_configured("%s", configuration)};
     guard_against_hang("seed %u, under\n%s", plan->seed, configuration);
@@ -206,6 +206,7 @@ record *program_run(const program *plan)
     }
     for (int i = 0; i < plan->buffer_count; i++)
         take_back_memory(&self, i);
+    g_free(states);
     return self.record;
 }
 
