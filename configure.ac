@@ -63,6 +63,7 @@ AC_MSG_RESULT([$version_scripts])
 AM_CONDITIONAL([HAVE_VERSION_SCRIPTS], [test "$version_scripts" = yes])
 
 AC_SEARCH_LIBS([dlopen], [dl])
+AC_CHECK_HEADERS([execinfo.h], [AC_SEARCH_LIBS([backtrace], [execinfo])])
 AC_CHECK_FUNCS([sched_getcpu pthread_condattr_setclock])
 PKG_CHECK_MODULES([GLIB], [glib-2.0 >= 2.68])
 PKG_CHECK_MODULES([LIBCONFIG], [libconfig >= 1.5])

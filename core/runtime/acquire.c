@@ -1,11 +1,14 @@
 #include "acquire.h"
 
+#include "checker.h"
 #include "error.h"
 #include "execute.h"
 #include "flow.h"
+#include "nest.h"
 #include "spoil.h"
+#include "stall.h"
 #include "submit.h"
-#include "wait.h"
+#include "window.h"
 
 #include <inttypes.h>
 
@@ -14,15 +17,22 @@ typedef struct callback_args {
     void *context;
 } callback_args;
 
-const void *acquire_owner(void)
+uint64_t acquire_owner(const hd_runtime *runtime)
 {
-    return error_counter();
+    static _Atomic uint64_t threads_seen;
+    static _Thread_local uint64_t this_thread;
+    const frame *caller = frame_of_caller(runtime);
+    if (caller)
+        return ~caller->call.task;
+    if (!this_thread)
+        this_thread = atomic_fetch_add(&threads_seen, 1) + 1;
+    return this_thread;
 }
 
 static hd_status check_acquire(hd_runtime *runtime, const hd_use *wanted, const char *space,
                                bool has_result)
 {
-    hd_status status = runtime_check_outside(runtime, "acquire data of");
+    hd_status status = runtime_check(runtime);
     if (status)
         return status;
     if (!has_result)
@@ -34,20 +44,36 @@ static hd_status check_acquire(hd_runtime *runtime, const hd_use *wanted, const 
     return HD_OK;
 }
 
-static hd_status prepare_acquire(hd_runtime *runtime, const hd_use *wanted,
-                                 const callback_args *callback, bool only_if_ready, task **prepared)
+static hd_status refuse_unless_ready(domain *home)
 {
-    hd_task_desc desc = {.kernel = runtime->builtin[BUILTIN_ACQUIRE],
-                         .uses = wanted,
-                         .use_count = 1,
-                         .args = callback,
-                         .args_size = callback ? sizeof *callback : 0};
+    for (uint32_t i = 0; i < home->edges.count; i++) {
+        const task *earlier = untag(home->edges.items[i]);
+        if (!task_is_done(earlier)) {
+            g_autofree char *who = task_describe(earlier);
+            return error_set(HD_BUSY, "%s is in the way", who);
+        }
+    }
+    return HD_OK;
+}
+
+static hd_status prepare_acquire(domain *home, hd_use wanted, const callback_args *callback,
+                                 hd_status (*veto)(domain *), task **prepared)
+{
+    hd_buffer *buffer = wanted.region.buffer;
+    hd_task_desc desc = {
+        .kernel = home->runtime->builtin[BUILTIN_ACQUIRE],
+        .uses = &wanted,
+        .use_count = 1,
+        .args = callback,
+        .args_size = callback ? sizeof *callback : 0,
+        .scope = buffer && load_acquire(&buffer->home) == home ? buffer_scope(buffer) : NULL};
     request extra = {.traits = TRAIT_ACQUIRE | (callback ? TRAIT_CALLBACK : TRAIT_BARE),
-                     .only_if_ready = only_if_ready};
-    if (domain_prepare(&runtime->domain, &desc, &extra, prepared))
+                     .veto = veto};
+    if ((home->kind == DOMAIN_NEST && nest_admit_use(home, &wanted, 0)) ||
+        domain_prepare(home, &desc, &extra, prepared))
         return error_prefix("the acquire was refused");
     (*prepared)->ledger.named = true;
-    (*prepared)->ledger.owner = callback ? NULL : acquire_owner();
+    (*prepared)->ledger.owner = callback ? 0 : acquire_owner(home->runtime);
     store_relaxed(&(*prepared)->holds, 1);
     return HD_OK;
 }
@@ -65,17 +91,34 @@ static hd_status open_access(task *acquire, hd_access *access)
         return HD_NO_MEMORY;
     }
     box shape = use_box(acquire, one);
-    *access = (hd_access){operand_over(data, &shape), {acquire, acquire->sched.id, 0}};
+    *access = (hd_access){operand_over(data, &shape), task_handle(acquire)};
+    checker_allow_outside(acquire);
     return HD_OK;
 }
 
-static bool release(hd_runtime *runtime, task *acquire)
+/* Under its domain's lock. If it was held, the caller must let go of it. */
+static bool claim_release(task *acquire)
 {
-    if (!(task_signals(acquire) & SIGNAL_GRANTED) ||
-        (task_raise(acquire, SIGNAL_RELEASED) & SIGNAL_RELEASED))
+    if (!acquire_is_held(acquire))
         return false;
-    task_let_go(&runtime->outside, acquire);
+    task_raise(acquire, SIGNAL_RELEASED);
+    acquire->ledger.domain->acquires_held -= acquire->ledger.owner != 0;
     return true;
+}
+
+static hd_status take_access(domain *home, task *acquire, hd_access *access)
+{
+    hd_status status = wait_for_task(home, acquire, SIGNAL_GRANTED, HD_FOREVER);
+    bool granted =
+        (status ? task_raise(acquire, SIGNAL_ABANDONED) : task_signals(acquire)) & SIGNAL_GRANTED;
+    if (status && !granted)
+        return status;
+    atomic_fetch_and(&acquire->signals, ~(uint32_t)SIGNAL_ABANDONED);
+    status = open_access(acquire, access);
+    home->acquires_held += granted;
+    if (status && claim_release(acquire))
+        task_let_go(home->agent, acquire);
+    return status;
 }
 
 static hd_status acquire_now(hd_runtime *runtime, hd_use wanted, const char *space,
@@ -84,22 +127,21 @@ static hd_status acquire_now(hd_runtime *runtime, hd_use wanted, const char *spa
     hd_status status = check_acquire(runtime, &wanted, space, access != NULL);
     if (status)
         return status;
-    domain *top = &runtime->domain;
-    task *acquire;
-    spin_lock(&top->lock);
-    window_look(runtime);
-    status = prepare_acquire(runtime, &wanted, NULL, only_if_ready, &acquire);
+    domain *home;
+    if ((status = domain_for_waiting(runtime, only_if_ready ? 0 : HD_FOREVER, &home)))
+        return status;
+    task *acquire = NULL;
+    spin_lock(&home->lock);
+    domain_look_after(home);
+    status = prepare_acquire(home, wanted, NULL,
+                             only_if_ready ? refuse_unless_ready : stall_veto_acquire, &acquire);
     if (!status) {
         task_pin(acquire);
-        domain_launch(top, acquire);
-        status = wait_for_task(runtime, acquire, SIGNAL_GRANTED, HD_FOREVER);
-        if (status)
-            task_raise(acquire, SIGNAL_ABANDONED);
-        else if ((status = open_access(acquire, access)))
-            release(runtime, acquire);
-        task_unpin(top, acquire);
+        domain_launch(home, acquire);
+        status = take_access(home, acquire, access);
+        task_unpin(home, acquire);
     }
-    spin_unlock(&top->lock);
+    spin_unlock(&home->lock);
     return status;
 }
 
@@ -119,14 +161,16 @@ hd_status hd_acquire_async(hd_runtime *runtime, hd_use wanted, const char *space
     hd_status status = check_acquire(runtime, &wanted, space, callback != NULL);
     if (status)
         return status;
-    task *acquire;
-    spin_lock(&runtime->domain.lock);
-    window_admit(runtime);
-    status =
-        prepare_acquire(runtime, &wanted, &(callback_args){callback, context}, false, &acquire);
+    domain *home;
+    if ((status = domain_of_caller(runtime, &home)))
+        return status;
+    task *acquire = NULL;
+    spin_lock(&home->lock);
+    domain_admit(home);
+    status = prepare_acquire(home, wanted, &(callback_args){callback, context}, NULL, &acquire);
     if (!status)
-        domain_launch(&runtime->domain, acquire);
-    spin_unlock(&runtime->domain.lock);
+        domain_launch(home, acquire);
+    spin_unlock(&home->lock);
     return status;
 }
 
@@ -149,25 +193,40 @@ hd_status hd_release(hd_runtime *runtime, const hd_access *access)
         return status;
     if (!access)
         return error_set(HD_INVALID, "the access to release is NULL");
-    task *acquire;
+    domain *home;
+    hd_task handle = access->task;
+    if ((status = domain_of_handle(runtime, handle, &home)))
+        return status;
     failure *cause;
     spin_lock(&runtime->domain.lock);
-    status = domain_resolve(&runtime->domain, access->task, &acquire, &cause);
-    if (!status && !(acquire && release(runtime, acquire)))
-        status = error_set(HD_INVALID, "access %" PRIu64 " is not held; was it released already?",
-                           access->task.id);
+    lock_if_inner(home);
+    task *acquire = domain_resolve(home, handle, &cause);
+    bool held = acquire && claim_release(acquire);
+    unlock_if_inner(home);
+    if (held)
+        task_let_go(&runtime->outside, acquire);
     spin_unlock(&runtime->domain.lock);
-    return status;
+    return held ? HD_OK
+                : error_set(HD_INVALID, "access %" PRIu64 " is not held; was it released already?",
+                            handle.id);
 }
 
+/* What is held is listed first: a release may set a callback going, whose access is its own to end.
+ */
 bool acquires_release_all(hd_runtime *runtime)
 {
-    domain *top = &runtime->domain;
-    bool any = false;
-    spin_lock(&top->lock);
-    /* Newest first, so that none is released which an earlier release has only just set going. */
-    for (uint32_t i = top->live.count; i-- > 0;)
-        any |= !task_is_done(top->live.items[i]) && release(runtime, top->live.items[i]);
-    spin_unlock(&top->lock);
-    return any;
+    g_autoptr(GPtrArray) held = g_ptr_array_new();
+    spin_lock(&runtime->domain.lock);
+    for (domain *home = &runtime->domain; home; home = domain_after(home)) {
+        lock_if_inner(home);
+        for (uint32_t i = 0; i < home->live.count; i++) {
+            if (claim_release(home->live.items[i]))
+                g_ptr_array_add(held, home->live.items[i]);
+        }
+        unlock_if_inner(home);
+    }
+    for (guint i = 0; i < held->len; i++)
+        task_let_go(&runtime->outside, g_ptr_array_index(held, i));
+    spin_unlock(&runtime->domain.lock);
+    return held->len > 0;
 }

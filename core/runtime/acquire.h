@@ -10,7 +10,13 @@ void acquire_call_back(task *acquire);
 /* Releases every access that is held. False if there was none. */
 bool acquires_release_all(hd_runtime *runtime);
 
-/* Identifies the calling thread. */
-const void *acquire_owner(void);
+/* Identifies the calling kernel, or else the calling thread. Never zero. */
+uint64_t acquire_owner(const hd_runtime *runtime);
+
+static inline bool acquire_is_held(const task *one)
+{
+    return (task_signals(one) & (SIGNAL_GRANTED | SIGNAL_RELEASED | SIGNAL_ABANDONED)) ==
+           SIGNAL_GRANTED;
+}
 
 #endif

@@ -14,6 +14,9 @@ typedef struct agent {
     const task *last_announced;
     task *kept; /* ready, and unknown to the scheduler: this worker runs it next */
 
+    struct domain *spare_nests;
+    uint32_t spare_nest_count;
+
     uint64_t profile_kinds;
     stopwatch clock;
     hd_profile_event *next_event, *events_end;
@@ -24,7 +27,8 @@ typedef struct agent {
     /* No counter is shared: totals are sums over the agents, taken rarely. */
     OWN_LINES _Atomic uint64_t announced;
     _Atomic uint64_t started;
-    _Atomic uint64_t finished;
+    _Atomic uint64_t finished; /* top-level tasks */
+    _Atomic uint64_t inner_finished;
     _Atomic uint64_t notify_at; /* a held submitter is to be told when `finished` gets here */
 } agent;
 

@@ -79,6 +79,22 @@ static inline box box_simplified(box shape)
     return shape;
 }
 
+/* One past its last byte. The box is valid and not empty. */
+static inline size_t box_end(const box *shape)
+{
+    return shape->offset + (shape->planes - 1) * shape->plane_pitch +
+           (shape->rows - 1) * shape->pitch + shape->width;
+}
+
+/* Exact, for valid boxes. It may take a step for each row. */
+bool boxes_overlap(const box *a, const box *b);
+
+static inline hd_region region_of_box(hd_buffer *buffer, const box *shape)
+{
+    return hd_box3(buffer, shape->offset, shape->width, shape->rows, shape->pitch, shape->planes,
+                   shape->plane_pitch);
+}
+
 /* Words for a message, such as "bytes 0 to 99". The caller frees them with g_free. */
 char *box_describe(const box *shape);
 

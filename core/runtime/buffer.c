@@ -1,8 +1,10 @@
 #include "buffer.h"
 
 #include "error.h"
+#include "graph.h"
 #include "group.h"
-#include "runtime.h"
+#include "nest.h"
+#include "scope.h"
 #include "submit.h"
 #include "wait.h"
 
@@ -10,6 +12,7 @@
 
 static char *label(const hd_buffer *self)
 {
+    self = self->real;
     return self->name ? g_strdup_printf("buffer \"%s\"", self->name)
                       : g_strdup_printf("buffer %" PRIu64, self->number);
 }
@@ -25,6 +28,11 @@ char *buffer_describe(const hd_buffer *self, const box *shape)
 
 unsigned char *buffer_allocate(hd_buffer *self)
 {
+    if (self->real != self) {
+        unsigned char *data = buffer_data(self->real);
+        store_release(&self->data, data);
+        return data;
+    }
     /* calloc, unlike an aligned allocation, need not touch fresh pages to zero them. */
     size_t padded = round_up(self->size, CACHE_LINE) + CACHE_LINE;
     unsigned char *memory = self->zeroed ? calloc(1, padded) : malloc(padded);
@@ -49,19 +57,99 @@ void buffer_free_memory(hd_buffer *self)
     self->allocation = NULL;
 }
 
-void buffer_destroy(hd_buffer *self)
+hd_buffer *buffer_new(hd_runtime *runtime, buffer_kind kind, size_t size, domain *home)
 {
-    hd_runtime *runtime = self->runtime;
-    *(self->previous ? &self->previous->next : &runtime->buffers) = self->next;
-    if (self->next)
-        self->next->previous = self->previous;
-    if (self->wrapped)
-        g_tree_remove(runtime->wrapped, self);
+    hd_buffer *self = allocate_apart(sizeof *self);
+    if (!self)
+        return NULL;
+    self->size = size;
+    self->real = self;
+    self->kind = kind;
+    self->runtime = runtime;
+    atomic_init(&self->open_to, home);
+    atomic_init(&self->home, home);
+    tracker_init(&self->tracker, size, kind == BUFFER_WRAPPED || kind == BUFFER_VIEW);
+    return self;
+}
+
+void buffer_christen(hd_buffer *self, const char *name)
+{
+    self->name = g_strdup(name);
+    self->number = atomic_fetch_add(&self->runtime->buffers_made, 1) + 1;
+    profile_name_buffer(self->runtime, self->number, name);
+}
+
+void buffer_delete(hd_buffer *self)
+{
     buffer_free_memory(self);
     tracker_free(&self->tracker);
     free(self->untracked.items);
     g_free(self->name);
     free(self);
+}
+
+static void enlist(hd_buffer *self, domain *home)
+{
+    self->next = home->buffers;
+    self->link = &home->buffers;
+    if (self->next)
+        self->next->link = &self->next;
+    home->buffers = self;
+}
+
+static void unlist(hd_buffer *self)
+{
+    *self->link = self->next;
+    if (self->next)
+        self->next->link = self->link;
+}
+
+static void destroy_locked(hd_buffer *self)
+{
+    unlist(self);
+    if (self->kind == BUFFER_WRAPPED)
+        g_tree_remove(self->runtime->wrapped, self);
+    buffer_delete(self);
+}
+
+void buffer_destroy(hd_buffer *self)
+{
+    if (self->kind == BUFFER_SCOPE_SCRATCH) {
+        scope_take_back(self);
+        return;
+    }
+    spinlock *lock = &self->runtime->buffer_lock;
+    spin_lock(lock);
+    destroy_locked(self);
+    spin_unlock(lock);
+}
+
+static bool forget_tasks(history *found, const box *piece, void *unused)
+{
+    (void)piece;
+    (void)unused;
+    found->writer = (task_ref){0};
+    found->readers.count = 0;
+    return true;
+}
+
+void buffers_move(domain *from, domain *to)
+{
+    spin_lock(&from->runtime->buffer_lock);
+    for (hd_buffer *one = from->buffers, *next; one; one = next) {
+        next = one->next;
+        if (one->orphaned) {
+            destroy_locked(one);
+            continue;
+        }
+        tracker_visit_all(&one->tracker, forget_tasks, NULL);
+        one->untracked.count = 0;
+        unlist(one);
+        enlist(one, to);
+        store_release(&one->home, to);
+        store_release(&one->open_to, to);
+    }
+    spin_unlock(&from->runtime->buffer_lock);
 }
 
 /* Buffers that overlap compare equal, which is how a second wrap is found. */
@@ -79,82 +167,116 @@ void buffers_init(hd_runtime *self)
     self->wrapped = g_tree_new(by_address);
 }
 
-void buffers_free(hd_runtime *self)
+void buffers_free(domain *home)
 {
-    for (hd_buffer *one = self->buffers, *next; one; one = next) {
+    for (hd_buffer *one = home->buffers, *next; one; one = next) {
         next = one->next;
-        buffer_destroy(one);
+        destroy_locked(one);
     }
-    g_tree_destroy(self->wrapped);
 }
 
-static hd_status claim_memory(hd_runtime *runtime, hd_buffer *added)
+static hd_status register_buffer(hd_buffer *added, bool *dropped_in_the_way)
 {
-    const hd_buffer *other = g_tree_lookup(runtime->wrapped, added);
-    if (other && !other->open_to) {
-        domain_sweep(&runtime->domain);
-        other = g_tree_lookup(runtime->wrapped, added);
+    hd_runtime *runtime = added->runtime;
+    hd_status status = HD_OK;
+    spin_lock(&runtime->buffer_lock);
+    const hd_buffer *other =
+        added->kind == BUFFER_WRAPPED ? g_tree_lookup(runtime->wrapped, added) : NULL;
+    *dropped_in_the_way = other && (other->orphaned || !load_relaxed(&other->open_to));
+    if (other) {
+        g_autofree char *which = label(other);
+        status =
+            error_set(HD_INVALID, "cannot wrap %zu bytes at %p: %s already wraps %zu bytes at %p%s",
+                      added->size, (void *)load_relaxed(&added->data), which, other->size,
+                      (void *)load_relaxed(&other->data),
+                      *dropped_in_the_way ? ", and tasks from before its drop still use it" : "");
+    } else {
+        if (added->kind == BUFFER_WRAPPED)
+            g_tree_insert(runtime->wrapped, added, added);
+        enlist(added, load_relaxed(&added->home));
     }
-    if (!other) {
-        g_tree_insert(runtime->wrapped, added, added);
-        return HD_OK;
+    spin_unlock(&runtime->buffer_lock);
+    return status;
+}
+
+static bool program_may_use(const domain *home, const hd_buffer *dropped)
+{
+    task_filter users = {.buffer = dropped};
+    const task *user = domain_last_unfinished(home, UINT64_MAX, users);
+    while (user && (user->traits & TRAIT_BARE) && !(user->traits & TRAIT_ACQUIRE))
+        user = domain_last_unfinished(home, user->ledger.id, users);
+    return user != NULL;
+}
+
+/* A dropped buffer gives up its memory as soon as the program's own tasks are done with it. */
+static void evict_dropped(domain *home, const hd_buffer *added)
+{
+    hd_runtime *runtime = home->runtime;
+    spin_lock(&runtime->buffer_lock);
+    for (hd_buffer *other; (other = g_tree_lookup(runtime->wrapped, added));) {
+        if (load_relaxed(&other->home) != home || load_relaxed(&other->open_to) ||
+            program_may_use(home, other))
+            break;
+        g_tree_remove(runtime->wrapped, other);
+        other->kind = BUFFER_OWNED;
     }
-    g_autofree char *which = label(other);
-    return error_set(HD_INVALID, "cannot wrap %zu bytes at %p: %s already wraps %zu bytes at %p%s",
-                     added->size, (void *)load_relaxed(&added->data), which, other->size,
-                     (void *)load_relaxed(&other->data),
-                     !other->open_to ? ", and tasks from before its drop still use it" : "");
+    spin_unlock(&runtime->buffer_lock);
+}
+
+hd_status buffer_check_size(size_t size)
+{
+    if (!size)
+        return error_set(HD_INVALID, "a buffer's size may not be zero");
+    if (size > PTRDIFF_MAX)
+        return error_set(HD_INVALID, "a buffer of %zu bytes does not fit the address space", size);
+    return HD_OK;
 }
 
 static hd_status check_desc(const hd_buffer_desc *desc)
 {
-    if (!desc->size)
-        return error_set(HD_INVALID, "a buffer's size may not be zero");
-    if (desc->size > PTRDIFF_MAX || (uintptr_t)desc->memory > UINTPTR_MAX - desc->size)
-        return error_set(HD_INVALID, "a buffer of %zu bytes does not fit the address space",
-                         desc->size);
     if (desc->flags & ~(uint64_t)HD_BUFFER_ZEROED)
         return error_set(HD_INVALID, "unknown buffer flags 0x%" PRIx64, desc->flags);
     if (desc->memory && desc->flags)
         return error_set(HD_INVALID, "HD_BUFFER_ZEROED is for allocated memory, not wrapped");
-    return HD_OK;
+    if ((uintptr_t)desc->memory > UINTPTR_MAX - desc->size)
+        return error_set(HD_INVALID, "%zu bytes at %p do not fit the address space", desc->size,
+                         desc->memory);
+    return buffer_check_size(desc->size);
 }
 
 hd_status hd_buffer_create_sized(hd_runtime *runtime, size_t desc_size, const hd_buffer_desc *desc,
                                  hd_buffer **buffer)
 {
     hd_buffer_desc ours;
+    domain *home;
     hd_status status = runtime_check(runtime);
     if (status ||
         (status = descriptor_copy(&ours, sizeof ours, desc, desc_size, "hd_buffer_desc")) ||
-        (status = check_desc(&ours)))
+        (status = check_desc(&ours)) || (status = domain_of_caller(runtime, &home)))
         return status;
     if (!buffer)
         return error_set(HD_INVALID, "the place for the buffer is NULL");
-    hd_buffer *self = allocate_apart(sizeof *self);
+    hd_buffer *self =
+        buffer_new(runtime, ours.memory ? BUFFER_WRAPPED : BUFFER_OWNED, ours.size, home);
     if (!self)
         return error_no_memory("a buffer");
     atomic_init(&self->data, ours.memory);
-    self->size = ours.size;
-    self->wrapped = ours.memory != NULL;
     self->zeroed = ours.flags & HD_BUFFER_ZEROED;
-    self->runtime = runtime;
-    self->open_to = &runtime->domain;
-    tracker_init(&self->tracker, ours.size, self->wrapped || self->zeroed);
+    self->tracker.whole.written |= self->zeroed;
+    buffer_christen(self, ours.name);
 
-    spin_lock(&runtime->domain.lock);
-    status = self->wrapped ? claim_memory(runtime, self) : HD_OK;
-    if (!status) {
-        self->name = g_strdup(ours.name);
-        self->number = ++runtime->buffers_made;
-        self->next = runtime->buffers;
-        if (self->next)
-            self->next->previous = self;
-        *buffer = runtime->buffers = self;
+    bool dropped_in_the_way;
+    status = register_buffer(self, &dropped_in_the_way);
+    if (dropped_in_the_way) {
+        spin_lock(&home->lock);
+        evict_dropped(home, self);
+        spin_unlock(&home->lock);
+        status = register_buffer(self, &dropped_in_the_way);
     }
-    spin_unlock(&runtime->domain.lock);
     if (status)
-        free(self);
+        buffer_delete(self);
+    else
+        *buffer = self;
     return status;
 }
 
@@ -170,22 +292,44 @@ size_t hd_buffer_size(const hd_buffer *buffer)
     return buffer ? buffer->size : 0;
 }
 
+/* The domain to drop it in; NULL if that is a nest which this thread cannot submit to. */
+static domain *home_for_drop(hd_buffer *self)
+{
+    hd_runtime *runtime = self->runtime;
+    spin_lock(&runtime->buffer_lock);
+    domain *home = load_relaxed(&self->home);
+    self->orphaned = home != &runtime->domain && !domain_is_callers(home);
+    if (self->orphaned)
+        home = NULL;
+    spin_unlock(&runtime->buffer_lock);
+    return home;
+}
+
 void hd_buffer_drop(hd_buffer *buffer)
 {
-    if (!buffer || runtime_check(buffer->runtime))
+    if (!buffer || runtime_check(buffer->runtime) || buffer->kind == BUFFER_INSTANCE_SCRATCH)
         return;
-    hd_runtime *runtime = buffer->runtime;
-    domain *top = &runtime->domain;
-    hd_task_desc desc = {.kernel = runtime->builtin[BUILTIN_DROP], HD_USES(hd_write(buffer))};
+    if (buffer->kind == BUFFER_GRAPH_SCRATCH) {
+        graph_drop_scratch(buffer);
+        return;
+    }
+    domain *home = home_for_drop(buffer);
+    if (!home)
+        return;
+    hd_task_desc desc = {.kernel = buffer->runtime->builtin[BUILTIN_DROP],
+                         HD_USES(hd_write(buffer)),
+                         .scope = buffer_scope(buffer)};
     request extra = {.traits = TRAIT_DROPS | TRAIT_BARE, .follows = &buffer->untracked};
     task *drop;
-    spin_lock(&top->lock);
-    window_look(runtime);
-    /* Without memory for the task, the buffer simply lasts until the runtime closes. */
-    if (domain_prepare(top, &desc, &extra, &drop) == HD_OK)
-        domain_launch(top, drop);
-    buffer->open_to = NULL;
-    spin_unlock(&top->lock);
+    spin_lock(&home->lock);
+    domain_look_after(home);
+    /* If this fails, the buffer simply lasts as long as its scope or its runtime. */
+    if (domain_prepare(home, &desc, &extra, &drop) == HD_OK) {
+        drop->ledger.chores |= CHORE_AFTERWARDS;
+        domain_launch(home, drop);
+    }
+    store_relaxed(&buffer->open_to, NULL);
+    spin_unlock(&home->lock);
 }
 
 static bool find_cause(history *found, const box *piece, void *cause)
@@ -199,12 +343,18 @@ hd_status hd_buffer_unwrap(hd_buffer *buffer)
 {
     if (!buffer)
         return error_set(HD_INVALID, "the buffer is NULL");
-    hd_runtime *runtime = buffer->runtime;
-    hd_status status = runtime_check_outside(runtime, "unwrap a buffer of");
-    if (status)
+    domain *home;
+    hd_status status = runtime_check(buffer->runtime);
+    if (status || (status = domain_for_waiting(buffer->runtime, HD_FOREVER, &home)))
         return status;
-    spin_lock(&runtime->domain.lock);
-    status = wait_for_earlier(runtime, buffer, HD_FOREVER);
+    if (load_acquire(&buffer->open_to) != home) {
+        g_autofree char *which = label(buffer);
+        return error_set(HD_INVALID,
+                         "cannot unwrap %s: it is scratch, or belongs to another level of nesting",
+                         which);
+    }
+    spin_lock(&home->lock);
+    status = wait_for_earlier(home, (task_filter){.buffer = buffer}, HD_FOREVER);
     if (!status) {
         failure *cause = NULL;
         tracker_visit_all(&buffer->tracker, find_cause, &cause);
@@ -212,6 +362,6 @@ hd_status hd_buffer_unwrap(hd_buffer *buffer)
         failure_drop(cause);
         buffer_destroy(buffer);
     }
-    spin_unlock(&runtime->domain.lock);
+    spin_unlock(&home->lock);
     return status;
 }

@@ -3,22 +3,70 @@
 
 #include "tracker.h"
 
+typedef enum buffer_kind {
+    BUFFER_OWNED,
+    BUFFER_WRAPPED,
+    BUFFER_SCOPE_SCRATCH,
+    BUFFER_GRAPH_SCRATCH, /* while it is recorded */
+    BUFFER_INSTANCE_SCRATCH,
+    /* Stands for another buffer within a nest or a graph, which so has histories of its own. The
+     * program never sees one. */
+    BUFFER_VIEW
+} buffer_kind;
+
 struct hd_buffer {
     /* Read by workers, and hardly ever written. */
     _Atomic(unsigned char *) data;
     size_t size;
-    void *allocation; /* what to free; NULL for wrapped memory */
+    hd_buffer *real;  /* itself, unless it is a view */
+    hd_buffer *outer; /* what the parent task calls the buffer behind a view */
+    void *allocation; /* what to free, if anything */
     char *name;
     uint64_t number;
-    bool wrapped, zeroed;
-
-    /* Under the domain's lock. */
-    OWN_LINES const struct domain *open_to; /* NULL once it is dropped */
-    tracker tracker;
+    uint32_t slot; /* among a graph's buffers */
+    buffer_kind kind;
+    bool zeroed;
     hd_runtime *runtime;
+    union {
+        hd_scope *scope;
+        hd_graph *graph;
+    }; /* of scratch */
+
+    /* Under the lock of its home. `open_to` is whose tasks may use it: that domain, or its scope,
+     * or NULL once it is dropped. */
+    OWN_LINES _Atomic(const void *) open_to;
+    tracker tracker;
     ref_list untracked; /* tasks that only a drop has to wait for */
-    hd_buffer *previous, *next;
+
+    /* Changed under the runtime's buffer lock. */
+    _Atomic(domain *) home;
+    hd_buffer *next, **link;
+    bool orphaned; /* dropped from outside its nest, which destroys it when it ends */
 };
+
+/* With no data, and on no list. NULL if memory is short. */
+hd_buffer *buffer_new(hd_runtime *runtime, buffer_kind kind, size_t size, domain *home);
+/* Frees one that is on no list. */
+void buffer_delete(hd_buffer *self);
+/* Gives a buffer that the program can see its number, and its name, which may be NULL. */
+void buffer_christen(hd_buffer *self, const char *name);
+hd_status buffer_check_size(size_t size);
+
+/* Points a view at what the parent task calls `outer`. */
+static inline void view_bind(hd_buffer *self, hd_buffer *outer)
+{
+    unsigned char *data = load_acquire(&outer->real->data);
+    /* Writing what is there already would take the line from the other workers. */
+    if (self->outer == outer && self->real == outer->real && load_relaxed(&self->data) == data)
+        return;
+    self->outer = outer;
+    self->real = outer->real;
+    store_relaxed(&self->data, data);
+}
+
+/* When a nest ends, the buffers that its kernel made pass to the domain around it. */
+void buffers_move(domain *from, domain *to);
+void buffers_free(domain *home);
 
 unsigned char *buffer_allocate(hd_buffer *self);
 
@@ -27,6 +75,11 @@ static inline unsigned char *buffer_data(hd_buffer *self)
 {
     unsigned char *data = load_acquire(&self->data);
     return likely(data) ? data : buffer_allocate(self);
+}
+
+static inline hd_scope *buffer_scope(const hd_buffer *self)
+{
+    return self->kind == BUFFER_SCOPE_SCRATCH ? self->scope : NULL;
 }
 
 static inline box use_box(const task *owner, const use *one)

@@ -132,7 +132,7 @@ void devices_close(hd_runtime *self)
     g_ptr_array_free(self->open_device_plugins, TRUE);
     for (size_t i = 0; i < self->worker_count; i++) {
         pthread_cond_destroy(&self->workers[i].signal);
-        free(self->workers[i].arena);
+        free(self->workers[i].arena.memory);
     }
     for (size_t i = 0; i < self->device_count; i++)
         g_free(self->devices[i].name);

@@ -2,27 +2,58 @@
 
 #include "error.h"
 #include "group.h"
-#include "runtime.h"
+#include "scope.h"
 #include "spoil.h"
+#include "window.h"
 
 #include <inttypes.h>
 
-#define CHUNK_SLOTS 64
+#define TOP_ID_BLOCK 4096
+#define INNER_ID_BLOCK 32
+#define INNER_SWEEP_BATCH 64
 /* A larger payload is not kept for the slot's next task. */
 #define KEPT_SPILL 2048
 
+void domain_init(domain *self, hd_runtime *runtime, domain_kind kind, agent *linker)
+{
+    self->runtime = runtime;
+    self->kind = kind;
+    self->agent = linker;
+}
+
+void domain_reserve_ids(domain *self)
+{
+    if (self->kind == DOMAIN_RECORDING) { /* a task's id is its place, counted from 1 */
+        self->last_reserved_id = UINT64_MAX;
+        return;
+    }
+    /* Which spare nest a kernel gets is a matter of timing, and so would be its leftover ids. */
+    uint64_t count = self->kind == DOMAIN_TOP      ? TOP_ID_BLOCK
+                     : self->runtime->reproducible ? 1
+                                                   : INNER_ID_BLOCK;
+    self->last_id = atomic_fetch_add(&self->runtime->ids_reserved, count);
+    self->last_reserved_id = self->last_id + count;
+}
+
+/* Most nests have only a few children. */
+static size_t chunk_slots(uint32_t index)
+{
+    return index < 4 ? (size_t)4 << index : 64;
+}
+
 bool domain_add_slots(domain *self)
 {
-    size_t slots = (self->chunks.count + 1) * (size_t)CHUNK_SLOTS;
-    if (!array_reserve(&self->free_slots, slots) ||
-        !array_reserve(&self->live, slots - self->live.count))
+    size_t added = chunk_slots(self->chunks.count);
+    size_t most = (self->chunks.count + 1) * added;
+    if (!array_reserve(&self->free_slots, most) ||
+        !array_reserve(&self->live, most - self->live.count))
         return false;
-    task *chunk = allocate_apart(CHUNK_SLOTS * sizeof(task));
+    task *chunk = allocate_apart(added * sizeof(task));
     if (!chunk || !array_push(&self->chunks, chunk)) {
         free(chunk);
         return false;
     }
-    for (size_t i = CHUNK_SLOTS; i-- > 0;) {
+    for (size_t i = added; i-- > 0;) {
         chunk[i].ledger.domain = self;
         self->free_slots.items[self->free_slots.count++] = &chunk[i];
     }
@@ -82,12 +113,27 @@ static void remember_failure(domain *self, const task *failed)
     items[place] = (past_failure){failed->sched.id, failure_share(cause)};
 }
 
+/* A task that is skipped for an old failure must not hide a new one. */
+static void note_unreported(domain *self, failure *cause)
+{
+    bool old = load_relaxed(&cause->reported);
+    if (self->unreported && load_relaxed(&self->unreported->reported) != old) {
+        if (old)
+            return;
+        g_clear_pointer(&self->unreported, failure_drop);
+    }
+    failure_keep_earliest(&self->unreported, cause);
+}
+
 static COLD void sweep_trouble(domain *self, task *troubled)
 {
+    self->had_trouble = true;
     spoil_histories(troubled);
     if (!troubled->outcome.failure)
         return;
-    failure_keep_earliest(&self->unreported, troubled->outcome.failure);
+    note_unreported(self, troubled->outcome.failure);
+    if (troubled->ledger.chores & CHORE_SCOPE)
+        scope_note_failure(troubled->ledger.scope, troubled->outcome.failure);
     if (troubled->ledger.named)
         remember_failure(self, troubled);
 }
@@ -95,97 +141,136 @@ static COLD void sweep_trouble(domain *self, task *troubled)
 /* It may yet look at their slots, which this sweep could otherwise recycle. */
 static void pin_predecessors(task *survivor)
 {
-    survivor->ledger.pinning = true;
+    survivor->ledger.chores |= CHORE_UNPIN;
     const edge *edges = task_edges(survivor);
     for (uint32_t i = 0, count = survivor->edge_count; i < count; i++)
         task_pin(untag(edges[i]));
 }
 
-static void unpin_predecessors(domain *self, task *finished)
+/* A task whose buffer or scope is to go is added to `afterwards`, pinned. */
+static void do_chores(domain *self, task *finished, task **afterwards)
 {
-    finished->ledger.pinning = false;
-    const edge *edges = task_edges(finished);
-    for (uint32_t i = 0, count = finished->edge_count; i < count; i++)
-        unpin(self, untag(edges[i]));
+    uint8_t chores = finished->ledger.chores;
+    finished->ledger.chores = 0;
+    if (chores & CHORE_UNPIN) {
+        const edge *edges = task_edges(finished);
+        for (uint32_t i = 0, count = finished->edge_count; i < count; i++)
+            unpin(self, untag(edges[i]));
+    }
+    if (likely(chores == CHORE_UNPIN))
+        return;
+    if (chores & CHORE_CANCELLED)
+        atomic_fetch_sub(&self->runtime->cancelling, 1);
+    if (chores & CHORE_BACKTRACE)
+        g_clear_pointer(&finished->ledger.backtrace, free);
+    if (chores & CHORE_AFTERWARDS) {
+        task_pin(finished);
+        finished->next_parked = *afterwards;
+        *afterwards = finished;
+    }
+}
+
+/* Oldest first, so a scope outlasts the drops of its scratch. */
+static void do_afterwards(domain *self, task *list)
+{
+    while (list) {
+        task *one = list;
+        list = one->next_parked;
+        if (one->traits & TRAIT_DROPS)
+            buffer_destroy(task_uses(one)->buffer);
+        else
+            scope_swept(task_released_scope(one));
+        unpin(self, one);
+    }
 }
 
 /* Newest first: a task that is seen to be done is then swept together with all its predecessors,
  * so a dropped buffer can go at the end, and no swept writer hides an unswept earlier one. */
 void domain_sweep(domain *self)
 {
-    agent *outside = &self->runtime->outside;
-    uint64_t begin = profile_begin(outside, HD_PROFILE_PHASE);
+    uint64_t begin = self->kind == DOMAIN_TOP ? profile_begin(self->agent, HD_PROFILE_PHASE) : 0;
     task **live = self->live.items;
     uint32_t count = self->live.count;
     uint32_t kept_from = count;
-    task *drops = NULL;
+    task *afterwards = NULL;
     for (uint32_t i = count; i-- > 0;) {
         if (i >= 16)
             __builtin_prefetch(live[i - 16]);
         task *one = live[i];
         uintptr_t state = load_acquire(&one->parked);
         if (!(state & TASK_DONE)) {
-            if (!one->ledger.pinning)
+            if (!(one->ledger.chores & CHORE_UNPIN))
                 pin_predecessors(one);
             live[--kept_from] = one;
             continue;
         }
         if (unlikely(state & TASK_TROUBLED))
             sweep_trouble(self, one);
-        if (unlikely(one->traits & TRAIT_DROPS)) {
-            task_pin(one);
-            one->next_parked = drops;
-            drops = one;
-        }
         one->ledger.id = 0;
-        if (one->ledger.pinning)
-            unpin_predecessors(self, one);
+        if (one->ledger.chores)
+            do_chores(self, one, &afterwards);
         unpin(self, one);
     }
     self->live.count = count - kept_from;
     if (kept_from)
         memmove(live, live + kept_from, self->live.count * sizeof(task *));
 
-    while (drops) {
-        task *drop = drops;
-        drops = drop->next_parked;
-        buffer_destroy(task_uses(drop)->buffer);
-        unpin(self, drop);
-    }
-    profile_phase(outside, HD_PHASE_RECLAIM, begin, kept_from);
+    do_afterwards(self, afterwards);
+    if (begin)
+        profile_phase(self->agent, HD_PHASE_RECLAIM, begin, kept_from);
 }
 
-hd_status domain_resolve(domain *self, hd_task handle, task **live, failure **cause)
+void domain_look_after(domain *self)
 {
-    *live = NULL;
-    *cause = NULL;
-    task *slot = handle.slot;
-    if (!slot || !handle.id)
-        return error_set(HD_INVALID, "the task handle is empty");
-    if (slot->ledger.domain != self || handle.id > load_relaxed(&self->last_id))
-        return error_set(HD_INVALID, "task %" PRIu64 " is of another runtime", handle.id);
-    if (slot->ledger.id == handle.id) {
-        *live = slot;
-        return HD_OK;
+    uint64_t submitted = load_relaxed(&self->submitted);
+    if (submitted < self->check_at)
+        return;
+    if (self->kind == DOMAIN_TOP) {
+        window_check(self->runtime);
+        return;
     }
+    domain_sweep(self);
+    self->check_at = submitted + MAX(self->live.count, INNER_SWEEP_BATCH);
+}
+
+hd_status domain_of_handle(hd_runtime *runtime, hd_task handle, domain **found)
+{
+    if (!handle.id)
+        return error_set(HD_INVALID, "the task handle is empty");
+    if (!handle.slot)
+        return error_set(HD_INVALID,
+                         "the handle of a recorded task serves only in `after`, in its graph");
+    *found = ((const task *)handle.slot)->ledger.domain;
+    if ((*found)->runtime != runtime)
+        return error_set(HD_INVALID, "task %" PRIu64 " is of another runtime", handle.id);
+    return HD_OK;
+}
+
+task *domain_resolve(const domain *self, hd_task handle, failure **cause)
+{
+    *cause = NULL;
+    if (ref_is_live((task_ref){handle.slot, handle.id}))
+        return handle.slot;
     uint32_t place = past_failures_before(self, handle.id);
     bool listed =
         place < self->past_failures.count && self->past_failures.items[place].id == handle.id;
     *cause = listed ? self->past_failures.items[place].cause : self->unattributed;
-    return HD_OK;
+    return NULL;
 }
 
-static bool uses_buffer(const task *one, const hd_buffer *buffer)
+static bool passes(const task *one, task_filter filter)
 {
+    if (filter.scope)
+        return (one->ledger.chores & CHORE_SCOPE) && one->ledger.scope == filter.scope;
     const use *uses = task_uses(one);
     for (uint32_t i = 0; i < one->use_count; i++) {
-        if (uses[i].buffer == buffer)
+        if (uses[i].buffer == filter.buffer)
             return true;
     }
-    return false;
+    return !filter.buffer;
 }
 
-task *domain_last_unfinished(const domain *self, uint64_t before, const hd_buffer *buffer)
+task *domain_last_unfinished(const domain *self, uint64_t before, task_filter filter)
 {
     uint32_t end = 0;
     for (uint32_t high = self->live.count; end < high;) {
@@ -197,7 +282,7 @@ task *domain_last_unfinished(const domain *self, uint64_t before, const hd_buffe
     }
     while (end-- > 0) {
         task *one = self->live.items[end];
-        if (!task_is_done(one) && (!buffer || uses_buffer(one, buffer)))
+        if (!task_is_done(one) && passes(one, filter))
             return one;
     }
     return NULL;
@@ -206,11 +291,17 @@ task *domain_last_unfinished(const domain *self, uint64_t before, const hd_buffe
 void domain_free(domain *self)
 {
     groups_free(self);
+    scopes_free(self);
+    buffers_free(self);
+    for (uint32_t i = 0; i < self->views.count; i++)
+        buffer_delete(self->views.items[i]);
+    free(self->views.items);
     for (uint32_t i = 0; i < self->chunks.count; i++) {
         task *chunk = self->chunks.items[i];
-        for (size_t slot = 0; slot < CHUNK_SLOTS; slot++) {
+        for (size_t slot = 0; slot < chunk_slots(i); slot++) {
             outcome_clear(&chunk[slot].outcome);
             free(chunk[slot].ledger.spill);
+            free(chunk[slot].ledger.backtrace);
         }
         free(chunk);
     }
@@ -224,7 +315,7 @@ void domain_free(domain *self)
     free(self->edges.items);
     free(self->carved.items);
     free(self->groupings.items);
-    free(self->gated_uses.items);
+    free(self->own_uses.items);
     free(self->cells.items);
     free(self->chunks.items);
     free(self->past_failures.items);

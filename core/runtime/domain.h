@@ -1,5 +1,6 @@
-/* The submitting side: one serial order of tasks, their slots, and the scratch that inference
- * needs. Everything here is used under the domain's lock, which workers do not take. */
+/* The submitting side of one serial order of tasks: their slots, and the scratch that inference
+ * needs. Everything here is used under the domain's lock. The top domain's lock comes before any
+ * other domain's. */
 #ifndef HEDDLE_RUNTIME_DOMAIN_H
 #define HEDDLE_RUNTIME_DOMAIN_H
 
@@ -24,12 +25,31 @@ typedef struct past_failure {
     failure *cause;
 } past_failure;
 
-typedef struct domain {
+typedef enum domain_kind {
+    DOMAIN_TOP,
+    DOMAIN_NEST, /* the children of one run of a kernel; see nest.h */
+    DOMAIN_EVENTS,
+    DOMAIN_RECORDING, /* its tasks never run */
+    DOMAIN_INSTANCE   /* it only gives a replay's nodes their ancestry */
+} domain_kind;
+
+/* Which tasks to wait for; all zero for all. */
+typedef struct task_filter {
+    const hd_buffer *buffer;
+    const hd_scope *scope;
+} task_filter;
+
+struct domain {
     spinlock lock;
+    bool no_quick_path;
+    domain_kind kind;
     hd_runtime *runtime;
-    _Atomic uint64_t last_id; /* others may read it */
-    uint64_t stamp;           /* counts attempts to submit */
-    uint64_t check_at;        /* the id at which to look at the window again */
+    struct agent *agent; /* who links its tasks */
+    uint64_t last_id, last_reserved_id;
+    _Atomic uint64_t submitted;      /* others may read it */
+    _Atomic uint64_t bare_submitted; /* those of them that need no worker */
+    uint64_t stamp;                  /* counts attempts to submit */
+    uint64_t check_at;        /* the count at which to look for tasks to sweep, and at the window */
     uint64_t window_size;     /* above the configured one while it has had to grow */
     ARRAY(task *) free_slots; /* this and `live` have room for every slot */
     ARRAY(task *) live;       /* not yet swept, in submission order */
@@ -38,19 +58,40 @@ typedef struct domain {
     ARRAY(edge) edges;
     ARRAY(uint32_t) carved; /* uses that needed a search */
     ARRAY(grouping) groupings;
-    ARRAY(hd_use) gated_uses;
+    ARRAY(hd_use) own_uses; /* with the gate, and with views for buffers */
     cell_list cells;
 
     group *open_groups;
     group *lone_groups; /* to be closed before anything else is submitted */
 
+    hd_buffer *buffers; /* under the runtime's buffer lock */
+    hd_scope *scopes;
+
+    /* Of a nest or an instance, while it is in use. */
+    task *parent;
+    uint64_t parent_id;
+    spoil *spoiled_inputs;    /* of an instance */
+    ARRAY(hd_buffer *) views; /* of a nest; those past `views_in_use` are spare */
+    uint32_t views_in_use;
+    domain *next_nest, *next_spare;
+
     ARRAY(task *) chunks;
     ARRAY(past_failure) past_failures; /* of swept tasks that have handles, by id */
     failure *unreported;
+    bool had_trouble; /* so a nest's views may hold spoils */
+    uint32_t acquires_held;
+    unsigned waiting_for_all;
     failure *unattributed; /* stands for any that `past_failures` had no room for */
 
     OWN_LINES spinlock group_lock; /* among workers: see group.h */
-} domain;
+    _Atomic uint32_t outstanding;  /* a nest's unfinished children, and its kernel */
+};
+
+void domain_init(domain *self, hd_runtime *runtime, domain_kind kind, struct agent *linker);
+
+/* Ids are unique in the runtime; each domain reserves them in blocks, so that they rise within it.
+ */
+void domain_reserve_ids(domain *self);
 
 bool domain_add_slots(domain *self);
 
@@ -65,6 +106,9 @@ static inline task *domain_next_slot(domain *self)
 /* Recycles finished tasks. What a failed one spoiled passes to the histories of those bytes. */
 void domain_sweep(domain *self);
 
+/* Sweeps if that is due. It never waits. */
+void domain_look_after(domain *self);
+
 /* A pin keeps a slot, and the task's outcome, past the sweep. */
 static inline void task_pin(task *pinned)
 {
@@ -72,11 +116,14 @@ static inline void task_pin(task *pinned)
 }
 void task_unpin(domain *self, task *pinned);
 
-/* Finds a handle's task: `*live` if it has not been swept, otherwise `*cause` if it failed. */
-hd_status domain_resolve(domain *self, hd_task handle, task **live, failure **cause);
+/* The domain of a handle's task, which needs no lock. */
+hd_status domain_of_handle(hd_runtime *runtime, hd_task handle, domain **found);
+/* Finds the task of one of its handles: NULL if it has been swept, with `*cause` set if it failed.
+ */
+task *domain_resolve(const domain *self, hd_task handle, failure **cause);
 
-/* The newest unfinished task with an id below `before`, that uses `buffer` unless that is NULL. */
-task *domain_last_unfinished(const domain *self, uint64_t before, const hd_buffer *buffer);
+/* The newest unfinished task with an id below `before` that passes the filter. */
+task *domain_last_unfinished(const domain *self, uint64_t before, task_filter filter);
 
 void domain_free(domain *self);
 

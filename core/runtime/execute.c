@@ -2,24 +2,16 @@
 
 #include "acquire.h"
 #include "error.h"
+#include "event.h"
 #include "flow.h"
+#include "graph.h"
 #include "group.h"
-#include "runtime.h"
 #include "spoil.h"
 
 #define STACK_OPERANDS 8
-#define TRAITS_OF_THE_RUN \
-    (TRAIT_GROUPED | TRAIT_GATED | TRAIT_BLOCKS | TRAIT_SCRATCH | TRAIT_CALLBACK | TRAIT_CLOSES)
-
-typedef struct frame {
-    hd_call call; /* first, so that a call leads back to its frame */
-    task *task;
-} frame;
-
-bool hd_cancel_requested(const hd_call *call)
-{
-    return call && (task_signals(((const frame *)call)->task) & SIGNAL_CANCELLED);
-}
+#define TRAITS_OF_THE_RUN                                                                         \
+    (TRAIT_GROUPED | TRAIT_GATED | TRAIT_BLOCKS | TRAIT_SCRATCH | TRAIT_CALLBACK | TRAIT_CLOSES | \
+     TRAIT_REPLAY)
 
 static COLD bool fail_with(const seat *self, task *failed, hd_status status, const char *detail)
 {
@@ -27,36 +19,39 @@ static COLD bool fail_with(const seat *self, task *failed, hd_status status, con
     return false;
 }
 
-ALWAYS_INLINE frame frame_for(const seat *self, task *due, const hd_operand *operands, size_t count)
+ALWAYS_INLINE frame frame_for(seat *self, task *due, const hd_operand *operands, size_t count)
 {
-    return (frame){{.size = sizeof(hd_call),
-                    .operands = operands,
-                    .operand_count = count,
-                    .args = due->payload,
-                    .args_size = due->args_size,
-                    .task = due->sched.id,
-                    .block_count = 1,
-                    .worker = self->worker->agent.index,
-                    .device = self->worker->info.device},
-                   due};
+    return (frame){.call = {.size = sizeof(hd_call),
+                            .operands = operands,
+                            .operand_count = count,
+                            .args = due->payload,
+                            .args_size = due->args_size,
+                            .task = due->sched.id,
+                            .block_count = 1,
+                            .worker = self->worker->agent.index,
+                            .device = self->worker->info.device},
+                   .task = due,
+                   .seat = self};
 }
 
-ALWAYS_INLINE bool call_kernel(const seat *self, const hd_kernel *kernel, const frame *running)
+static COLD bool kernel_failed(frame *running, hd_status status, unsigned errors_before)
 {
+    running->failed = true;
+    bool bare_cancel = status == HD_CANCELLED && *running->seat->errors == errors_before;
+    return fail_with(running->seat, running->task, failure_code_for_task(status),
+                     bare_cancel ? NULL : error_since(errors_before, status));
+}
+
+ALWAYS_INLINE bool call_function(frame *running, const char *name, hd_cpu_function function)
+{
+    seat *self = running->seat;
     const device *place = self->worker->device;
-    hd_launch launch = {sizeof launch,  kernel->name,           kernel->cpu,
-                        &running->call, place->index_in_plugin, self->worker->engine};
+    hd_launch launch = {sizeof launch,       name, function, &running->call, place->index_in_plugin,
+                        self->worker->engine};
     unsigned errors = *self->errors;
+    self->frame = running;
     hd_status status = place->plugin->table.device.launch(place->plugin->state, &launch);
-    if (likely(status == HD_OK))
-        return true;
-    if (status == HD_CANCELLED && *self->errors == errors)
-        return fail_with(self, running->task, status, NULL);
-    /* These codes describe a wait or an elision; as a task's outcome they would mislead. */
-    bool reserved =
-        status == HD_ELIDED || status == HD_STALLED || status == HD_TIMEOUT || status == HD_BUSY;
-    return fail_with(self, running->task, reserved ? HD_FAILED : status,
-                     error_since(errors, status));
+    return likely(status == HD_OK) || kernel_failed(running, status, errors);
 }
 
 ALWAYS_INLINE bool fill_operands(const seat *self, task *due, hd_operand *operands, size_t count)
@@ -72,16 +67,6 @@ ALWAYS_INLINE bool fill_operands(const seat *self, task *due, hd_operand *operan
     return true;
 }
 
-static void record_run(worker *self, const task *due, uint32_t block, uint64_t begin)
-{
-    agent *source = &self->agent;
-    uint64_t end = profile_now(source, begin);
-    profile_emit(source, block ? HD_PROFILE_BLOCK : HD_PROFILE_RUN, due->kernel->index,
-                 due->sched.id, begin, end);
-    if (unlikely(end >= source->next_sample) && profiling(source, HD_PROFILE_QUEUE))
-        profile_sample_queue(source, end);
-}
-
 static hd_operand operand_of_copy(const group *reduction, private_copy *copy)
 {
     const box *shape = &reduction->shape;
@@ -94,17 +79,17 @@ static private_copy *copy_behind(const hd_operand *operand)
     return (private_copy *)((char *)operand->data - offsetof(private_copy, data));
 }
 
-static bool call_reducer(const seat *self, task *due, const hd_kernel *kernel,
-                         const hd_operand *operands, size_t count)
+static bool call_reducer(seat *self, task *due, const hd_kernel *kernel, const hd_operand *operands,
+                         size_t count)
 {
     frame running = frame_for(self, due, operands, count);
     running.call.args_size = 0;
-    return call_kernel(self, kernel, &running);
+    running.is_reducer = true;
+    return call_function(&running, kernel->name, kernel->cpu);
 }
 
 /* Swaps a private copy in for the operand, unless that fails. */
-static bool lend_copy(const seat *self, task *due, group *reduction, uint32_t block,
-                      hd_operand *operand)
+static bool lend_copy(seat *self, task *due, group *reduction, uint32_t block, hd_operand *operand)
 {
     bool fresh;
     private_copy *copy = group_borrow_copy(reduction, block, &fresh);
@@ -118,8 +103,9 @@ static bool lend_copy(const seat *self, task *due, group *reduction, uint32_t bl
     return false;
 }
 
-static void call_with_copies(const seat *self, const frame *running, hd_operand *operands)
+static void call_with_copies(frame *running, hd_cpu_function function, hd_operand *operands)
 {
+    seat *self = running->seat;
     task *due = running->task;
     const use *uses = task_uses(due);
     size_t lent = 0;
@@ -129,14 +115,14 @@ static void call_with_copies(const seat *self, const frame *running, hd_operand 
                                                    running->call.block, &operands[lent])))
         lent++;
     if (lent == running->call.operand_count)
-        call_kernel(self, due->kernel, running);
+        call_function(running, due->kernel->name, function);
     for (size_t i = 0; i < lent; i++) {
         if (uses[i].mode == HD_REDUCE)
             group_return_copy(task_detail(due, &uses[i])->group, copy_behind(&operands[i]));
     }
 }
 
-static void fold_copies(const seat *self, task *closer, hd_operand target)
+static void fold_copies(seat *self, task *closer, hd_operand target)
 {
     group *reduction = task_closed_group(closer);
     private_copy *rising = NULL;
@@ -154,53 +140,102 @@ static void fold_copies(const seat *self, task *closer, hd_operand target)
     }
 }
 
-static bool grow_arena(worker *self, size_t size)
+/* A kernel that waits keeps its arena while others use the worker, so a run takes it away. */
+static arena take_arena(worker *holder, size_t size)
 {
-    if (size > self->arena_size) {
-        free(self->arena);
-        self->arena = size <= PTRDIFF_MAX ? allocate_aligned(APART, size) : NULL;
-        self->arena_size = self->arena ? size : 0;
+    arena taken = holder->arena;
+    holder->arena = (arena){0};
+    if (size <= taken.size)
+        return taken;
+    free(taken.memory);
+    taken.memory = size <= PTRDIFF_MAX ? allocate_aligned(APART, size) : NULL;
+    taken.size = taken.memory ? size : 0;
+    return taken;
+}
+
+static void return_arena(worker *holder, arena used)
+{
+    if (holder->arena.memory)
+        free(holder->arena.memory);
+    holder->arena = used;
+}
+
+static void call_in_arena(frame *running, hd_cpu_function function)
+{
+    seat *self = running->seat;
+    task *due = running->task;
+    size_t count = running->call.operand_count;
+    size_t scratch_at = round_up((count + 1) * sizeof(hd_operand), APART);
+    size_t scratch_size = due->traits & TRAIT_SCRATCH ? due->scratch_size : 0;
+    arena space = take_arena(self->worker, add_saturating(scratch_at, scratch_size));
+    hd_operand *operands = space.memory;
+    if (!operands) {
+        error_set(HD_NO_MEMORY, "cannot allocate %zu bytes of scratch", scratch_size);
+        fail_with(self, due, HD_NO_MEMORY, hd_last_error()->message);
+    } else if (fill_operands(self, due, operands, count)) {
+        running->call.operands = operands;
+        running->call.scratch = scratch_size ? (char *)space.memory + scratch_at : NULL;
+        running->call.scratch_size = scratch_size;
+        frame_enter(running);
+        if (due->traits & TRAIT_CLOSES)
+            fold_copies(self, due, operands[0]);
+        else
+            call_with_copies(running, function, operands);
+        frame_exit(running);
     }
-    return self->arena != NULL;
+    return_arena(self->worker, space);
+}
+
+/* For a run that has one of the task's holds. */
+static frame counted_frame(seat *self, task *due, uint32_t block)
+{
+    frame running =
+        frame_for(self, due, NULL, due->use_count - (due->traits & TRAIT_GATED ? 1 : 0));
+    running.call.block = block;
+    running.call.block_count = due->traits & TRAIT_BLOCKS ? due->blocks : 1;
+    running.counted = true;
+    return running;
 }
 
 static void run_block(seat *self, task *due, uint32_t block)
 {
-    worker *holder = self->worker;
-    size_t count = due->use_count - (due->traits & TRAIT_GATED ? 1 : 0);
-    size_t scratch_at = round_up((count + 1) * sizeof(hd_operand), APART);
-    size_t scratch_size = due->traits & TRAIT_SCRATCH ? due->scratch_size : 0;
-    if (!grow_arena(holder, add_saturating(scratch_at, scratch_size))) {
-        error_set(HD_NO_MEMORY, "cannot allocate %zu bytes of scratch", scratch_size);
-        fail_with(self, due, HD_NO_MEMORY, hd_last_error()->message);
-        return;
+    frame running = counted_frame(self, due, block);
+    if (task_is_doomed(due)) {
+        task_fail(due, HD_CANCELLED, NULL, NULL);
+    } else if (due->traits & TRAIT_REPLAY) {
+        replay_start(&running);
+    } else if (!task_has_failed(due)) { /* once a block has, the rest are not worth running */
+        call_in_arena(&running, due->kernel->cpu);
     }
-    hd_operand *operands = holder->arena;
-    if (!fill_operands(self, due, operands, count))
-        return;
-
-    frame running = frame_for(self, due, operands, count);
-    running.call.scratch = scratch_size ? (char *)holder->arena + scratch_at : NULL;
-    running.call.scratch_size = scratch_size;
-    running.call.block = block;
-    running.call.block_count = due->traits & TRAIT_BLOCKS ? due->blocks : 1;
-    uint64_t begin = profile_begin(&holder->agent, HD_PROFILE_RUN);
-    if (due->traits & TRAIT_CLOSES)
-        fold_copies(self, due, operands[0]);
-    else
-        call_with_copies(self, &running, operands);
-    if (begin)
-        record_run(holder, due, block, begin);
+    frame_finish(&running);
 }
 
-/* Once a block has failed, or the task is cancelled, the rest are not worth running. */
-static void run_unless_doomed(seat *self, task *due, uint32_t block)
+static void resume(seat *self, task *due)
 {
-    uint32_t signals = task_signals(due);
-    if (signals & SIGNAL_CANCELLED)
-        task_fail(due, HD_CANCELLED, NULL, NULL);
-    else if (!(signals & SIGNAL_TROUBLED) || (due->traits & TRAIT_CLOSES))
-        run_block(self, due, block);
+    task_pause *over = due->pause;
+    atomic_fetch_and(&due->signals, ~(uint32_t)SIGNAL_RESUMES);
+    frame running = counted_frame(self, due, 0);
+    running.continues = true;
+    running.nest = over->nest;
+    if (running.nest) {
+        spin_lock(&running.nest->lock);
+        running.nest->agent = &self->worker->agent;
+        spin_unlock(&running.nest->lock);
+    }
+    call_in_arena(&running, pause_resume);
+    failure_drop(over->cause);
+    free(over);
+    frame_finish(&running);
+}
+
+static void call_back(seat *self, task *acquire)
+{
+    frame running = counted_frame(self, acquire, 0);
+    self->frame = &running;
+    frame_enter(&running);
+    acquire_call_back(acquire);
+    frame_exit(&running);
+    frame_finish(&running);
 }
 
 /* A claimed block holds its task, so the task cannot have been recycled. */
@@ -212,14 +247,14 @@ static bool run_offered_block(seat *self, offer *open)
         if ((uint32_t)ticket == 0)
             return false;
         due = load_acquire(&open->task);
+        if (self->is_guest && load_acquire(&open->waits)) {
+            self->must_leave = true;
+            return true;
+        }
     } while (!atomic_compare_exchange_weak(&open->ticket, &ticket, ticket - 1));
     if ((uint32_t)ticket == 1)
         atomic_fetch_sub(&self->worker->agent.runtime->open_offers, 1);
-    worker_end_idle(self->worker);
-    store_relaxed(&self->worker->running, due);
-    run_unless_doomed(self, due, due->blocks - (uint32_t)ticket);
-    store_relaxed(&self->worker->running, NULL);
-    task_let_go(&self->worker->agent, due);
+    run_block(self, due, due->blocks - (uint32_t)ticket);
     return true;
 }
 
@@ -244,50 +279,59 @@ bool offers_help(seat *self)
     return open && run_offered_block(self, open);
 }
 
+/* The worker's last offer is still open if one of those blocks is waiting on this stack. */
+static bool may_share(const worker *owner, const task *due)
+{
+    return due->sched.worker == HD_NO_WORKER && owner->device->worker_count > 1 &&
+           !owner->agent.runtime->reproducible && !(uint32_t)load_acquire(&owner->offer.ticket);
+}
+
 /* The scheduler hands a task out once; sharing its blocks is the core's business. */
-static void share_blocks(seat *self, task *due)
+static void share_blocks(seat *self, task *due, uint32_t blocks)
 {
     worker *owner = self->worker;
-    uint32_t blocks = due->blocks;
-    store_relaxed(&due->holds, blocks);
     store_release(&owner->offer.task, due);
+    store_release(&owner->offer.waits, (due->traits & TRAIT_WAITS) != 0);
     atomic_fetch_add(&owner->agent.runtime->open_offers, 1);
     uint64_t number = (load_relaxed(&owner->offer.ticket) >> 32) + 1;
     atomic_store(&owner->offer.ticket, number << 32 | blocks);
     park_wake_some(&owner->agent, UINT64_C(1) << owner->info.device, blocks - 1);
-    while (run_offered_block(self, &owner->offer))
+    while (load_relaxed(&owner->offer.ticket) >> 32 == (uint32_t)number &&
+           run_offered_block(self, &owner->offer))
         continue;
 }
 
-static void run_with_care(seat *self, task *due)
+static __attribute__((noinline)) void run_with_care(seat *self, task *due)
 {
-    worker *holder = self->worker;
-    uint32_t blocks = due->traits & TRAIT_BLOCKS ? due->blocks : 1;
-    if (blocks > 1 && due->sched.worker == HD_NO_WORKER && holder->device->worker_count > 1 &&
-        !holder->agent.runtime->reproducible) {
-        share_blocks(self, due);
+    uint32_t signals = task_signals(due);
+    if (signals & SIGNAL_RESUMES) {
+        resume(self, due);
         return;
     }
-    store_relaxed(&due->holds, 1);
-    if ((due->traits & TRAIT_GROUPED) && holder->agent.runtime->reproducible)
-        groups_take_late(due);
+    if ((due->traits & TRAIT_GROUPED) && !(signals & SIGNAL_HAS_GROUPS) && !groups_take(due))
+        return; /* it will be announced again */
+    uint32_t blocks = due->traits & TRAIT_BLOCKS ? due->blocks : 1;
+    store_relaxed(&due->holds, blocks);
     if (due->traits & TRAIT_CALLBACK) {
-        uint64_t begin = profile_begin(&holder->agent, HD_PROFILE_RUN);
-        acquire_call_back(due);
-        if (begin)
-            record_run(holder, due, 0, begin);
+        call_back(self, due);
+    } else if (blocks > 1 && may_share(self->worker, due)) {
+        share_blocks(self, due, blocks);
     } else {
         for (uint32_t block = 0; block < blocks; block++)
-            run_unless_doomed(self, due, block);
+            run_block(self, due, block);
     }
-    store_relaxed(&holder->running, NULL);
-    task_let_go(&holder->agent, due);
 }
 
 /* What finishing the task will read is often in another core's cache; it can travel while the
  * kernel runs. Tasks parked here stay put until then. */
 ALWAYS_INLINE void prefetch_successors(const task *due)
 {
+    if (due->traits & TRAIT_NODE) {
+        const node_info *info = node_of(due);
+        if (info->successor_count)
+            task_prefetch(&info->owner->nodes[info->successors[0]]);
+        return;
+    }
     const task *later = untag(load_acquire(&due->parked));
     if (!later)
         return;
@@ -303,9 +347,8 @@ void task_run(seat *self, task *due)
     worker *holder = self->worker;
     hd_runtime *runtime = holder->agent.runtime;
     count_up(&holder->agent.started);
-    store_relaxed(&holder->running, due);
     if (unlikely((due->traits & TRAITS_OF_THE_RUN) || due->use_count > STACK_OPERANDS ||
-                 (task_signals(due) & SIGNAL_CANCELLED))) {
+                 task_signals(due) || load_relaxed(&runtime->cancelling) || runtime->checker)) {
         run_with_care(self, due);
         return;
     }
@@ -314,12 +357,17 @@ void task_run(seat *self, task *due)
     hd_operand operands[STACK_OPERANDS];
     if (likely(fill_operands(self, due, operands, due->use_count))) {
         frame running = frame_for(self, due, operands, due->use_count);
-        uint64_t begin = profile_begin(&holder->agent, HD_PROFILE_RUN);
-        call_kernel(self, due->kernel, &running);
-        if (unlikely(begin))
-            record_run(holder, due, 0, begin);
+        worker_show_running(holder, due);
+        running.began = profile_begin(&holder->agent, HD_PROFILE_RUN);
+        call_function(&running, due->kernel->name, due->kernel->cpu);
+        if (unlikely(running.began))
+            frame_stop_clock(&running);
+        store_relaxed(&holder->running_id, 0);
+        if (unlikely(running.counted)) {
+            frame_finish(&running);
+            return;
+        }
     }
-    store_relaxed(&holder->running, NULL);
     if (unlikely(runtime->scheduler.finished))
         runtime->scheduler.finished(runtime->scheduler_state, &due->sched, holder->agent.index);
     task_finish(&holder->agent, due);

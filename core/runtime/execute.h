@@ -8,7 +8,8 @@
 /* Runs a task that the scheduler handed out, and finishes it unless something else holds it. */
 void task_run(seat *self, task *due);
 
-/* Runs one block that another worker of the device offers. False if there is none. */
+/* Runs one block that another worker of the device offers. False if there is none that this thread
+ * may run. */
 bool offers_help(seat *self);
 bool offers_are_open(const worker *helper);
 

@@ -3,31 +3,15 @@
 #include "error.h"
 
 #include <glib.h>
-#include <inttypes.h>
 
 /* Stands in when there is no memory for the real cause. It is never counted or freed. */
 static const failure unrecorded = {.error = {HD_NO_MEMORY, 0,
                                              "a task failed, and there was no memory to record why",
                                              0, "", "", "", ""}};
 
-char *describe_task_facts(uint64_t id, const char *kernel, const char *file, int line)
-{
-    GString *text = g_string_new("task ");
-    if (id)
-        g_string_append_printf(text, "%" PRIu64 " ", id);
-    g_string_append_printf(text, "(%s", kernel);
-    if (file && *file)
-        g_string_append_printf(text, ", submitted at %s:%d", file, line);
-    g_string_append_c(text, ')');
-    return g_string_free(text, FALSE);
-}
-
 static char *compose_message(const hd_error *facts)
 {
-    g_autofree char *who =
-        describe_task_facts(facts->task, facts->kernel, facts->file, facts->line);
-    GString *text = g_string_new(who);
-    g_string_append_printf(text, " %s", facts->message);
+    GString *text = g_string_new(facts->message);
     if (facts->device && *facts->device)
         g_string_append_printf(text, " on %s", facts->device);
     if (facts->detail && *facts->detail)
@@ -35,14 +19,14 @@ static char *compose_message(const hd_error *facts)
     return g_string_free(text, FALSE);
 }
 
-failure *failure_create(const hd_error *facts, uint64_t order)
+failure *failure_create(const hd_error *facts, const uint64_t *path, size_t depth)
 {
     g_autofree char *message = compose_message(facts);
     hd_error error = *facts;
     error.message = message;
     const char **fields[] = {&error.message, &error.kernel, &error.file, &error.device,
                              &error.detail};
-    size_t size = sizeof(failure);
+    size_t size = sizeof(failure) + depth * sizeof *path;
     for (size_t i = 0; i < G_N_ELEMENTS(fields); i++) {
         if (!*fields[i])
             *fields[i] = "";
@@ -52,14 +36,16 @@ failure *failure_create(const hd_error *facts, uint64_t order)
     if (!self)
         return (failure *)&unrecorded;
 
-    char *text = (char *)(self + 1);
+    char *text = (char *)&self->path[depth];
     for (size_t i = 0; i < G_N_ELEMENTS(fields); i++) {
         const char *copy = text;
         text = g_stpcpy(text, *fields[i]) + 1;
         *fields[i] = copy;
     }
     atomic_init(&self->references, 1);
-    self->order = order;
+    atomic_init(&self->reported, false);
+    self->depth = depth;
+    memcpy(self->path, path, depth * sizeof *path);
     self->error = error;
     return self;
 }
@@ -77,19 +63,29 @@ void failure_drop(failure *self)
         free(self);
 }
 
-static bool comes_before(const failure *a, const failure *b)
+bool failure_comes_before(const failure *a, const failure *b)
 {
     if (failure_is_elision(a) != failure_is_elision(b))
         return failure_is_elision(b);
-    return a->order < b->order;
+    for (size_t i = 0; i < a->depth && i < b->depth; i++) {
+        if (a->path[i] != b->path[i])
+            return a->path[i] < b->path[i];
+    }
+    return a->depth < b->depth;
 }
 
 void failure_keep_earliest(failure **kept, failure *candidate)
 {
-    if (!candidate || (*kept && !comes_before(candidate, *kept)))
+    if (!candidate || (*kept && !failure_comes_before(candidate, *kept)))
         return;
     failure_drop(*kept);
     *kept = failure_share(candidate);
+}
+
+void failure_mark_reported(failure *self)
+{
+    if (self != &unrecorded)
+        store_relaxed(&self->reported, true);
 }
 
 hd_status failure_report(const failure *self)

@@ -8,12 +8,14 @@
 
 typedef struct failure {
     atomic_size_t references;
-    uint64_t order; /* its place in the serial order */
+    atomic_bool reported; /* by a hd_wait_all */
     hd_error error;
+    size_t depth;
+    uint64_t path[]; /* its place in the serial order: the ids from the top-level task down */
 } failure;
 
-/* Copies the facts, whose `message` is the verb, such as "failed". Never NULL. */
-failure *failure_create(const hd_error *facts, uint64_t order);
+/* Copies the facts, whose `message` says who did what, and the path. Never NULL. */
+failure *failure_create(const hd_error *facts, const uint64_t *path, size_t depth);
 failure *failure_share(failure *self);
 void failure_drop(failure *self);
 
@@ -22,13 +24,22 @@ static inline bool failure_is_elision(const failure *self)
     return self->error.code == HD_ELIDED;
 }
 
-/* Leaves in `*kept` whichever comes first; an elision yields to any real failure. */
+/* These codes describe a wait or an elision; as a task's outcome they would mislead. */
+static inline hd_status failure_code_for_task(hd_status code)
+{
+    return code == HD_ELIDED || code == HD_STALLED || code == HD_TIMEOUT || code == HD_BUSY
+               ? HD_FAILED
+               : code;
+}
+
+/* An elision yields to any real failure. */
+bool failure_comes_before(const failure *a, const failure *b);
+/* Leaves in `*kept` whichever comes first. */
 void failure_keep_earliest(failure **kept, failure *candidate);
+
+void failure_mark_reported(failure *self);
 
 /* Makes it this thread's error and returns its code; HD_OK for NULL. */
 hd_status failure_report(const failure *self);
-
-/* Such as "task 7 (gemm, submitted at a.c:12)". The caller frees it with g_free. */
-char *describe_task_facts(uint64_t id, const char *kernel, const char *file, int line);
 
 #endif

@@ -1,12 +1,19 @@
 #include "flow.h"
 
+#include "checker.h"
+#include "early.h"
 #include "error.h"
+#include "graph.h"
 #include "group.h"
-#include "runtime.h"
+#include "nest.h"
+#include "scope.h"
 #include "spoil.h"
 
 #define TRAITS_DECIDED_WHEN_DUE \
     (TRAIT_GROUPED | TRAIT_GATED | TRAIT_ACQUIRE | TRAIT_CLOSES | TRAIT_BARE)
+
+#define TRAITS_TO_WIND_UP \
+    (TRAIT_GROUPED | TRAIT_CLOSES | TRAIT_DROPS | TRAIT_RELEASES_SCOPE | TRAIT_REPLAY)
 
 /* True once every predecessor is done. Otherwise the task is parked, and no longer the caller's. */
 ALWAYS_INLINE bool advance(task *self)
@@ -16,11 +23,14 @@ ALWAYS_INLINE bool advance(task *self)
         edge one = edges[self->edges_left - 1];
         task *earlier = untag(one);
         uintptr_t state = load_acquire(&earlier->parked);
-        while (!(state & TASK_DONE)) {
-            self->next_parked = untag(state);
-            if (atomic_compare_exchange_weak(&earlier->parked, &state,
-                                             (uintptr_t)self | (state & TAG_BITS)))
+        while (!(state & (TASK_DONE | TASK_RELEASING))) {
+            if (task_try_park(self, earlier, &state))
                 return false;
+        }
+        if (unlikely(state & TASK_RELEASING)) {
+            if (!early_pass_or_park(self, one))
+                return false;
+            state = load_acquire(&earlier->parked);
         }
         if (unlikely(state & TASK_TROUBLED) && (one & (EDGE_READS | EDGE_AFTER)))
             task_raise(self, SIGNAL_TAINTED);
@@ -87,6 +97,11 @@ ALWAYS_INLINE void announce(agent *self, task *ready)
     tell_scheduler(self, ready);
 }
 
+void task_announce(agent *self, task *ready)
+{
+    announce(self, ready);
+}
+
 void agent_share_surplus(agent *self, const task *next)
 {
     if (self->kept) {
@@ -116,17 +131,28 @@ static bool gate_is_open(task *self)
     return false;
 }
 
+static void take_group_failure(task *closer, failure **cause)
+{
+    const group *closed = task_closed_group(closer);
+    if (!failure_is_elision(closed->failure))
+        task_inherit(closer, closed->failure);
+    else if (spoils_add(&closer->outcome.spoils, task_uses(closer)->buffer, &closed->shape,
+                        closed->failure))
+        failure_keep_earliest(cause, closed->failure);
+    else
+        task_fail_for_memory(closer);
+}
+
 /* Settles whether a task whose predecessors are done is failed, elided, or still to run. */
 static bool is_to_run(task *self)
 {
     uint32_t signals = task_signals(self);
     failure *cause = signals & SIGNAL_TAINTED ? task_judge(self) : NULL;
     if ((self->traits & TRAIT_CLOSES) && task_closed_group(self)->failure)
-        task_inherit(self, task_closed_group(self)->failure);
+        take_group_failure(self, &cause);
     if (signals & SIGNAL_CANCELLED)
         task_fail(self, HD_CANCELLED, NULL, NULL);
-    if (!self->outcome.failure && (cause || (signals & SIGNAL_ABANDONED) ||
-                                   ((self->traits & TRAIT_GATED) && !gate_is_open(self))))
+    if (!self->outcome.failure && (cause || ((self->traits & TRAIT_GATED) && !gate_is_open(self))))
         task_elide(self, cause);
     failure_drop(cause);
     /* A reduction is folded in even if some of its bytes are unwritten: the others need it. */
@@ -149,7 +175,7 @@ static void pass_over(agent *self, task *unrun, task **over)
 
 static void go_on_with_groups(agent *self, task *member, task **over)
 {
-    if (member->outcome.failure)
+    if (member->outcome.failure && !self->runtime->reproducible)
         pass_over(self, member, over);
     else
         announce(self, member);
@@ -157,12 +183,13 @@ static void go_on_with_groups(agent *self, task *member, task **over)
 
 static void grant(agent *self, task *acquire, task **over)
 {
-    if (task_raise(acquire, SIGNAL_GRANTED) & SIGNAL_ABANDONED) {
-        task_elide(acquire, NULL);
-        push(over, acquire);
-    } else {
+    if (!(task_raise(acquire, SIGNAL_GRANTED) & SIGNAL_ABANDONED)) {
         park_tell_waiters(&self->runtime->park);
+        return;
     }
+    if (task_uses(acquire)->mode == HD_WRITE)
+        task_fail(acquire, HD_CANCELLED, NULL, "the wait for it failed, so nothing was written");
+    push(over, acquire);
 }
 
 /* Tasks that end without a worker are added to `over`. */
@@ -175,6 +202,7 @@ static void dispose_with_care(agent *self, task *due, task **over)
         grant(self, due, over);
     else if (!to_run || (due->traits & TRAIT_BARE))
         pass_over(self, due, over);
+    /* Which member is due first depends on timing, so a reproducible scheduler gets to choose. */
     else if (!(due->traits & TRAIT_GROUPED) || self->runtime->reproducible || groups_take(due))
         go_on_with_groups(self, due, over);
 }
@@ -187,18 +215,32 @@ ALWAYS_INLINE void dispose(agent *self, task *due, task **over)
         dispose_with_care(self, due, over);
 }
 
-static void wind_up(agent *self, task *ending, task **over)
+static void release_belongings(agent *self, task *ending)
 {
+    bool lasts = ending->traits & TRAIT_NODE; /* for the next replay */
+    if (ending->traits & TRAIT_CLOSES)
+        (lasts ? group_reset : group_free)(task_closed_group(ending));
+    if (ending->traits & TRAIT_DROPS)
+        buffer_free_memory(task_uses(ending)->buffer);
+    if (ending->traits & TRAIT_RELEASES_SCOPE)
+        scope_release_arena(task_released_scope(ending), self);
+    if ((ending->traits & TRAIT_REPLAY) && !lasts)
+        graph_unref(task_replayed_graph(ending));
+}
+
+static void wind_up(agent *self, task *ending, uint32_t signals, task **over)
+{
+    if (signals & SIGNAL_RELEASED_EARLY)
+        task_spare_released(ending);
+    if (signals & SIGNAL_WRITES_OUTSIDE)
+        checker_forget(ending);
     if (ending->traits & TRAIT_GROUPED) {
         for (task *member = groups_leave(ending), *next; member; member = next) {
             next = member->next_parked;
             go_on_with_groups(self, member, over);
         }
     }
-    if (ending->traits & TRAIT_CLOSES)
-        group_free(task_closed_group(ending));
-    if (ending->traits & TRAIT_DROPS)
-        buffer_free_memory(task_uses(ending)->buffer);
+    release_belongings(self, ending);
 
     const failure *cause =
         ending->outcome.failure ? ending->outcome.failure : ending->outcome.elision;
@@ -207,41 +249,112 @@ static void wind_up(agent *self, task *ending, task **over)
                      cause->error.task, (uint64_t)cause->error.code);
 }
 
-void task_finish(agent *self, task *over)
+ALWAYS_INLINE void release_parked(agent *self, task *ending, uint32_t signals, task **over)
 {
-    over->next_parked = NULL;
+    bool inner = ending->traits & TRAIT_INNER;
+    domain *home = inner ? ending->ledger.domain : NULL;
+    /* The exchange is also the fence between this count and the test of `notify_at`. */
+    uint64_t finished = count_up(inner ? &self->inner_finished : &self->finished);
+    uintptr_t state = atomic_exchange(&ending->parked,
+                                      TASK_DONE | (signals & SIGNAL_TROUBLED ? TASK_TROUBLED : 0));
+    for (task *later = untag(state), *next; later; later = next) {
+        next = later->next_parked;
+        task_prefetch(next);
+        if (advance(later))
+            dispose(self, later, over);
+    }
+    if (unlikely((state & TASK_WATCHED) || (!inner && finished >= atomic_load(&self->notify_at)))) {
+        store_relaxed(&self->notify_at, UINT64_MAX);
+        park_tell_waiters(&self->runtime->park);
+    }
+    if (unlikely(inner) && home->kind == DOMAIN_NEST)
+        nest_let_go(home, self, over);
+}
+
+ALWAYS_INLINE void node_is_due(agent *self, const instance *owner, task *due, task **over)
+{
+    const node_info *info = node_of(due);
+    due->sched.id = owner->first_id + info->index;
+    if (unlikely(info->binding_count || load_relaxed(&owner->needs_care)))
+        node_prepare(self, due);
+    dispose(self, due, over);
+}
+
+/* Each node leaves itself ready for the next replay, so starting one costs nothing per node. */
+ALWAYS_INLINE void release_successors(agent *self, task *ending, uint32_t signals, task **over)
+{
+    const node_info *info = node_of(ending);
+    instance *owner = info->owner;
+    if (unlikely(signals))
+        node_reset(ending);
+    count_up(&self->inner_finished);
+    /* Once the last of these is released, the whole replay may end at any moment. */
+    const uint32_t *next = info->successors;
+    uint32_t count = info->successor_count;
+    if (!count && atomic_fetch_sub(&owner->sinks_left, 1) == 1)
+        replay_end(self, owner, over);
+    for (uint32_t i = count; i-- > 0;) {
+        task *later = &owner->nodes[next[i]];
+        uint32_t needed = node_of(later)->predecessor_count;
+        if (needed > 1) {
+            if (__atomic_sub_fetch(&later->edges_left, 1, __ATOMIC_ACQ_REL))
+                continue;
+            __atomic_store_n(&later->edges_left, needed, __ATOMIC_RELAXED);
+        }
+        node_is_due(self, owner, later, over);
+    }
+}
+
+ALWAYS_INLINE void finish_list(agent *self, task *over)
+{
     do {
         task *ending = over;
         over = ending->next_parked;
-        bool troubled = task_signals(ending) & SIGNAL_TROUBLED;
-        if (unlikely(troubled || (ending->traits & (TRAIT_GROUPED | TRAIT_CLOSES | TRAIT_DROPS))))
-            wind_up(self, ending, &over);
-
-        /* The exchange is also the fence between this count and the test of `notify_at`. */
-        uint64_t finished = count_up(&self->finished);
-        uintptr_t state =
-            atomic_exchange(&ending->parked, TASK_DONE | (troubled ? TASK_TROUBLED : 0));
-        for (task *later = untag(state), *next; later; later = next) {
-            next = later->next_parked;
-            task_prefetch(next);
-            if (advance(later))
-                dispose(self, later, &over);
-        }
-        if (unlikely((state & TASK_WATCHED) || finished >= atomic_load(&self->notify_at))) {
-            store_relaxed(&self->notify_at, UINT64_MAX);
-            park_tell_waiters(&self->runtime->park);
-        }
+        uint32_t signals = task_signals(ending);
+        if (unlikely(signals || (ending->traits & TRAITS_TO_WIND_UP)))
+            wind_up(self, ending, signals, &over);
+        if (ending->traits & TRAIT_NODE)
+            release_successors(self, ending, signals, &over);
+        else
+            release_parked(self, ending, signals, &over);
     } while (unlikely(over));
 }
 
-void task_let_go(agent *self, task *held)
+void task_finish(agent *self, task *over)
+{
+    over->next_parked = NULL;
+    finish_list(self, over);
+}
+
+static void finish_all(agent *self, task *over)
+{
+    if (over)
+        finish_list(self, over);
+}
+
+void nodes_start(agent *self, task *nodes, const uint32_t *roots, uint32_t count)
+{
+    task *over = NULL;
+    for (uint32_t i = count; i-- > 0;)
+        node_is_due(self, node_of(nodes)->owner, &nodes[roots[i]], &over);
+    finish_all(self, over);
+}
+
+void task_let_go_onto(agent *self, task *held, task **over)
 {
     if (atomic_fetch_sub(&held->holds, 1) != 1)
         return;
     hd_runtime *runtime = self->runtime;
     if (runtime->scheduler.finished && !(held->traits & TRAIT_BARE))
         runtime->scheduler.finished(runtime->scheduler_state, &held->sched, self->index);
-    task_finish(self, held);
+    push(over, held);
+}
+
+void task_let_go(agent *self, task *held)
+{
+    task *over = NULL;
+    task_let_go_onto(self, held, &over);
+    finish_all(self, over);
 }
 
 void task_link(agent *self, task *added)
@@ -250,5 +363,5 @@ void task_link(agent *self, task *added)
     if (advance(added))
         dispose(self, added, &over);
     if (unlikely(over))
-        task_finish(self, over);
+        finish_all(self, over);
 }

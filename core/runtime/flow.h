@@ -7,11 +7,19 @@
 /* Parks a new task on a predecessor, or lets it go on if they are all done. */
 void task_link(agent *self, task *added);
 
+/* The task can run, with nothing left to decide. */
+void task_announce(agent *self, task *ready);
+
+/* Sets a replay's first nodes going. */
+void nodes_start(agent *self, task *nodes, const uint32_t *roots, uint32_t count);
+
 /* The task is over, with its outcome set. It may be recycled before this returns. */
 void task_finish(agent *self, task *over);
 
 /* Gives up one of the task's `holds`, and finishes it if that was the last. */
 void task_let_go(agent *self, task *held);
+/* The same from within task_finish, whose list it then joins. */
+void task_let_go_onto(agent *self, task *held, task **over);
 
 /* Wakes a worker for the announced tasks that this one, about to run `next` or nothing, leaves. */
 void agent_share_surplus(agent *self, const task *next);

@@ -21,14 +21,19 @@ static void list_remove(group *removed)
         removed->next->link = removed->link;
 }
 
-void group_free(group *self)
+void group_reset(group *self)
 {
     while (self->copies) {
         private_copy *next = self->copies->next;
         free(self->copies);
         self->copies = next;
     }
-    failure_drop(self->failure);
+    g_clear_pointer(&self->failure, failure_drop);
+}
+
+void group_free(group *self)
+{
+    group_reset(self);
     free(self->members.items);
     free(self);
 }
@@ -46,6 +51,7 @@ void groups_free(domain *self)
 {
     free_list(self->open_groups);
     free_list(self->lone_groups);
+    self->open_groups = self->lone_groups = NULL;
     for (uint32_t i = 0; i < self->live.count; i++) {
         const task *one = self->live.items[i];
         if ((one->traits & TRAIT_CLOSES) && !task_is_done(one))
@@ -55,19 +61,18 @@ void groups_free(domain *self)
 
 static hd_status close_group(domain *self, group *closed)
 {
-    if (!closed->members.count) { /* planned for a task that was then refused */
+    if (!closed->joined) { /* planned for a task that was then refused */
         list_remove(closed);
         group_free(closed);
         return HD_OK;
     }
-    const box *shape = &closed->shape;
-    hd_region region = hd_box3(closed->buffer, shape->offset, shape->width, shape->rows,
-                               shape->pitch, shape->planes, shape->plane_pitch);
+    hd_region region = region_of_box(closed->buffer, &closed->shape);
     hd_task_desc desc = {
         .kernel = closed->reducer ? closed->reducer->combine : self->runtime->builtin[BUILTIN_JOIN],
         HD_USES(hd_readwrite(region)),
         .args = &closed,
         .args_size = sizeof(group *),
+        .scope = closed->scope,
     };
     request extra = {.file = closed->file,
                      .line = closed->line,
@@ -90,12 +95,13 @@ hd_status groups_close_lone(domain *self)
     return status;
 }
 
-hd_status groups_close_all(domain *self, const hd_buffer *buffer)
+hd_status groups_close_all(domain *self, task_filter filter)
 {
     hd_status status = groups_close_lone(self);
     for (group *one = self->open_groups, *next; one && !status; one = next) {
         next = one->next;
-        if (!buffer || one->buffer == buffer)
+        if ((!filter.buffer || one->buffer == filter.buffer) &&
+            (!filter.scope || one->scope == filter.scope))
             status = close_group(self, one);
     }
     return status;
@@ -131,7 +137,7 @@ static hd_status close_those_in_the_way(domain *self, const hd_task_desc *desc, 
         group *open = one->history->group;
         if (!open || open->closing)
             continue;
-        if (may_join(open, &desc->uses[one->use], plan))
+        if (open->scope == desc->scope && may_join(open, &desc->uses[one->use], plan))
             plan->group = open;
         else if (array_push(&blocking, open))
             open->closing = true;
@@ -173,8 +179,9 @@ hd_status groups_plan(domain *self, const hd_task_desc *desc, const char *file, 
     grouping *plans = self->groupings.items;
     for (size_t i = 0; i < desc->use_count; i++) {
         box shape = box_of_region(&desc->uses[i].region, desc->uses[i].region.buffer->size);
-        plans[i] =
-            (grouping){.mode = desc->uses[i].mode, .alone = self->runtime->options.deterministic};
+        plans[i] = (grouping){.mode = desc->uses[i].mode,
+                              .alone = self->runtime->options.deterministic ||
+                                       self->kind == DOMAIN_RECORDING};
         if (mode_is_grouped(plans[i].mode) && box_is_empty(&shape))
             plans[i].mode = HD_READWRITE;
     }
@@ -195,6 +202,7 @@ hd_status groups_plan(domain *self, const hd_task_desc *desc, const char *file, 
             plans[i].group = open_group(self, &desc->uses[i], plans[i].alone, file, line);
         if (!plans[i].group || !ref_list_reserve(&plans[i].group->members))
             return error_no_memory("a task's dependencies");
+        plans[i].group->scope = desc->scope;
     }
     for (uint32_t i = 0; i < self->touches.count; i++)
         self->touches.items[i].mode = plans[self->touches.items[i].use].mode;
@@ -206,10 +214,11 @@ void groups_join(domain *self, task *member)
     const grouping *plans = self->groupings.items;
     for (uint32_t i = 0; i < member->use_count; i++) {
         use *one = &task_uses(member)[i];
-        one->mode = plans[i].mode;
+        one->mode = (uint16_t)plans[i].mode;
         if (!plans[i].group)
             continue;
         task_detail(member, one)->group = plans[i].group;
+        plans[i].group->joined = true;
         ref_list *members = &plans[i].group->members;
         members->items[members->count++] = (task_ref){member, member->sched.id};
     }
@@ -239,7 +248,7 @@ static group *try_to_take(task *member)
         if (!taken)
             continue;
         taken->held = true;
-        if (taken->failure)
+        if (taken->failure && !failure_is_elision(taken->failure))
             task_inherit(member, taken->failure);
     }
     task_raise(member, SIGNAL_HAS_GROUPS);
@@ -255,18 +264,6 @@ static bool take_or_queue(task *member)
     *(busy->first_waiting ? &busy->last_waiting->next_parked : &busy->first_waiting) = member;
     busy->last_waiting = member;
     return false;
-}
-
-void groups_take_late(task *member)
-{
-    spinlock *lock = &member->ledger.domain->group_lock;
-    for (unsigned rounds = 0;; back_off(&rounds)) {
-        spin_lock(lock);
-        const group *busy = try_to_take(member);
-        spin_unlock(lock);
-        if (!busy)
-            return;
-    }
 }
 
 bool groups_take(task *member)
@@ -289,7 +286,8 @@ task *groups_leave(task *member)
         if (!mode_is_grouped(one->mode))
             continue;
         group *left = task_detail(member, one)->group;
-        failure_keep_earliest(&left->failure, member->outcome.failure);
+        if (!member->outcome.elision)
+            failure_keep_earliest(&left->failure, task_spoils_use(member, one));
         left->held &= !held;
     }
     for (uint32_t i = 0; held && i < member->use_count; i++) {

@@ -21,13 +21,15 @@ struct group {
     box shape;
     uint32_t mode;
     hd_reducer *reducer;
+    hd_scope *scope;
     const char *file;
     int line;
 
     /* Under the domain's lock. */
     ref_list members;
     group *next, **link;
-    bool closing;
+    bool joined, closing;
+    uint32_t index_in_graph;
 
     /* Under the domain's group lock. */
     OWN_LINES bool held; /* a commute member is ready or running */
@@ -45,8 +47,8 @@ hd_status groups_plan(domain *self, const hd_task_desc *desc, const char *file, 
 /* Makes the task a member as planned. */
 void groups_join(domain *self, task *member);
 
-/* Closes the lone groups, then every group on `buffer`, or on any buffer if that is NULL. */
-hd_status groups_close_all(domain *self, const hd_buffer *buffer);
+/* Closes the lone groups, then every group that passes the filter. */
+hd_status groups_close_all(domain *self, task_filter filter);
 hd_status groups_close_lone(domain *self);
 void groups_free(domain *self);
 
@@ -54,9 +56,6 @@ void groups_free(domain *self);
 
 /* Takes all the task's commute groups at once; false if it has to queue for one. */
 bool groups_take(task *member);
-/* Which member is ready first depends on timing, so under a reproducible scheduler each takes its
- * groups only as it starts. It waits only if that scheduler runs two tasks at once. */
-void groups_take_late(task *member);
 /* For a member that is over. Returns those, linked by `next_parked`, that now have their groups. */
 task *groups_leave(task *member);
 
@@ -69,6 +68,8 @@ static inline group *task_closed_group(const task *closer)
 {
     return *(group **)closer->payload;
 }
+/* Empties it for another replay. */
+void group_reset(group *self);
 void group_free(group *self);
 
 #endif

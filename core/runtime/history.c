@@ -47,8 +47,8 @@ static uint64_t live_writer(const history *self)
 
 bool history_same(history *a, history *b)
 {
-    if (a->written != b->written || a->spoiled != b->spoiled || a->group != b->group ||
-        live_writer(a) != live_writer(b))
+    if (a->written != b->written || a->colour != b->colour || a->spoiled != b->spoiled ||
+        a->group != b->group || live_writer(a) != live_writer(b))
         return false;
     forget_swept(&a->readers);
     forget_swept(&b->readers);

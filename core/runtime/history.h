@@ -13,7 +13,8 @@ typedef struct history {
     failure *spoiled; /* by a writer that has been swept */
     group *group;     /* open on these bytes; the rest is as it was when the group began */
     bool written;
-    uint8_t marks; /* scratch for one submission */
+    uint8_t colour; /* for a tracker that serves as a canvas */
+    uint8_t marks;  /* scratch for one submission */
 } history;
 
 /* Makes room for one more, first by forgetting swept tasks, so that endless readers level off. */

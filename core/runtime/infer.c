@@ -1,9 +1,10 @@
 /* The general way from a descriptor to a task with edges. */
 #include "submit.h"
 
+#include "dump.h"
 #include "error.h"
 #include "group.h"
-#include "runtime.h"
+#include "scope.h"
 #include "spoil.h"
 
 #define MAX_EDGES ((uint32_t)1 << 27)
@@ -26,24 +27,31 @@ static COLD hd_status out_of_memory(void)
     return error_no_memory("a task's dependencies");
 }
 
-static COLD hd_status refuse_region(size_t index, const hd_buffer *buffer, const box *shape,
-                                    const char *fault)
+hd_status refuse_region(size_t index, const hd_buffer *buffer, const box *shape, const char *fault)
 {
     g_autofree char *where = buffer_describe(buffer, shape);
     return error_set(HD_INVALID, "use %zu is %s, which has %zu bytes: %s", index, where,
                      buffer->size, fault);
 }
 
-static COLD hd_status refuse_use(const domain *self, const hd_use *one, size_t index)
+static COLD hd_status refuse_use(const domain *self, const draft *task_draft, size_t index)
 {
+    const hd_use *one = &task_draft->desc->uses[index];
     const hd_buffer *buffer = one->region.buffer;
     if (!buffer)
         return error_set(HD_INVALID, "use %zu has no buffer", index);
     if (buffer->runtime != self->runtime)
         return error_set(HD_INVALID, "use %zu is of another runtime's buffer", index);
-    if (!buffer->open_to)
-        return error_set(HD_INVALID, "use %zu is of a buffer that was dropped", index);
-    return error_set(HD_INVALID, "use %zu has mode %d, which is none", index, one->mode);
+    const void *open_to = load_relaxed(&buffer->open_to);
+    if (open_to == self || (open_to && open_to == task_draft->desc->scope))
+        return error_set(HD_INVALID, "use %zu has mode %d, which is none", index, one->mode);
+    const char *what = !open_to ? "a buffer that was dropped"
+                       : buffer->kind == BUFFER_SCOPE_SCRATCH
+                           ? "scratch of a scope that the task is not in"
+                       : buffer->kind == BUFFER_GRAPH_SCRATCH
+                           ? "scratch of a graph that the task is not recorded in"
+                           : "a buffer that a task made, and has until it ends";
+    return error_set(HD_INVALID, "use %zu is of %s", index, what);
 }
 
 static COLD hd_status refuse_unwritten(const draft *self, const touch *one)
@@ -89,7 +97,7 @@ static COLD hd_status check_rare_mode(domain *self, draft *task_draft, const hd_
     if (one->mode == HD_UNTRACKED)
         return plan_untracked(task_draft, one->region.buffer);
     if (!mode_is_grouped(one->mode))
-        return refuse_use(self, one, index);
+        return refuse_use(self, task_draft, index);
     if (one->mode == HD_REDUCE && (!one->reducer || one->reducer->init->runtime != self->runtime))
         return error_set(HD_INVALID, "use %zu reduces, but has no reducer of this runtime", index);
     task_draft->traits |= TRAIT_GROUPED;
@@ -102,8 +110,9 @@ static hd_status gather_use(domain *self, draft *task_draft, size_t index, bool 
 {
     const hd_use *one = &task_draft->desc->uses[index];
     hd_buffer *buffer = one->region.buffer;
-    if (!buffer || buffer->open_to != self)
-        return refuse_use(self, one, index);
+    const void *open_to = buffer ? load_acquire(&buffer->open_to) : NULL;
+    if (!open_to || (open_to != self && open_to != task_draft->desc->scope))
+        return refuse_use(self, task_draft, index);
     if (one->mode < HD_READ || one->mode > HD_READWRITE) {
         hd_status status = check_rare_mode(self, task_draft, one, index);
         if (status)
@@ -205,28 +214,23 @@ static hd_status add_explicit_edges(domain *self, draft *task_draft)
     if (!desc->after)
         return error_set(HD_INVALID, "`after` is NULL, but after_count is %zu", desc->after_count);
     for (size_t i = 0; i < desc->after_count; i++) {
-        task *earlier;
+        domain *home;
         failure *cause;
         if (!desc->after[i].id && !desc->after[i].slot)
             continue;
-        if (domain_resolve(self, desc->after[i], &earlier, &cause))
+        if (domain_of_handle(self->runtime, desc->after[i], &home))
             return error_prefix("after[%zu]", i);
+        if (home != self || desc->after[i].parent != self->parent_id)
+            return error_set(HD_INVALID, "after[%zu] is %s", i,
+                             home->kind == DOMAIN_EVENTS
+                                 ? "an event; a task waits for one with hd_suspend"
+                                 : "not an earlier sibling of the task");
+        task *earlier = domain_resolve(self, desc->after[i], &cause);
         if (earlier)
             add_edge(self, (task_ref){earlier, desc->after[i].id}, HD_HAZARD_AFTER);
-        else if (cause && (!task_draft->inherited || cause->order < task_draft->inherited->order))
+        else if (cause &&
+                 (!task_draft->inherited || failure_comes_before(cause, task_draft->inherited)))
             task_draft->inherited = cause;
-    }
-    return HD_OK;
-}
-
-static hd_status check_ready(const domain *self)
-{
-    for (uint32_t i = 0; i < self->edges.count; i++) {
-        const task *earlier = untag(self->edges.items[i]);
-        if (!task_is_done(earlier)) {
-            g_autofree char *who = task_describe(earlier);
-            return error_set(HD_BUSY, "%s is in the way", who);
-        }
     }
     return HD_OK;
 }
@@ -265,7 +269,7 @@ static task *take_slot(domain *self, const draft *task_draft)
     use *uses = task_uses(slot);
     for (size_t i = 0; i < desc->use_count; i++) {
         const hd_use *one = &desc->uses[i];
-        uses[i] = (use){one->region.buffer, one->mode, 0};
+        uses[i] = (use){.buffer = one->region.buffer, .mode = (uint16_t)one->mode};
         if (region_is_whole(&one->region) && !mode_is_grouped(one->mode))
             continue;
         uses[i].detail = (uint32_t)details_at;
@@ -294,16 +298,16 @@ static COLD void inherit_from_swept(domain *self, const draft *task_draft, task 
 
 static void profile_edges(domain *self, const hd_task_desc *desc, const task *added)
 {
-    agent *outside = &self->runtime->outside;
+    agent *linker = self->agent;
     uint64_t id = added->sched.id;
-    profile_live_edges(outside, added);
+    profile_live_edges(linker, added);
     for (uint32_t i = 0; i < self->touches.count; i++) {
         const touch *one = &self->touches.items[i];
         if (mode_reads(one->mode))
-            profile_swept_edge(outside, id, one->history->writer, HD_HAZARD_READ_AFTER_WRITE);
+            profile_swept_edge(linker, id, one->history->writer, HD_HAZARD_READ_AFTER_WRITE);
     }
     for (size_t i = 0; i < desc->after_count; i++)
-        profile_swept_edge(outside, id, (task_ref){desc->after[i].slot, desc->after[i].id},
+        profile_swept_edge(linker, id, (task_ref){desc->after[i].slot, desc->after[i].id},
                            HD_HAZARD_AFTER);
 }
 
@@ -362,14 +366,20 @@ static hd_status find_dependencies(domain *self, draft *task_draft)
         add_edges(self, extra->follows, HD_HAZARD_WRITE_AFTER_WRITE);
     if (desc->after_count && (status = add_explicit_edges(self, task_draft)))
         return status;
-    return extra->only_if_ready ? check_ready(self) : HD_OK;
+    /* Closing groups may have added to the scope since it was last checked. */
+    if (desc->scope && (status = scope_admit(desc->scope, self, true)))
+        return status;
+    return extra->veto ? extra->veto(self) : HD_OK;
 }
 
 hd_status domain_prepare(domain *self, const hd_task_desc *desc, const request *extra,
                          task **prepared)
 {
     hd_runtime *runtime = self->runtime;
-    draft task_draft = {.desc = desc, .extra = extra, .traits = extra->traits};
+    draft task_draft = {
+        .desc = desc, .extra = extra, .traits = extra->traits | desc->kernel->traits};
+    if (self->kind != DOMAIN_TOP)
+        task_draft.traits |= TRAIT_INNER;
     uint64_t devices = runtime->all_devices;
     uint32_t only_worker = HD_NO_WORKER;
     hd_status status;
@@ -379,7 +389,8 @@ hd_status domain_prepare(domain *self, const hd_task_desc *desc, const request *
         if (devices != runtime->all_devices || only_worker != HD_NO_WORKER)
             task_draft.traits |= TRAIT_RESTRICTED;
     }
-    if ((status = find_dependencies(self, &task_draft)))
+    if ((desc->scope && (status = scope_admit(desc->scope, self, extra->traits & TRAIT_CLOSES))) ||
+        (status = find_dependencies(self, &task_draft)))
         return status;
     task *added = take_slot(self, &task_draft);
     if (!added)
@@ -400,7 +411,13 @@ hd_status domain_prepare(domain *self, const hd_task_desc *desc, const request *
 
     if (task_draft.reads_spoiled || task_draft.inherited)
         inherit_from_swept(self, &task_draft, added);
-    if (profiling(&runtime->outside, HD_PROFILE_EDGE))
+    if (desc->scope)
+        scope_add(desc->scope, added);
+    if (runtime->options.backtraces && !(added->traits & TRAIT_BARE))
+        task_keep_backtrace(added);
+    if (profiling(self->agent, HD_PROFILE_TASK) && self->kind != DOMAIN_EVENTS)
+        profile_task(self->agent, added);
+    if (profiling(self->agent, HD_PROFILE_EDGE))
         profile_edges(self, desc, added);
     record_in_histories(self, (task_ref){added, id});
     if (task_draft.traits & TRAIT_GROUPED)

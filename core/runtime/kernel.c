@@ -12,10 +12,8 @@ static void kernel_free(void *pointer)
 static hd_kernel *add_kernel(hd_runtime *runtime, const char *name, hd_cpu_function cpu)
 {
     hd_kernel *added = g_new(hd_kernel, 1);
-    pthread_mutex_lock(&runtime->registry_lock);
-    *added = (hd_kernel){runtime, cpu, g_strdup(name), runtime->kernels->len};
+    *added = (hd_kernel){runtime, cpu, g_strdup(name), runtime->kernels->len, 0};
     g_ptr_array_add(runtime->kernels, added);
-    pthread_mutex_unlock(&runtime->registry_lock);
     return added;
 }
 
@@ -27,10 +25,27 @@ void kernels_init(hd_runtime *self)
     self->builtin[BUILTIN_ACQUIRE] = add_kernel(self, "acquire", NULL);
     self->builtin[BUILTIN_JOIN] = add_kernel(self, "end of commute", NULL);
     self->builtin[BUILTIN_DROP] = add_kernel(self, "drop", NULL);
+    self->builtin[BUILTIN_EVENT] = add_kernel(self, "event", NULL);
+    self->builtin[BUILTIN_RELEASE] = add_kernel(self, "end of scope", NULL);
+    self->replay_kernels = g_hash_table_new(g_str_hash, g_str_equal);
+}
+
+hd_kernel *runtime_replay_kernel(hd_runtime *self, const char *graph_name)
+{
+    g_autofree char *name = g_strconcat("replay of ", graph_name, NULL);
+    pthread_mutex_lock(&self->registry_lock);
+    hd_kernel *found = g_hash_table_lookup(self->replay_kernels, name);
+    if (!found) {
+        found = add_kernel(self, name, NULL);
+        g_hash_table_insert(self->replay_kernels, found->name, found);
+    }
+    pthread_mutex_unlock(&self->registry_lock);
+    return found;
 }
 
 void kernels_free(hd_runtime *self)
 {
+    g_hash_table_destroy(self->replay_kernels);
     g_ptr_array_free(self->kernels, TRUE);
     g_ptr_array_free(self->reducers, TRUE);
     pthread_mutex_destroy(&self->registry_lock);
@@ -58,7 +73,12 @@ hd_status hd_kernel_create_sized(hd_runtime *runtime, size_t desc_size, const hd
         return error_set(HD_INVALID, "kernel \"%s\" has no implementation", ours.name);
     if (!kernel)
         return error_set(HD_INVALID, "the place for kernel \"%s\" is NULL", ours.name);
+    if (ours.flags & ~(uint64_t)HD_KERNEL_WAITS)
+        return error_set(HD_INVALID, "kernel \"%s\" has flags that are unknown", ours.name);
+    pthread_mutex_lock(&runtime->registry_lock);
     *kernel = add_kernel(runtime, ours.name, ours.cpu);
+    (*kernel)->traits = ours.flags & HD_KERNEL_WAITS ? TRAIT_WAITS : 0;
+    pthread_mutex_unlock(&runtime->registry_lock);
     return HD_OK;
 }
 

@@ -1,6 +1,7 @@
 #include "park.h"
 
-#include "runtime.h"
+#include "error.h"
+#include "stall.h"
 
 /* A worker on standby looks in on the submitter after this long, and then at the longer interval.
  */
@@ -20,6 +21,7 @@ void park_free(park *self)
 {
     pthread_mutex_destroy(&self->lock);
     pthread_cond_destroy(&self->news);
+    free(self->threads.items);
 }
 
 void park_add_worker(park *self, worker *added)
@@ -75,6 +77,14 @@ static bool should_stand_by(const worker *self)
     return true;
 }
 
+/* Acquires and drops do not count: they never fill the window, so the submitter would never help.
+ */
+static uint64_t work_submitted(const hd_runtime *runtime)
+{
+    uint64_t bare = load_acquire(&runtime->domain.bare_submitted);
+    return load_relaxed(&runtime->domain.submitted) - bare;
+}
+
 static void count_as_searching(worker *self)
 {
     self->searching = true;
@@ -88,8 +98,7 @@ static void rouse(worker *self)
         set_state(self, WORKER_AWAKE); /* its holder will notice */
         return;
     }
-    if (load_relaxed(&runtime->domain.last_id) != runtime->park.quiet_at_id &&
-        should_stand_by(self)) {
+    if (work_submitted(runtime) != runtime->park.quiet_at && should_stand_by(self)) {
         set_state(self, WORKER_STANDBY);
     } else {
         set_state(self, WORKER_AWAKE);
@@ -154,6 +163,12 @@ void park_tell_waiters(park *self)
     pthread_mutex_unlock(&self->lock);
 }
 
+static void let_go(worker *self)
+{
+    self->held = self->lent = false;
+    store_relaxed(&self->wanted, self->resumers > 0);
+}
+
 bool park_begin_sleep(worker *self)
 {
     park *shared = park_of(self);
@@ -172,8 +187,7 @@ bool park_end_sleep(worker *self, bool found_work)
     bool asleep = !found_work && load_relaxed(&self->state) == WORKER_DROWSY;
     if (asleep) {
         set_state(self, WORKER_ASLEEP);
-        self->lent = false;
-        store_relaxed(&self->wanted, false);
+        let_go(self);
         pthread_cond_broadcast(&shared->news);
     } else {
         set_state(self, WORKER_AWAKE);
@@ -183,12 +197,13 @@ bool park_end_sleep(worker *self, bool found_work)
     return asleep;
 }
 
-void park_stand_by(worker *self)
+void park_yield(worker *self)
 {
     park *shared = park_of(self);
     pthread_mutex_lock(&shared->lock);
-    store_relaxed(&self->wanted, false);
-    set_state(self, WORKER_STANDBY);
+    let_go(self);
+    if (!self->resumers && !self->carried && competes_with_submitter(self))
+        set_state(self, WORKER_STANDBY);
     pthread_cond_broadcast(&shared->news);
     pthread_mutex_unlock(&shared->lock);
 }
@@ -200,6 +215,8 @@ worker *park_borrow(hd_runtime *runtime, bool sleeping_too)
     for (size_t i = 0; i < runtime->worker_count; i++) {
         worker *one = &runtime->workers[i];
         worker_state state = load_relaxed(&one->state);
+        if (one->resumers)
+            continue;
         if (state == WORKER_STANDBY) {
             best = one;
             break;
@@ -210,14 +227,17 @@ worker *park_borrow(hd_runtime *runtime, bool sleeping_too)
     }
     if (best) {
         set_state(best, WORKER_AWAKE);
-        best->lent = true;
+        best->held = best->lent = true;
+        store_relaxed(&best->wanted, false);
     }
     return best;
 }
 
 void park_give_back(worker *borrowed)
 {
-    borrowed->lent = false;
+    let_go(borrowed);
+    if (borrowed->resumers)
+        pthread_cond_broadcast(&park_of(borrowed)->news);
     bool stand_by =
         competes_with_submitter(borrowed) && !park_of(borrowed)->waiters && !borrowed->carried;
     set_state(borrowed, stand_by ? WORKER_STANDBY : WORKER_AWAKE);
@@ -231,7 +251,8 @@ void park_ask_for_worker(hd_runtime *runtime)
     worker *best = NULL;
     for (size_t i = 0; i < runtime->worker_count; i++) {
         worker *one = &runtime->workers[i];
-        if (competes_with_submitter(one) && !one->lent && (!best || one->info.os_cpu == here))
+        if (competes_with_submitter(one) && one->held && !one->lent &&
+            (!best || one->info.os_cpu == here))
             best = one;
     }
     if (best && load_relaxed(&best->state) == WORKER_AWAKE)
@@ -255,6 +276,10 @@ bool park_is_still(hd_runtime *runtime)
 {
     if (runtime->park.asleep != runtime->worker_count)
         return false;
+    for (const waiter *one = runtime->park.waiters; one; one = one->next) {
+        if (one->frame && (one->deadline != HD_FOREVER || one->ended || waiter_is_satisfied(one)))
+            return false;
+    }
     for (size_t i = 0; i < runtime->worker_count; i++) {
         /* An alarm can lead only to a task that the scheduler is holding back. */
         if (runtime->workers[i].alarm != HD_FOREVER)
@@ -276,15 +301,15 @@ static void nap_while_submitter_is_busy(worker *self)
     hd_runtime *runtime = self->agent.runtime;
     self->napping = true;
     for (uint64_t length = FIRST_NAP_NS; is_kept_back(self); length = NAP_NS) {
-        uint64_t before = load_relaxed(&runtime->domain.last_id);
+        uint64_t before = work_submitted(runtime);
         uint64_t until = clock_ns() + length;
         while (is_kept_back(self) && clock_ns() < until)
             condition_wait_until(&self->signal, &runtime->park.lock, until);
-        uint64_t after = load_relaxed(&runtime->domain.last_id);
-        if (after - before >= length / BUSY_SUBMITTER_NS)
+        uint64_t after = work_submitted(runtime);
+        if (after >= before + length / BUSY_SUBMITTER_NS)
             continue;
         if (load_relaxed(&self->state) == WORKER_STANDBY) {
-            runtime->park.quiet_at_id = after;
+            runtime->park.quiet_at = after;
             set_state(self, WORKER_AWAKE);
         }
         break;
@@ -300,37 +325,83 @@ static void *run_thread(void *argument)
     if (source->table.device.enter)
         source->table.device.enter(source->state, self->device->index_in_plugin, self->engine);
 
+    hd_runtime *runtime = self->agent.runtime;
     pthread_mutex_lock(&shared->lock);
     while (!load_relaxed(&shared->stopping)) {
         worker_state state = load_relaxed(&self->state);
-        if (state == WORKER_AWAKE && !self->lent) {
+        if (state == WORKER_AWAKE && !self->held && (!self->resumers || self->carried)) {
+            self->held = true;
+            self->idle_threads--;
             pthread_mutex_unlock(&shared->lock);
             worker_work(self, NULL);
             pthread_mutex_lock(&shared->lock);
-        } else if (state == WORKER_STANDBY) {
+            self->idle_threads++;
+        } else if (state == WORKER_STANDBY && !self->napping) {
             nap_while_submitter_is_busy(self);
         } else if (self->alarm != HD_FOREVER && clock_ns() >= self->alarm) {
             self->alarm = HD_FOREVER;
             if (is_sleeper(self))
                 rouse(self);
-        } else {
-            condition_wait_until(&self->signal, &shared->lock, self->alarm);
+        } else if (!self->lent || !stall_watch(runtime)) {
+            /* The waiter that has borrowed it may itself be stuck in a kernel, and unable to
+             * report. */
+            condition_wait_until(&self->signal, &shared->lock,
+                                 MIN(self->alarm, stall_next_look(runtime)));
         }
     }
     pthread_mutex_unlock(&shared->lock);
     return NULL;
 }
 
+static hd_status add_thread(worker *self)
+{
+    park *shared = park_of(self);
+    if (!array_reserve(&shared->threads, 1))
+        return error_no_memory("a thread");
+    hd_status status =
+        thread_start(&shared->threads.items[shared->threads.count], run_thread, self);
+    if (!status) {
+        shared->threads.count++;
+        self->idle_threads++;
+    }
+    return status;
+}
+
+hd_status park_hand_over(worker *self)
+{
+    hd_status status = self->idle_threads ? HD_OK : add_thread(self);
+    if (status)
+        return status;
+    let_go(self);
+    pthread_cond_signal(&self->signal);
+    if (self->resumers)
+        pthread_cond_broadcast(&park_of(self)->news);
+    return HD_OK;
+}
+
+/* A task that the worker carries is out of the others' sight, so that goes first. */
+void park_take_back(worker *self)
+{
+    park *shared = park_of(self);
+    self->resumers++;
+    store_relaxed(&self->wanted, true);
+    while (self->held || self->carried)
+        pthread_cond_wait(&shared->news, &shared->lock);
+    store_relaxed(&self->wanted, --self->resumers > 0);
+    self->held = true;
+    set_state(self, WORKER_AWAKE);
+    if (self->agent.runtime->reproducible)
+        shared->resumed = self;
+}
+
 hd_status park_start_threads(hd_runtime *runtime)
 {
-    for (size_t i = 0; i < runtime->worker_count; i++) {
-        worker *one = &runtime->workers[i];
-        hd_status status = thread_start(&one->thread, run_thread, one);
-        if (status)
-            return status;
-        one->has_thread = true;
-    }
-    return HD_OK;
+    hd_status status = HD_OK;
+    pthread_mutex_lock(&runtime->park.lock);
+    for (size_t i = 0; i < runtime->worker_count && !status; i++)
+        status = add_thread(&runtime->workers[i]);
+    pthread_mutex_unlock(&runtime->park.lock);
+    return status;
 }
 
 void park_stop_threads(hd_runtime *runtime)
@@ -338,10 +409,8 @@ void park_stop_threads(hd_runtime *runtime)
     pthread_mutex_lock(&runtime->park.lock);
     store_relaxed(&runtime->park.stopping, true);
     for (size_t i = 0; i < runtime->worker_count; i++)
-        pthread_cond_signal(&runtime->workers[i].signal);
+        pthread_cond_broadcast(&runtime->workers[i].signal);
     pthread_mutex_unlock(&runtime->park.lock);
-    for (size_t i = 0; i < runtime->worker_count; i++) {
-        if (runtime->workers[i].has_thread)
-            pthread_join(runtime->workers[i].thread, NULL);
-    }
+    for (uint32_t i = 0; i < runtime->park.threads.count; i++)
+        pthread_join(runtime->park.threads.items[i], NULL);
 }

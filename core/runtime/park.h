@@ -17,7 +17,12 @@ typedef struct park {
     struct waiter *waiters;
     uint32_t asleep;
     int submitter_cpu;
-    uint64_t quiet_at_id; /* the last task when the submitter was found to have paused */
+    uint64_t quiet_at; /* how many tasks there were when the submitter was found to have paused */
+    const worker *resumed; /* under a reproducible scheduler: where a kernel has gone on */
+    ARRAY(pthread_t) threads;
+
+    /* The silence that stall.c watches. */
+    uint64_t progress, report_at;
 } park;
 
 void park_init(park *self);
@@ -39,16 +44,19 @@ void park_set_alarm(worker *sleeper, uint64_t time);
 void park_tell_waiters(park *self);
 
 /* For a worker's holder. The first says whether all the others sleep. The second says whether it is
- * now asleep, and no longer the caller's, as it is after the third. */
+ * now asleep, and no longer the caller's, as it is after the third, which answers `wanted`. */
 bool park_begin_sleep(worker *self);
 bool park_end_sleep(worker *self, bool found_work);
-void park_stand_by(worker *self);
+void park_yield(worker *self);
 
 /* The rest need the lock. */
 
 /* A worker on standby, or else, if allowed, a sleeping one; NULL if there is none. */
 worker *park_borrow(hd_runtime *runtime, bool sleeping_too);
 void park_give_back(worker *borrowed);
+/* For a kernel that is about to block; it fails if a thread is needed and cannot start. */
+hd_status park_hand_over(worker *self);
+void park_take_back(worker *self);
 /* If a worker shares this thread's processor, asks it to go to standby. */
 void park_ask_for_worker(hd_runtime *runtime);
 /* Sets those on standby to work, and the sleepers too if asked. */

@@ -24,6 +24,7 @@ struct profile {
     stopwatch clock;
 
     GArray *listeners;
+    GHashTable *buffer_names; /* by number, under the lock */
     event_batch *batches;
     pthread_mutex_t lock;
     pthread_cond_t filled, emptied;
@@ -124,11 +125,47 @@ static const char *kernel_name(const hd_profile_host *host, uint32_t kernel)
 static const char *phase_name(const hd_profile_host *host, uint32_t phase)
 {
     static const char *const names[] = {
-        [HD_PHASE_IDLE] = "idle",          [HD_PHASE_INTAKE] = "intake",   [HD_PHASE_WAIT] = "wait",
-        [HD_PHASE_WINDOW] = "window full", [HD_PHASE_RECLAIM] = "reclaim",
+        [HD_PHASE_IDLE] = "idle",       [HD_PHASE_INTAKE] = "intake",
+        [HD_PHASE_WAIT] = "wait",       [HD_PHASE_WINDOW] = "window full",
+        [HD_PHASE_RECLAIM] = "reclaim", [HD_PHASE_BULK_RELEASE] = "bulk release",
     };
     (void)host;
     return phase < G_N_ELEMENTS(names) ? names[phase] : NULL;
+}
+
+void profile_task(agent *self, const task *added)
+{
+    profile_emit(self, HD_PROFILE_TASK, added->kernel->index, added->sched.id,
+                 added->ledger.domain->parent_id, 0);
+    for (uint32_t i = 0; i < added->use_count; i++) {
+        const use *one = &task_uses(added)[i];
+        box shape = use_box(added, one);
+        profile_emit(self, HD_PROFILE_USE, one->mode, one->buffer->real->number, shape.offset,
+                     box_is_empty(&shape) ? 0 : shape.width);
+        if (shape.rows > 1)
+            profile_emit(self, HD_PROFILE_ROWS, 0, shape.rows, shape.pitch, 0);
+        if (shape.planes > 1)
+            profile_emit(self, HD_PROFILE_PLANES, 0, shape.planes, shape.plane_pitch, 0);
+    }
+}
+
+void profile_name_buffer(hd_runtime *runtime, uint64_t number, const char *name)
+{
+    if (!name || !profiling(&runtime->outside, HD_PROFILE_TASK))
+        return;
+    profile *self = runtime->profile;
+    pthread_mutex_lock(&self->lock);
+    g_hash_table_insert(self->buffer_names, g_memdup2(&number, sizeof number), g_strdup(name));
+    pthread_mutex_unlock(&self->lock);
+}
+
+static const char *buffer_name(const hd_profile_host *host, uint64_t number)
+{
+    profile *self = (profile *)host;
+    pthread_mutex_lock(&self->lock);
+    const char *name = g_hash_table_lookup(self->buffer_names, &number);
+    pthread_mutex_unlock(&self->lock);
+    return name;
 }
 
 static uint64_t now(const hd_profile_host *host)
@@ -165,9 +202,11 @@ hd_status profile_open(hd_runtime *runtime)
                                    runtime->setup->scheduler->name,
                                    kernel_name,
                                    phase_name,
-                                   now};
+                                   now,
+                                   buffer_name};
     self->runtime = runtime;
     self->listeners = g_array_new(FALSE, FALSE, sizeof(listener));
+    self->buffer_names = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, g_free);
     pthread_mutex_init(&self->lock, NULL);
     pthread_cond_init(&self->filled, NULL);
     pthread_cond_init(&self->emptied, NULL);
@@ -232,6 +271,7 @@ hd_status profile_close(hd_runtime *runtime)
     pthread_cond_destroy(&self->filled);
     pthread_cond_destroy(&self->emptied);
     g_array_free(self->listeners, TRUE);
+    g_hash_table_destroy(self->buffer_names);
     free(self->batches);
     g_free(self->message);
     g_free(self);

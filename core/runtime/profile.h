@@ -11,6 +11,11 @@ hd_status profile_open(hd_runtime *runtime);
 /* After the workers have stopped. Returns the first failure of any profiler. */
 hd_status profile_close(hd_runtime *runtime);
 
+/* Keeps a buffer's name, which may be NULL, for profilers that want uses. */
+void profile_name_buffer(hd_runtime *runtime, uint64_t number, const char *name);
+/* Emits HD_PROFILE_TASK and its uses. */
+void profile_task(agent *self, const task *added);
+
 void profile_next_batch(agent *self);
 void profile_sample_queue(agent *self, uint64_t now);
 

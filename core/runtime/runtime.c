@@ -1,7 +1,12 @@
 #include "runtime.h"
 
 #include "acquire.h"
+#include "checker.h"
+#include "dump.h"
 #include "error.h"
+#include "event.h"
+#include "graph.h"
+#include "nest.h"
 #include "wait.h"
 
 hd_status runtime_refuse(const hd_runtime *self)
@@ -10,15 +15,6 @@ hd_status runtime_refuse(const hd_runtime *self)
         return error_set(HD_INVALID, "the runtime is NULL");
     return error_set(HD_FORKED, "this runtime was opened before a fork, and its workers are in the "
                                 "parent process; open a new one in the child");
-}
-
-hd_status runtime_check_not_in_kernel(const hd_runtime *self, const char *action)
-{
-    for (const seat *held = current_seat; held; held = held->outer) {
-        if (held->worker->agent.runtime == self)
-            return error_set(HD_INVALID, "a kernel may not %s its own runtime", action);
-    }
-    return HD_OK;
 }
 
 hd_status descriptor_copy(void *ours, size_t our_size, const void *theirs, size_t their_size,
@@ -49,11 +45,16 @@ uint64_t runtime_finished_count(hd_runtime *self)
     return sum_counter(self, offsetof(agent, finished));
 }
 
+uint64_t runtime_progress(hd_runtime *self)
+{
+    return runtime_finished_count(self) + sum_counter(self, offsetof(agent, inner_finished));
+}
+
 /* In both differences the smaller total is read first, so that neither can be negative. */
 uint64_t runtime_in_flight(hd_runtime *self)
 {
     uint64_t finished = runtime_finished_count(self);
-    return load_relaxed(&self->domain.last_id) - finished;
+    return load_relaxed(&self->domain.submitted) - finished;
 }
 
 uint64_t runtime_ready_count(hd_runtime *self)
@@ -103,6 +104,12 @@ static const char *host_kernel_name(const hd_sched_host *host, const hd_sched_ta
     return ((const task *)scheduled)->kernel->name;
 }
 
+static bool host_precedes(const hd_sched_host *host, const hd_sched_task *a, const hd_sched_task *b)
+{
+    (void)host;
+    return task_precedes((const task *)a, (const task *)b);
+}
+
 static hd_status open_scheduler(hd_runtime *self)
 {
     plugin *chosen = self->setup->scheduler;
@@ -122,6 +129,7 @@ static hd_status open_scheduler(hd_runtime *self)
         .wake_at = host_wake_at,
         .program_waits = host_program_waits,
         .kernel_name = host_kernel_name,
+        .precedes = host_precedes,
     };
     unsigned errors = *error_counter();
     hd_status status =
@@ -137,14 +145,20 @@ static hd_status open_scheduler(hd_runtime *self)
 /* Also takes apart one that is half open. Returns a profiler's failure. */
 static hd_status destroy(hd_runtime *self)
 {
+    dump_signal_stop(self);
     park_stop_threads(self);
     if (self->scheduler_is_open)
         self->scheduler.close(self->scheduler_state);
     hd_status status = profile_close(self);
     devices_close(self);
     park_free(&self->park);
-    buffers_free(self);
+    checker_free(self);
+    pauses_free(self);
+    graphs_free(self);
+    nests_free(self);
+    domain_free(&self->events);
     domain_free(&self->domain);
+    g_tree_destroy(self->wrapped);
     kernels_free(self);
     setup_free(self->setup);
     free(self);
@@ -182,15 +196,21 @@ hd_status hd_open_with(const hd_config *config, hd_runtime **runtime)
     self->fork_generation = fork_generation;
     self->setup = plugins;
     self->options = plugins->options;
-    self->domain.runtime = self;
+    domain_init(&self->domain, self, DOMAIN_TOP, &self->outside);
+    domain_init(&self->events, self, DOMAIN_EVENTS, &self->outside);
     self->domain.window_size = self->options.window;
     park_init(&self->park);
     kernels_init(self);
     buffers_init(self);
+    graphs_init(self);
+    checker_init(self);
 
     if ((status = devices_open(self)) || (status = open_scheduler(self)) ||
-        (status = profile_open(self)) || (status = park_start_threads(self)))
+        (status = profile_open(self)) || (status = park_start_threads(self)) ||
+        (status = dump_signal_start(self)))
         return destroy_after(self, status);
+    self->domain.no_quick_path =
+        self->options.backtraces || profiling(&self->outside, HD_PROFILE_TASK);
     *runtime = self;
     return HD_OK;
 }
@@ -199,12 +219,14 @@ hd_status hd_close(hd_runtime *runtime)
 {
     if (!runtime)
         return HD_OK;
-    hd_status status = runtime_check_outside(runtime, "close");
+    hd_status status = runtime_check(runtime);
     if (status)
         return status;
+    if (seat_of_caller(runtime))
+        return error_set(HD_INVALID, "a kernel may not close its own runtime");
     runtime->closing = true;
     do
-        status = wait_for_all(runtime, HD_FOREVER);
+        status = wait_for_all(&runtime->domain, HD_FOREVER);
     while (status == HD_STALLED && acquires_release_all(runtime));
     return destroy_after(runtime, status);
 }

@@ -16,6 +16,8 @@ enum {
     BUILTIN_ACQUIRE,
     BUILTIN_JOIN,
     BUILTIN_DROP,
+    BUILTIN_EVENT,
+    BUILTIN_RELEASE,
     BUILTIN_COUNT
 };
 
@@ -37,23 +39,37 @@ struct hd_runtime {
     hd_kernel *builtin[BUILTIN_COUNT];
     setup *setup;
     profile *profile;
+    struct checker *checker;
+    struct dump_signal *dump_signal;
 
     OWN_LINES _Atomic uint32_t open_offers;
     atomic_bool runs_successors;
+    _Atomic uint32_t
+        cancelling; /* unswept cancelled tasks: while none, no ancestry need be walked */
     intake intake;
     park park;
 
     /* Under the domain's lock. */
     OWN_LINES domain domain;
     agent outside;
-    hd_buffer *buffers;
-    uint64_t buffers_made;
-    GTree *wrapped; /* the buffers that wrap memory, by address */
-    unsigned waiting_for_all;
+    domain events;
+    struct task_pause *pauses; /* tasks that wait for events */
+    _Atomic uint32_t open_events;
     bool closing;
+
+    OWN_LINES _Atomic uint64_t ids_reserved;
+    _Atomic(domain *) nests; /* every one made; it only grows */
+
+    OWN_LINES spinlock buffer_lock; /* it comes after any domain's */
+    _Atomic uint64_t buffers_made;
+    GTree *wrapped; /* the buffers that wrap memory, by address */
 
     OWN_LINES pthread_mutex_t registry_lock;
     GPtrArray *kernels, *reducers;
+    GHashTable *replay_kernels; /* by name */
+    GHashTable *graphs, *graph_caches;
+    uint64_t graphs_made;
+    domain *spare_nests;
 };
 
 /* The workers, then the one for all other threads. */
@@ -62,24 +78,36 @@ static inline agent *runtime_agent(hd_runtime *self, size_t lane)
     return lane < self->worker_count ? &self->workers[lane].agent : &self->outside;
 }
 
+/* For whoever holds the top domain's lock, and goes through it and then the nests. */
+static inline domain *domain_after(const domain *self)
+{
+    return self->kind == DOMAIN_TOP ? load_acquire(&self->runtime->nests) : self->next_nest;
+}
+
+static inline void lock_if_inner(domain *self)
+{
+    if (self->kind != DOMAIN_TOP)
+        spin_lock(&self->lock);
+}
+
+static inline void unlock_if_inner(domain *self)
+{
+    if (self->kind != DOMAIN_TOP)
+        spin_unlock(&self->lock);
+}
+
 /* Sums that may be a little behind. */
 uint64_t runtime_finished_count(hd_runtime *self);
+uint64_t runtime_progress(hd_runtime *self); /* all that has finished, inner tasks too */
 uint64_t runtime_in_flight(hd_runtime *self);
 uint64_t runtime_ready_count(hd_runtime *self);
 
 COLD hd_status runtime_refuse(const hd_runtime *self);
-COLD hd_status runtime_check_not_in_kernel(const hd_runtime *self, const char *action);
 
-/* Every public function starts with one of these two. */
+/* Every public function starts with this. */
 static inline hd_status runtime_check(const hd_runtime *self)
 {
     return likely(self && self->fork_generation == fork_generation) ? HD_OK : runtime_refuse(self);
-}
-
-static inline hd_status runtime_check_outside(const hd_runtime *self, const char *action)
-{
-    hd_status status = runtime_check(self);
-    return status || likely(!current_seat) ? status : runtime_check_not_in_kernel(self, action);
 }
 
 /* A plugin's `open` returned `status`. HD_OK if the runtime can do without it. */
@@ -93,6 +121,8 @@ hd_status descriptor_copy(void *ours, size_t our_size, const void *theirs, size_
 /* kernel.c */
 void kernels_init(hd_runtime *self);
 void kernels_free(hd_runtime *self);
+/* The kernel that names the replays of graphs of this name. */
+hd_kernel *runtime_replay_kernel(hd_runtime *self, const char *graph_name);
 const char *runtime_kernel_name(hd_runtime *self, uint32_t index);
 
 /* devices.c */
@@ -104,6 +134,5 @@ hd_status devices_restrict(const hd_runtime *self, const hd_where *where, uint64
 
 /* buffer.c */
 void buffers_init(hd_runtime *self);
-void buffers_free(hd_runtime *self);
 
 #endif

@@ -1,21 +1,33 @@
 #include "spoil.h"
 
-#include "buffer.h"
+#include "domain.h"
+
+#include <glib.h>
 
 static failure *own_cause(const task *self, hd_status code, const char *device, const char *detail)
 {
     const char *verb = code == HD_CANCELLED ? "was cancelled"
                        : code == HD_ELIDED  ? "was elided, and left these bytes unwritten"
                                             : "failed";
+    size_t depth = 0;
+    for (const task *one = self; one; one = task_parent(one))
+        depth++;
+    g_autofree uint64_t *path = g_new(uint64_t, depth);
+    size_t level = depth;
+    for (const task *one = self; one && level; one = task_parent(one))
+        path[--level] = one->sched.id;
+
+    g_autofree char *who = task_describe(self);
+    g_autofree char *message = g_strconcat(who, " ", verb, NULL);
     hd_error facts = {code,
                       self->ledger.line,
-                      verb,
+                      message,
                       self->sched.id,
                       self->kernel->name,
                       self->ledger.file,
                       device,
                       detail};
-    return failure_create(&facts, self->sched.id);
+    return failure_create(&facts, path, depth);
 }
 
 void task_inherit(task *self, failure *cause)
@@ -34,12 +46,12 @@ void task_fail(task *self, hd_status code, const char *device, const char *detai
     failure_drop(cause);
 }
 
-static void fail_for_memory(task *self)
+void task_fail_for_memory(task *self)
 {
     task_fail(self, HD_NO_MEMORY, NULL, "out of memory while tracing spoiled bytes");
 }
 
-static bool add_spoil(spoil **list, hd_buffer *buffer, const box *shape, failure *cause)
+bool spoils_add(spoil **list, hd_buffer *buffer, const box *shape, failure *cause)
 {
     spoil *added = malloc(sizeof *added);
     if (!added)
@@ -49,7 +61,7 @@ static bool add_spoil(spoil **list, hd_buffer *buffer, const box *shape, failure
     return true;
 }
 
-static void free_spoils(spoil *list)
+void spoils_free(spoil *list)
 {
     while (list) {
         spoil *next = list->next;
@@ -63,19 +75,85 @@ void outcome_clear(outcome *self)
 {
     failure_drop(self->failure);
     failure_drop(self->elision);
-    free_spoils(self->spoils);
+    spoils_free(self->spoils);
     self->failure = self->elision = NULL;
     self->spoils = NULL;
     self->partial = false;
 }
 
+bool task_has_failed(task *self)
+{
+    if (!(task_signals(self) & SIGNAL_TROUBLED))
+        return false;
+    spin_lock(&self->outcome.lock);
+    bool failed = self->outcome.failure && !self->outcome.partial;
+    spin_unlock(&self->outcome.lock);
+    return failed;
+}
+
+void task_adopt(task *self, failure *cause, spoil *spoils)
+{
+    if (!cause && !spoils)
+        return;
+    outcome *result = &self->outcome;
+    spin_lock(&result->lock);
+    result->partial |= !result->failure;
+    failure_keep_earliest(&result->failure, cause);
+    while (spoils) {
+        spoil *moved = spoils;
+        spoils = moved->next;
+        moved->next = result->spoils;
+        result->spoils = moved;
+    }
+    spin_unlock(&result->lock);
+    task_raise(self, SIGNAL_TROUBLED);
+}
+
+void task_spare_released(task *self)
+{
+    outcome *result = &self->outcome;
+    if (result->partial || !result->failure)
+        return;
+    spoils_free(g_steal_pointer(&result->spoils));
+    result->partial = true;
+    for (uint32_t i = 0; i < self->use_count; i++) {
+        const use *one = &task_uses(self)[i];
+        if (load_relaxed(&one->released) || !(mode_writes(one->mode) || mode_is_grouped(one->mode)))
+            continue;
+        box shape = use_box(self, one);
+        /* Short of memory, spoil too much rather than too little. */
+        result->partial &= spoils_add(&result->spoils, one->buffer, &shape, result->failure);
+    }
+}
+
+failure *task_spoils_use(const task *self, const use *one)
+{
+    if (!self->outcome.partial)
+        return self->outcome.failure;
+    failure *earliest = NULL;
+    box shape = use_box(self, one);
+    for (const spoil *bad = self->outcome.spoils; bad; bad = bad->next) {
+        if (bad->buffer == one->buffer &&
+            (!earliest || failure_comes_before(bad->cause, earliest)) &&
+            boxes_overlap(&bad->shape, &shape))
+            earliest = bad->cause;
+    }
+    return earliest;
+}
+
 void task_reads_spoiled(task *self, hd_buffer *buffer, const box *piece, failure *cause)
 {
-    if (!failure_is_elision(cause))
+    if (!failure_is_elision(cause) && !(self->traits & TRAIT_REPLAY))
         task_inherit(self, cause);
-    else if (!add_spoil(&self->outcome.spoils, buffer, piece, cause))
-        fail_for_memory(self);
+    else if (!spoils_add(&self->outcome.spoils, buffer, piece, cause))
+        task_fail_for_memory(self);
     task_raise(self, SIGNAL_TAINTED);
+}
+
+/* A predecessor that is not has released early all that the task needs of it. */
+static bool task_is_settled(const task *earlier)
+{
+    return (earlier->traits & TRAIT_NODE) || task_is_done(earlier);
 }
 
 static bool paint(history *found, const box *piece, void *cause)
@@ -85,26 +163,38 @@ static bool paint(history *found, const box *piece, void *cause)
     return true;
 }
 
-static bool paint_spoils(tracker *canvas, const hd_buffer *buffer, const spoil *list)
+bool canvas_paint_spoil(tracker *canvas, const spoil *one)
+{
+    return tracker_visit(canvas, &one->shape, paint, one->cause);
+}
+
+static bool canvas_paint_spoils(tracker *canvas, const hd_buffer *buffer, const spoil *list)
 {
     for (; list; list = list->next) {
-        if (list->buffer == buffer && !tracker_visit(canvas, &list->shape, paint, list->cause))
+        if (list->buffer == buffer && !canvas_paint_spoil(canvas, list))
             return false;
     }
     return true;
+}
+
+bool canvas_paint_use(tracker *canvas, const task *writer, const use *one)
+{
+    if (!mode_writes(one->mode))
+        return true;
+    box shape = use_box(writer, one);
+    bool total = task_is_settled(writer) && !writer->outcome.partial;
+    return tracker_visit(canvas, &shape, paint, total ? writer->outcome.failure : NULL);
 }
 
 static bool paint_writer(tracker *canvas, const hd_buffer *buffer, const task *writer)
 {
     const use *uses = task_uses(writer);
     for (uint32_t i = 0; i < writer->use_count; i++) {
-        if (uses[i].buffer != buffer || !mode_writes(uses[i].mode))
-            continue;
-        box shape = use_box(writer, &uses[i]);
-        if (!tracker_visit(canvas, &shape, paint, NULL))
+        if (uses[i].buffer == buffer && !canvas_paint_use(canvas, writer, &uses[i]))
             return false;
     }
-    return !writer->outcome.partial || paint_spoils(canvas, buffer, writer->outcome.spoils);
+    return !task_is_settled(writer) || !writer->outcome.partial ||
+           canvas_paint_spoils(canvas, buffer, writer->outcome.spoils);
 }
 
 typedef struct reading {
@@ -119,7 +209,16 @@ static bool read_canvas(history *found, const box *piece, void *context)
     reading *self = context;
     failure_keep_earliest(&self->cause, found->spoiled);
     return !found->spoiled || !self->passes_on ||
-           add_spoil(&self->passed, self->buffer, piece, found->spoiled);
+           spoils_add(&self->passed, self->buffer, piece, found->spoiled);
+}
+
+bool canvas_collect(tracker *canvas, const box *shape, hd_buffer *buffer, spoil **list)
+{
+    reading result = {buffer, true, NULL, *list};
+    bool whole = tracker_visit(canvas, shape, read_canvas, &result);
+    failure_drop(result.cause);
+    *list = result.passed;
+    return whole;
 }
 
 static int by_id(const void *a, const void *b)
@@ -147,13 +246,14 @@ static bool read_partial_spoils(task *self, reading *result)
         if (!mode_reads(uses[i].mode))
             continue;
         result->buffer = uses[i].buffer;
-        result->passes_on = uses[i].mode == HD_READWRITE;
+        result->passes_on = uses[i].mode == HD_READWRITE || (self->traits & TRAIT_REPLAY);
         tracker canvas;
         tracker_init(&canvas, result->buffer->size, true);
+        whole = canvas_paint_spoils(&canvas, result->buffer, self->ledger.domain->spoiled_inputs);
         for (uint32_t w = 0; whole && w < writers.count; w++)
             whole = paint_writer(&canvas, result->buffer, writers.items[w]);
         box shape = use_box(self, &uses[i]);
-        whole = whole && paint_spoils(&canvas, result->buffer, self->outcome.spoils) &&
+        whole = whole && canvas_paint_spoils(&canvas, result->buffer, self->outcome.spoils) &&
                 tracker_visit(&canvas, &shape, read_canvas, result);
         tracker_free(&canvas);
     }
@@ -163,20 +263,27 @@ static bool read_partial_spoils(task *self, reading *result)
 
 failure *task_judge(task *self)
 {
-    bool partial = self->outcome.spoils != NULL;
+    /* A replay is never skipped for its inputs: it hands what is spoiled on to its tasks. */
+    bool hands_on = self->traits & TRAIT_REPLAY;
+    bool partial = hands_on || self->outcome.spoils || self->ledger.domain->spoiled_inputs;
     for (uint32_t i = 0; i < self->edge_count; i++) {
         edge one = task_edges(self)[i];
+        if (!task_is_settled(untag(one)))
+            continue;
         const outcome *earlier = &untag(one)->outcome;
-        if (earlier->failure && ((one & EDGE_AFTER) || ((one & EDGE_READS) && !earlier->partial)))
+        if (earlier->failure &&
+            ((one & EDGE_AFTER) || ((one & EDGE_READS) && !earlier->partial && !hands_on)))
             task_inherit(self, earlier->failure);
         partial |= (one & EDGE_READS) && earlier->partial;
     }
 
     reading result = {0};
     if (partial && !read_partial_spoils(self, &result))
-        fail_for_memory(self);
-    free_spoils(self->outcome.spoils);
+        task_fail_for_memory(self);
+    spoils_free(self->outcome.spoils);
     self->outcome.spoils = result.passed;
+    if (hands_on)
+        g_clear_pointer(&result.cause, failure_drop);
     if (result.cause && !failure_is_elision(result.cause))
         task_inherit(self, result.cause);
     failure_keep_earliest(&result.cause, self->outcome.failure);
@@ -192,8 +299,8 @@ void task_elide(task *self, failure *cause)
     for (uint32_t i = 0; i < self->use_count; i++) {
         box shape = use_box(self, &uses[i]);
         if (uses[i].mode == HD_WRITE &&
-            !add_spoil(&self->outcome.spoils, uses[i].buffer, &shape, self->outcome.elision))
-            fail_for_memory(self);
+            !spoils_add(&self->outcome.spoils, uses[i].buffer, &shape, self->outcome.elision))
+            task_fail_for_memory(self);
     }
 }
 
@@ -229,8 +336,9 @@ void spoil_histories(task *troubled)
     }
     const use *uses = task_uses(troubled);
     for (uint32_t i = 0; i < troubled->use_count; i++) {
+        if (!mode_writes(uses[i].mode) || load_relaxed(&uses[i].released))
+            continue;
         box shape = use_box(troubled, &uses[i]);
-        if (mode_writes(uses[i].mode))
-            mark_box(troubled, uses[i].buffer, &shape, result->failure);
+        mark_box(troubled, uses[i].buffer, &shape, result->failure);
     }
 }

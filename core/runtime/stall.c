@@ -1,110 +1,160 @@
 #include "stall.h"
 
 #include "acquire.h"
+#include "dump.h"
 #include "error.h"
 
-#define LISTED_AT_MOST 16
+#define LOOKS_PER_TIMEOUT 4
+#define SHORTEST_LOOK_NS 5000000
 
-static bool is_held(const task *one)
+/* An acquire of the owner's that the tasks with the current stamp wait for, however indirectly.
+ * Predecessors come earlier in the list, so one pass backwards visits them all. */
+static const task *find_own_acquire(domain *home, uint64_t owner)
 {
-    return (task_signals(one) & SIGNAL_GRANTED) && !task_is_done(one);
+    for (uint32_t i = home->live.count; home->acquires_held && i-- > 0;) {
+        task *one = home->live.items[i];
+        if (one->ledger.stamp != home->stamp || task_is_done(one))
+            continue;
+        if (acquire_is_held(one) && one->ledger.owner == owner)
+            return one;
+        for (uint32_t e = 0; e < one->edge_count; e++)
+            untag(task_edges(one)[e])->ledger.stamp = home->stamp;
+    }
+    return NULL;
 }
 
-/* With every worker asleep, why this task will never finish; NULL if it still may. */
-static char *hopeless_because(hd_runtime *runtime, const task *one)
+#define OWN_ACQUIRE "this thread's own acquire, which it has not released"
+
+hd_status stall_veto_acquire(domain *home)
 {
-    if (is_held(one)) {
-        bool own = runtime->closing || one->ledger.owner == acquire_owner();
-        return own ? g_strdup("this thread's own acquire, which it has not released") : NULL;
+    bool must_wait = false;
+    for (uint32_t i = 0; i < home->edges.count; i++)
+        must_wait |= !task_is_done(untag(home->edges.items[i]));
+    const task *own = must_wait ? find_own_acquire(home, acquire_owner(home->runtime)) : NULL;
+    if (!own)
+        return HD_OK;
+    g_autofree char *blocker = task_describe(own);
+    g_autofree char *message =
+        g_strdup_printf("its wait can never end: it needs %s, which is " OWN_ACQUIRE, blocker);
+    g_autofree char *picture = dump_picture_of_blocker(own->sched.id, blocker);
+    return error_copy(&(hd_error){.code = HD_STALLED, .message = message, .detail = picture});
+}
+
+static bool is_withheld(const task *one)
+{
+    if (task_is_done(one) || (one->traits & TRAIT_BARE) || one->edges_left)
+        return false;
+    uint32_t signals = task_signals(one);
+    if (signals & (SIGNAL_LINGERS | SIGNAL_GRANTED))
+        return signals & SIGNAL_RESUMES;
+    return !(one->traits & TRAIT_GROUPED) || (signals & SIGNAL_HAS_GROUPS) ||
+           one->kernel->runtime->reproducible;
+}
+
+/* The first task of any domain to pass the test, described; or NULL. */
+static char *describe_first(hd_runtime *runtime, bool (*test)(const task *))
+{
+    char *found = NULL;
+    for (domain *home = &runtime->domain; home && !found; home = domain_after(home)) {
+        lock_if_inner(home);
+        for (uint32_t i = 0; i < home->live.count && !found; i++)
+            found = test(home->live.items[i]) ? task_describe(home->live.items[i]) : NULL;
+        unlock_if_inner(home);
     }
-    bool queued_for_group = (one->traits & TRAIT_GROUPED) && !runtime->reproducible &&
-                            !(task_signals(one) & SIGNAL_HAS_GROUPS);
-    if (one->edges_left)
-        return NULL;
-    return g_strdup_printf(
-        "ready, but scheduler \"%s\" hands out neither it%s", runtime->setup->scheduler->name,
-        queued_for_group ? " nor the task that holds its commute region" : " nor any other");
+    return found;
+}
+
+static char *describe_own_acquire(const waiter *waiting, task *target)
+{
+    domain *home = target->ledger.domain;
+    lock_if_inner(home);
+    target->ledger.stamp = ++home->stamp;
+    const task *own = find_own_acquire(home, waiting->owner);
+    char *found = own ? task_describe(own) : NULL;
+    unlock_if_inner(home);
+    return found;
+}
+
+/* Any one target would do, so all must be blocked. */
+static char *describe_blocking_acquire(const waiter *waiting)
+{
+    if (waiting->runtime->closing && !waiting->frame)
+        return describe_first(waiting->runtime, acquire_is_held);
+    char *found = NULL;
+    for (size_t i = 0; i < waiting->count && (found || i == 0); i++) {
+        g_free(found);
+        found = describe_own_acquire(waiting, waiting->targets[i]);
+    }
+    return found;
 }
 
 hd_status stall_diagnose(const waiter *waiting)
 {
     hd_runtime *runtime = waiting->runtime;
-    domain *top = &runtime->domain;
     if (!park_is_still(runtime))
         return HD_OK;
-    if (!waiting->target)
+    if (!waiting->count)
         return HD_STALLED;
 
-    /* Predecessors come earlier in the list, so one pass backwards visits all that it waits for. */
-    waiting->target->ledger.stamp = ++top->stamp;
-    for (uint32_t i = top->live.count; i-- > 0;) {
-        task *one = top->live.items[i];
-        if (one->ledger.stamp != top->stamp || task_is_done(one))
-            continue;
-        g_autofree char *reason = hopeless_because(runtime, one);
-        if (reason) {
-            g_autofree char *awaited = task_describe(waiting->target);
-            g_autofree char *blocker = task_describe(one);
-            if (one == waiting->target)
-                return error_set(HD_STALLED, "the wait for %s can never end: it is %s", awaited,
-                                 reason);
-            return error_set(HD_STALLED, "the wait for %s can never end: it needs %s, which is %s",
-                             awaited, blocker, reason);
-        }
-        for (uint32_t e = 0; e < one->edge_count; e++)
-            untag(task_edges(one)[e])->ledger.stamp = top->stamp;
-    }
-    return HD_OK;
+    g_autofree char *awaited = task_describe(waiting->targets[0]);
+    g_autofree char *acquire = describe_blocking_acquire(waiting);
+    if (acquire)
+        return error_set(HD_STALLED,
+                         "the wait for %s can never end: it needs %s, which is " OWN_ACQUIRE,
+                         awaited, acquire);
+    /* An event may yet be signalled from outside, whatever the scheduler does. */
+    if (waiting->for_event || !runtime_ready_count(runtime))
+        return HD_OK;
+    g_autofree char *withheld = describe_first(runtime, is_withheld);
+    return error_set(HD_STALLED,
+                     "the wait for %s can never end: %s is ready, but scheduler \"%s\" withholds "
+                     "it with every worker idle",
+                     awaited, withheld ? withheld : "a task of a replay",
+                     runtime->setup->scheduler->name);
 }
 
-static uint64_t count_ready_in(intake *ring)
+hd_status stall_add_picture(const waiter *waiting)
 {
-    uint64_t count = 0;
-    for (uint64_t i = load_acquire(&ring->claimed); i < load_acquire(&ring->published); i++) {
-        const task *one = load_relaxed(&ring->ring[i % INTAKE_CAPACITY]);
-        uint32_t done = 0;
-        while (done < one->edge_count && task_is_done(untag(task_edges(one)[done])))
-            done++;
-        count += done == one->edge_count;
-    }
-    return count;
+    hd_error error = *hd_last_error();
+    g_autofree char *picture = dump_compose(waiting->runtime, HD_DUMP_GRAPHVIZ, waiting);
+    error.detail = picture;
+    return error_copy(&error);
 }
 
-/* Busy workers take no new tasks in, so the scheduler has not heard of all that could run. */
-static uint64_t count_ready(hd_runtime *runtime)
+static void restart_silence(hd_runtime *runtime, uint64_t progress)
 {
-    uint64_t count = runtime_ready_count(runtime) + count_ready_in(&runtime->intake);
-    for (size_t i = 0; i < runtime->worker_count; i++)
-        count += count_ready_in(&runtime->workers[i].batch);
-    return count;
+    runtime->park.progress = progress;
+    runtime->park.report_at = add_saturating(clock_ns(), runtime->options.stall_timeout_ns);
 }
 
-hd_status stall_report(const waiter *waiting)
+void stall_reset(hd_runtime *runtime)
 {
-    hd_runtime *runtime = waiting->runtime;
-    g_autofree char *awaited =
-        waiting->target ? task_describe(waiting->target) : g_strdup("room in the window");
-    g_autoptr(GString) text = g_string_new(NULL);
-    g_string_printf(text,
-                    "no task has finished for %g s; still waiting for %s, with %" G_GUINT64_FORMAT
-                    " ready",
-                    (double)runtime->options.stall_timeout_ns / 1e9, awaited,
-                    (guint64)count_ready(runtime));
-    for (size_t i = 0; i < runtime->worker_count; i++) {
-        const task *running = load_acquire(&runtime->workers[i].running);
-        g_autofree char *who = running ? task_describe(running) : NULL;
-        if (who)
-            g_string_append_printf(text, "\n  worker %zu is running %s", i, who);
-    }
-    for (uint32_t i = 0, listed = 0; i < runtime->domain.live.count && listed < LISTED_AT_MOST;
-         i++) {
-        const task *one = runtime->domain.live.items[i];
-        if (!is_held(one))
-            continue;
-        g_autofree char *who = task_describe(one);
-        g_string_append_printf(text, "\n  %s has not been released", who);
-        listed++;
-    }
-    warning("%s", text->str);
-    return HD_OK;
+    if (!runtime->park.waiters)
+        restart_silence(runtime, runtime_progress(runtime));
+}
+
+bool stall_watch(hd_runtime *runtime)
+{
+    park *shared = &runtime->park;
+    if (!runtime->options.stall_timeout_ns)
+        return false;
+    uint64_t progress = runtime_progress(runtime);
+    if (progress != shared->progress || !shared->report_at)
+        restart_silence(runtime, progress);
+    if (clock_ns() < shared->report_at)
+        return false;
+    shared->report_at = HD_FOREVER;
+    pthread_mutex_unlock(&shared->lock);
+    g_autofree char *headline = g_strdup_printf("no task has finished for %g s",
+                                                (double)runtime->options.stall_timeout_ns / 1e9);
+    dump_report(runtime, headline, DUMP_BRIEFLY);
+    pthread_mutex_lock(&shared->lock);
+    return true;
+}
+
+uint64_t stall_next_look(const hd_runtime *runtime)
+{
+    uint64_t timeout = runtime->options.stall_timeout_ns;
+    return timeout ? add_saturating(clock_ns(), MAX(timeout / LOOKS_PER_TIMEOUT, SHORTEST_LOOK_NS))
+                   : HD_FOREVER;
 }

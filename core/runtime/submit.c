@@ -2,10 +2,11 @@
 
 #include "error.h"
 #include "flow.h"
+#include "graph.h"
 #include "group.h"
-#include "wait.h"
+#include "nest.h"
+#include "window.h"
 
-#define MAX_ARGS_SIZE ((size_t)1 << 30)
 #define QUICK_USES 8
 #define SLOT_LOOKAHEAD 4
 
@@ -23,7 +24,7 @@ ALWAYS_INLINE void copy_args(unsigned char *to, const unsigned char *from, size_
 ALWAYS_INLINE history *known_history(const domain *self, const hd_region *region, uint32_t *boxes)
 {
     hd_buffer *buffer = region->buffer;
-    if (unlikely(!buffer || buffer->open_to != self))
+    if (unlikely(!buffer || load_acquire(&buffer->open_to) != self))
         return NULL;
     history *found = &buffer->tracker.whole;
     if (likely(region_is_whole(region))) {
@@ -50,16 +51,23 @@ ALWAYS_INLINE void write_details(const hd_task_desc *desc, task *slot, use *uses
     }
 }
 
-/* domain_prepare for the common task, at half the cost. NULL, having changed nothing that matters,
- * if the task is anything else. */
+ALWAYS_INLINE bool is_plain(const hd_task_desc *desc)
+{
+    return desc->use_count <= QUICK_USES &&
+           !(desc->after_count | desc->scratch_size | desc->blocks >> 1 | desc->binding_count |
+             (uintptr_t)desc->where | (uintptr_t)desc->gate | (uintptr_t)desc->scope |
+             (uintptr_t)desc->record);
+}
+
+/* domain_prepare for a plain task on known regions, at half the cost. NULL, having changed nothing
+ * that matters, if the task is anything else. */
 ALWAYS_INLINE task *prepare_quickly(domain *self, const hd_task_desc *desc, const request *extra)
 {
     size_t use_count = desc->use_count;
     size_t uses_at = round_up(desc->args_size, 8);
     size_t edges_at = uses_at + use_count * sizeof(use);
-    if (unlikely(!self->free_slots.count || use_count > QUICK_USES || edges_at > INLINE_PAYLOAD ||
-                 (desc->after_count | desc->scratch_size | desc->blocks >> 1 |
-                  (uintptr_t)desc->where | (uintptr_t)desc->gate | (uintptr_t)self->lone_groups)))
+    if (unlikely(!self->free_slots.count || edges_at > INLINE_PAYLOAD || self->lone_groups ||
+                 self->no_quick_path))
         return NULL;
 
     task *slot = self->free_slots.items[self->free_slots.count - 1];
@@ -74,7 +82,7 @@ ALWAYS_INLINE task *prepare_quickly(domain *self, const hd_task_desc *desc, cons
         const hd_use *wanted = &desc->uses[i];
         history *past = touched[i] = known_history(self, &wanted->region, &boxes);
         uint32_t mode = wanted->mode;
-        uses[i] = (use){wanted->region.buffer, mode, 0};
+        uses[i] = (use){.buffer = wanted->region.buffer, .mode = (uint16_t)mode};
         if (unlikely(!past))
             return NULL;
         ptrdiff_t room = room_end - (unsigned char *)(edges_end + 1);
@@ -142,29 +150,40 @@ ALWAYS_INLINE void prefetch_next_slot(const domain *self, bool long_task)
     }
 }
 
-ALWAYS_INLINE void launch(domain *self, task *added)
+static void link_now(agent *linker, task *added)
 {
-    hd_runtime *runtime = self->runtime;
-    if (unlikely(added->sched.priority || (added->traits & TRAIT_RESTRICTED)) &&
-        load_relaxed(&runtime->runs_successors))
-        store_relaxed(&runtime->runs_successors, false);
-    prefetch_next_slot(self, added->traits & TRAIT_LONG);
+    hd_runtime *runtime = linker->runtime;
+    if (runtime->scheduler.submitted && !(added->traits & TRAIT_BARE))
+        runtime->scheduler.submitted(runtime->scheduler_state, &added->sched);
+    task_link(linker, added);
+}
+
+ALWAYS_INLINE void launch_at_top(hd_runtime *runtime, task *added)
+{
+    prefetch_next_slot(&runtime->domain, added->traits & TRAIT_LONG);
     bool may_wait = added->sched.priority <= 0 && !(added->traits & (TRAIT_BARE | TRAIT_ACQUIRE));
-    if (likely(runtime->late_intake && may_wait && intake_publish(&runtime->intake, added))) {
-        /* No fence: a worker on its way to sleep waits for the domain's lock to be free. */
+    /* No fence: a worker on its way to sleep waits for the domain's lock to be free. */
+    if (likely(runtime->late_intake && may_wait && intake_publish(&runtime->intake, added)))
         park_wake_any(&runtime->park, &runtime->outside);
-    } else {
-        if (runtime->scheduler.submitted && !(added->traits & TRAIT_BARE))
-            runtime->scheduler.submitted(runtime->scheduler_state, &added->sched);
-        task_link(&runtime->outside, added);
-    }
+    else
+        link_now(&runtime->outside, added);
 }
 
 void domain_launch(domain *self, task *prepared)
 {
-    launch(self, prepared);
+    uint16_t traits = prepared->traits;
+    heed_hints(self->runtime, prepared);
+    if (traits & TRAIT_BARE)
+        count_up(&self->bare_submitted);
+    if (self->kind == DOMAIN_TOP) {
+        launch_at_top(self->runtime, prepared);
+    } else if (self->kind == DOMAIN_NEST) {
+        atomic_fetch_add(&self->outstanding, 1);
+        link_now(self->agent, prepared);
+        agent_share_surplus(self->agent, NULL); /* the parent goes on running */
+    }
     /* If this fails, the next submission or wait tries again, and says so. */
-    if (unlikely(self->lone_groups) && !(prepared->traits & TRAIT_CLOSES))
+    if (self->lone_groups && !(traits & TRAIT_CLOSES))
         (void)groups_close_lone(self);
 }
 
@@ -183,50 +202,86 @@ static COLD hd_status explain_bad_desc(const hd_runtime *runtime, const hd_task_
     return error_set(HD_INVALID, "its `uses` or `args` is NULL, but not empty");
 }
 
-static COLD hd_status name_refused(const hd_task_desc *desc, const char *file, int line)
+hd_status name_refused(const char *kernel, const char *file, int line)
 {
     hd_error error = *hd_last_error();
-    error.kernel = desc->kernel ? desc->kernel->name : "no kernel";
+    error.kernel = kernel;
     error.file = file;
     error.line = line;
-    g_autofree char *who = describe_task_facts(0, error.kernel, error.file, error.line);
     error_copy(&error);
-    return error_prefix("%s was refused", who);
+    return file ? error_prefix("task (%s, submitted at %s:%d) was refused", kernel, file, line)
+                : error_prefix("task (%s) was refused", kernel);
 }
 
-/* The gate is ordered like any other read, so it becomes one more use. */
-static COLD hd_status prepare_gated(domain *self, const hd_task_desc *desc, request extra,
-                                    task **prepared)
+hd_status domain_copy_uses(domain *self, const hd_task_desc *desc, hd_task_desc *ours,
+                           request *extra)
 {
-    if (desc->gate->rows > 1 || desc->gate->planes > 1)
+    if (desc->gate && (desc->gate->rows > 1 || desc->gate->planes > 1))
         return error_set(HD_INVALID, "its gate must be a range, not a box");
-    self->gated_uses.count = 0;
-    if (!array_reserve(&self->gated_uses, desc->use_count + 1))
+    if (!array_reserve(&self->own_uses, desc->use_count + 1))
         return error_no_memory("a task");
-    hd_task_desc gated = *desc;
-    gated.uses = self->gated_uses.items;
+    *ours = *desc;
+    ours->uses = self->own_uses.items;
     for (size_t i = 0; i < desc->use_count; i++)
-        self->gated_uses.items[i] = desc->uses[i];
-    self->gated_uses.items[gated.use_count++] = hd_read(*desc->gate);
-    extra.traits |= TRAIT_GATED;
-    return domain_prepare(self, &gated, &extra, prepared);
+        self->own_uses.items[i] = desc->uses[i];
+    if (desc->gate) {
+        self->own_uses.items[ours->use_count++] = hd_read(*desc->gate);
+        extra->traits |= TRAIT_GATED;
+    }
+    return HD_OK;
 }
 
-static __attribute__((noinline)) task *prepare_slowly(domain *self, const hd_task_desc *desc,
-                                                      const char *file, int line)
+ALWAYS_INLINE void give_handle(task *added, hd_task *handle)
 {
-    request extra = {.file = file, .line = line};
-    task *added = NULL;
-    hd_status status = desc->gate ? prepare_gated(self, desc, extra, &added)
-                                  : domain_prepare(self, desc, &extra, &added);
-    return status ? NULL : added;
+    if (handle) {
+        added->ledger.named = true;
+        *handle = task_handle(added);
+    }
+}
+
+static hd_status submit_locked(domain *self, const hd_task_desc *desc, request extra,
+                               hd_task *handle)
+{
+    hd_task_desc ours;
+    hd_status status = HD_OK;
+    if (desc->gate || self->kind == DOMAIN_NEST) {
+        if ((status = domain_copy_uses(self, desc, &ours, &extra)))
+            return status;
+        desc = &ours;
+    }
+    for (size_t i = 0; self->kind == DOMAIN_NEST && i < desc->use_count && !status; i++)
+        status = nest_admit_use(self, &self->own_uses.items[i], i);
+    task *added;
+    if (status || (status = domain_prepare(self, desc, &extra, &added)))
+        return status;
+    give_handle(added, handle);
+    domain_launch(self, added);
+    return HD_OK;
+}
+
+hd_status submit_anywhere(hd_runtime *runtime, const hd_task_desc *desc, request extra,
+                          hd_task *handle)
+{
+    domain *home;
+    hd_status status;
+    if (desc->record) {
+        status = graph_record(runtime, desc, extra, handle);
+    } else if (desc->binding_count) {
+        status = error_set(HD_INVALID, "it has bindings, but is not being recorded");
+    } else if ((status = domain_of_caller(runtime, &home)) == HD_OK) {
+        spin_lock(&home->lock);
+        domain_admit(home);
+        status = submit_locked(home, desc, extra, handle);
+        spin_unlock(&home->lock);
+    }
+    return status ? name_refused(desc->kernel->name, extra.file, extra.line) : HD_OK;
 }
 
 hd_status hd_submit_sized(hd_runtime *runtime, size_t desc_size, const char *file, int line,
                           const hd_task_desc *desc, hd_task *handle)
 {
     hd_task_desc resized;
-    hd_status status = runtime_check_outside(runtime, "submit to");
+    hd_status status = runtime_check(runtime);
     if (unlikely(status))
         return status;
     if (unlikely(desc_size != sizeof *desc || !desc)) {
@@ -234,45 +289,27 @@ hd_status hd_submit_sized(hd_runtime *runtime, size_t desc_size, const char *fil
             return status;
         desc = &resized;
     }
-    const request extra = {.file = file, .line = line};
     if (unlikely(!desc->kernel || desc->kernel->runtime != runtime ||
                  desc->use_count > HD_MAX_USES || desc->args_size > MAX_ARGS_SIZE ||
                  (desc->use_count && !desc->uses) || (desc->args_size && !desc->args))) {
         explain_bad_desc(runtime, desc);
-        return name_refused(desc, file, line);
+        return name_refused(desc->kernel ? desc->kernel->name : "no kernel", file, line);
     }
 
-    domain *top = &runtime->domain;
-    spin_lock(&top->lock);
-    window_admit(runtime);
-    task *added = prepare_quickly(top, desc, &extra);
-    if (unlikely(!added) && !(added = prepare_slowly(top, desc, file, line))) {
+    const request extra = {.file = file, .line = line};
+    if (likely(is_plain(desc) && !current_seat)) {
+        domain *top = &runtime->domain;
+        spin_lock(&top->lock);
+        window_admit(runtime);
+        task *added = prepare_quickly(top, desc, &extra);
+        if (likely(added)) {
+            give_handle(added, handle);
+            heed_hints(runtime, added);
+            launch_at_top(runtime, added);
+        }
         spin_unlock(&top->lock);
-        return name_refused(desc, file, line);
+        if (likely(added))
+            return HD_OK;
     }
-    if (handle) {
-        added->ledger.named = true;
-        *handle = (hd_task){added, added->ledger.id, 0};
-    }
-    if (unlikely(top->lone_groups))
-        domain_launch(top, added);
-    else
-        launch(top, added);
-    spin_unlock(&top->lock);
-    return HD_OK;
-}
-
-hd_status hd_cancel(hd_runtime *runtime, hd_task handle)
-{
-    hd_status status = runtime_check(runtime);
-    if (status)
-        return status;
-    task *live;
-    failure *cause;
-    spin_lock(&runtime->domain.lock);
-    status = domain_resolve(&runtime->domain, handle, &live, &cause);
-    if (live)
-        task_raise(live, SIGNAL_CANCELLED);
-    spin_unlock(&runtime->domain.lock);
-    return status;
+    return submit_anywhere(runtime, desc, extra, handle);
 }

@@ -4,12 +4,15 @@
 
 #include "runtime.h"
 
+#define MAX_ARGS_SIZE ((size_t)1 << 30)
+
 /* What a task has besides its descriptor. */
 typedef struct request {
     const char *file;
     int line;
     uint16_t traits;
-    bool only_if_ready;      /* HD_BUSY unless all its predecessors are done */
+    /* Has the last word, once the edges are listed and their tasks stamped. */
+    hd_status (*veto)(domain *self);
     const ref_list *follows; /* more predecessors, whose failure is not its own */
 } request;
 
@@ -18,6 +21,27 @@ typedef struct request {
 hd_status domain_prepare(domain *self, const hd_task_desc *desc, const request *extra,
                          task **prepared);
 void domain_launch(domain *self, task *prepared);
+
+/* Submits a checked descriptor to where it belongs: a recording, the caller's nest, or the top. */
+hd_status submit_anywhere(hd_runtime *runtime, const hd_task_desc *desc, request extra,
+                          hd_task *handle);
+
+/* Under the lock: `*ours` is `desc` with its uses, and its gate as one more, in `own_uses`. */
+hd_status domain_copy_uses(domain *self, const hd_task_desc *desc, hd_task_desc *ours,
+                           request *extra);
+
+/* Put the task's name and place before this thread's error. */
+COLD hd_status name_refused(const char *kernel, const char *file, int line);
+COLD hd_status refuse_region(size_t index, const hd_buffer *buffer, const box *shape,
+                             const char *fault);
+
+/* A worker that runs successors directly would pass over priorities and restrictions. */
+static inline void heed_hints(hd_runtime *runtime, const task *added)
+{
+    if (unlikely(added->sched.priority || (added->traits & TRAIT_RESTRICTED)) &&
+        load_relaxed(&runtime->runs_successors))
+        store_relaxed(&runtime->runs_successors, false);
+}
 
 /* The rest is what the quick way and the general one share. */
 
@@ -41,7 +65,10 @@ ALWAYS_INLINE edge *edges_add(edge *end, uint64_t stamp, task_ref earlier, hd_ha
 ALWAYS_INLINE uint64_t domain_enrol(domain *self, task *slot, const hd_task_desc *desc,
                                     const request *extra, size_t edges_at, uint32_t edge_count)
 {
-    uint64_t id = count_up(&self->last_id);
+    if (unlikely(self->last_id == self->last_reserved_id))
+        domain_reserve_ids(self);
+    uint64_t id = ++self->last_id;
+    count_up(&self->submitted);
     self->free_slots.count--;
     self->live.items[self->live.count++] = slot;
     slot->sched.id = id;
@@ -55,7 +82,7 @@ ALWAYS_INLINE uint64_t domain_enrol(domain *self, task *slot, const hd_task_desc
     slot->args_size = (uint32_t)desc->args_size;
     slot->edges_at = (uint32_t)edges_at;
     slot->use_count = (uint16_t)desc->use_count;
-    slot->traits = extra->traits;
+    slot->traits = extra->traits | desc->kernel->traits;
     slot->ledger.id = id;
     slot->ledger.pins = 1;
     slot->ledger.file = extra->file;

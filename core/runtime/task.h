@@ -10,12 +10,14 @@
 
 typedef struct task task;
 typedef struct group group;
+typedef struct domain domain;
 
 struct hd_kernel {
     hd_runtime *runtime;
     hd_cpu_function cpu;
     char *name;
     uint32_t index;
+    uint16_t traits; /* of its tasks */
 };
 
 struct hd_reducer {
@@ -30,8 +32,9 @@ typedef struct use_detail {
 
 typedef struct use {
     hd_buffer *buffer;
-    uint32_t mode;
-    uint32_t detail; /* its offset in the payload; 0 for a plain use of a whole buffer */
+    uint16_t mode;
+    atomic_bool released; /* early; see early.h */
+    uint32_t detail;      /* its offset in the payload; 0 for a plain use of a whole buffer */
 } use;
 
 static inline bool mode_reads(uint32_t mode)
@@ -74,7 +77,8 @@ static inline task *untag(uintptr_t word)
 enum {
     TASK_DONE = 1,
     TASK_TROUBLED = 2, /* done, with a failure or spoils */
-    TASK_WATCHED = 4   /* a thread sleeps until it is done */
+    TASK_WATCHED = 4,  /* a thread sleeps until it is done */
+    TASK_RELEASING = 8 /* it has given up a region early */
 };
 
 /* `traits`: fixed at submission. A task with none takes the shortest path. */
@@ -89,7 +93,12 @@ enum {
     TRAIT_DROPS = 1 << 7,    /* it frees its buffer */
     TRAIT_BARE = 1 << 8,     /* it needs no worker, so no scheduler hears of it */
     TRAIT_RESTRICTED = 1 << 9,
-    TRAIT_LONG = 1 << 10 /* it takes more than four lines, and the tasks after it are likely to */
+    TRAIT_LONG = 1 << 10,  /* it takes more than four lines, and the tasks after it are likely to */
+    TRAIT_INNER = 1 << 11, /* a child, an event or a node: outside the window's count */
+    TRAIT_NODE = 1 << 12,  /* part of a graph's instance; see graph.h */
+    TRAIT_REPLAY = 1 << 13,
+    TRAIT_RELEASES_SCOPE = 1 << 14,
+    TRAIT_WAITS = 1 << 15 /* its kernel may block, so it needs one of the runtime's own threads */
 };
 
 /* `signals`: raised by any thread. */
@@ -98,9 +107,13 @@ enum {
     SIGNAL_TAINTED = 1 << 1, /* something that it reads or follows may be spoiled */
     SIGNAL_GRANTED = 1 << 2,
     SIGNAL_RELEASED = 1 << 3,
-    SIGNAL_ABANDONED = 1 << 4, /* an acquire whose caller gave up */
-    SIGNAL_TROUBLED = 1 << 5,  /* `outcome` is not empty */
-    SIGNAL_HAS_GROUPS = 1 << 6 /* it has its commute groups to itself */
+    SIGNAL_ABANDONED = 1 << 4,  /* an acquire whose caller gave up */
+    SIGNAL_TROUBLED = 1 << 5,   /* `outcome` is not empty */
+    SIGNAL_HAS_GROUPS = 1 << 6, /* it has its commute groups to itself */
+    SIGNAL_LINGERS = 1 << 7,    /* it has started, and may go on without a worker */
+    SIGNAL_RESUMES = 1 << 8,    /* it was suspended; `pause` says how to go on */
+    SIGNAL_RELEASED_EARLY = 1 << 9,
+    SIGNAL_WRITES_OUTSIDE = 1 << 10 /* the access checker knows that other threads write for it */
 };
 
 /* Empty unless the task is troubled. */
@@ -109,8 +122,17 @@ typedef struct outcome {
     failure *elision;
     spoil *spoils; /* before it runs, the spoiled bytes that it reads; afterwards, see `partial` */
     bool partial;  /* it spoils only `spoils`, not all that it writes */
-    spinlock lock; /* among its blocks */
+    spinlock lock; /* among its blocks and children */
 } outcome;
+
+/* What the sweep must do for a task. */
+enum {
+    CHORE_UNPIN = 1 << 0, /* it has outlived a sweep, and so pins its predecessors */
+    CHORE_CANCELLED = 1 << 1,
+    CHORE_SCOPE = 1 << 2,
+    CHORE_BACKTRACE = 1 << 3,
+    CHORE_AFTERWARDS = 1 << 4 /* it ends a buffer or a scope, which must outlast the sweep */
+};
 
 /* Under the domain's lock. Workers keep off these lines, except to name a task that failed. */
 typedef struct ledger {
@@ -120,12 +142,14 @@ typedef struct ledger {
     uint32_t pins;  /* one until it is swept, one for each waiter or pinning successor */
     const char *file;
     int line;
-    bool pinning; /* it has outlived a sweep, and so pins its predecessors */
-    bool named;   /* the program has a handle to it */
+    uint8_t chores;
+    bool named; /* the program has a handle to it */
     unsigned char *spill;
     size_t spill_size;
-    struct domain *domain;
-    const void *owner; /* the thread that acquired */
+    domain *domain; /* fixed */
+    hd_scope *scope;
+    struct backtrace *backtrace;
+    uint64_t owner; /* who acquired; see acquire_owner */
 } ledger;
 
 #define INLINE_PAYLOAD 352
@@ -153,7 +177,9 @@ struct task {
     outcome outcome;
     size_t scratch_size;
     uint32_t blocks;
-    _Atomic uint32_t holds; /* blocks that have not ended, and the release of an acquire */
+    _Atomic uint32_t
+        holds; /* blocks, nests, deferrals, an acquire's release, an event's signallers */
+    struct task_pause *pause;
 
     OWN_LINES ledger ledger;
 };
@@ -201,6 +227,14 @@ static inline bool task_is_done(const task *self)
     return load_acquire(&self->parked) & TASK_DONE;
 }
 
+/* One try at parking on a task whose `parked` was `*state`, and not done. */
+static inline bool task_try_park(task *later, task *earlier, uintptr_t *state)
+{
+    later->next_parked = untag(*state);
+    return atomic_compare_exchange_weak(&earlier->parked, state,
+                                        (uintptr_t)later | (*state & TAG_BITS));
+}
+
 static inline uint32_t task_signals(const task *self)
 {
     return load_acquire(&self->signals);
@@ -211,11 +245,16 @@ static inline uint32_t task_raise(task *self, uint32_t signals)
     return atomic_fetch_or(&self->signals, signals);
 }
 
-/* The caller frees it with g_free. */
-static inline char *task_describe(const task *self)
-{
-    return describe_task_facts(self->sched.id, self->kernel->name, self->ledger.file,
-                               self->ledger.line);
-}
+/* Such as "task 7 (gemm, submitted at a.c:12)". The caller frees it with g_free. */
+char *task_describe(const task *self);
+
+/* These follow the ancestry of a task that is unfinished, or whose domain is locked. */
+task *task_parent(const task *self);
+bool task_descends_from(const task *self, const task *ancestor);
+bool task_precedes(const task *a, const task *b);
+/* Whether it or an ancestor was cancelled. */
+bool task_is_doomed(const task *self);
+
+hd_task task_handle(task *self);
 
 #endif

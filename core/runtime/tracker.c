@@ -185,6 +185,12 @@ void tracker_tidy(tracker *self, const box *shape, cell_list *scratch)
     }
 }
 
+void tracker_compact(tracker *self)
+{
+    if (self->map && !collapse_if_alike(self))
+        cellmap_compact(self->map);
+}
+
 bool tracker_visit(tracker *self, const box *shape, history_visitor visit, void *context)
 {
     if (box_is_empty(shape))

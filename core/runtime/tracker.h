@@ -57,6 +57,9 @@ void tracker_prepare(tracker *self, const box *shape, bool *reshaped);
 /* After a submission that carved this box: joins what has become alike. */
 void tracker_tidy(tracker *self, const box *shape, cell_list *scratch);
 
+/* Joins all that is alike. */
+void tracker_compact(tracker *self);
+
 /* Calls `visit` for each history within a valid box, until it returns false. False if it did, or if
  * memory is short. `piece` is the bytes that have this history. */
 typedef bool (*history_visitor)(history *found, const box *piece, void *context);

@@ -1,64 +1,74 @@
-/* The program's threads waiting: for tasks, for an acquire, or for room in the window. */
+/* Threads waiting: the program's, which run tasks meanwhile, and kernels, which run descendants or
+ * give their worker up. */
 #ifndef HEDDLE_RUNTIME_WAIT_H
 #define HEDDLE_RUNTIME_WAIT_H
 
-#include "runtime.h"
+#include "frame.h"
 
 typedef struct waiter {
     hd_runtime *runtime;
-    task *target;            /* NULL to wait for room */
-    uint32_t or_signals;     /* any of these on the target will do as well as its end */
+    frame *frame; /* NULL for a thread of the program */
+    uint64_t deadline;
+    uint64_t owner; /* see acquire_owner */
+
+    task *const *targets; /* pinned; any one will do */
+    size_t count;         /* zero to wait for room in the window */
+    uint32_t or_signals;  /* any of these on a target will do as well as its end */
+    bool for_event, for_all_children;
+
     uint64_t finished;       /* for room: how many tasks should have finished in all... */
     uint64_t least_finished; /* ...and how many must */
     uint32_t countdown;
+
+    /* Under the park lock. */
+    bool ended;
     struct waiter *next;
 } waiter;
 
 static inline bool waiter_is_satisfied(const waiter *self)
 {
-    if (!self->target)
+    if (!self->count)
         return runtime_finished_count(self->runtime) >= self->finished;
-    return task_is_done(self->target) || (task_signals(self->target) & self->or_signals);
+    for (size_t i = 0; i < self->count; i++) {
+        if (task_is_done(self->targets[i]) || (task_signals(self->targets[i]) & self->or_signals))
+            return true;
+    }
+    return self->frame && self->for_event && task_is_doomed(self->frame->task);
 }
 
-/* The same between tasks, where reading the other workers' counters every time would cost too much.
+/* The same between tasks, where reading the other workers' counters each time would cost too much.
  */
 static inline bool waiter_may_stop(waiter *self)
 {
-    if (!self->target && self->countdown--)
+    if (!self->count && self->countdown--)
         return false;
     self->countdown = (uint32_t)MIN(self->runtime->options.window / 64, 15);
     return waiter_is_satisfied(self);
 }
 
-bool wait_is_anyone_waiting(hd_runtime *runtime);
-
 /* Deadlines are on clock_ns; zero only tries. */
-hd_status wait_for_all(hd_runtime *runtime, uint64_t deadline);
+uint64_t deadline_after(uint64_t timeout);
 
-/* The rest are called with the domain's lock, and let go of it while they wait. They fail only if
- * the wait does, never for the outcome of a task. */
+/* With no lock held. HD_OK once it is satisfied; after a time-out, the error is not yet set. */
+hd_status waiter_wait(waiter *self);
 
-/* The caller has pinned the target. */
-hd_status wait_for_task(hd_runtime *runtime, task *target, uint32_t or_signals, uint64_t deadline);
-/* For the tasks so far that use `buffer`, or for all if it is NULL. They are swept afterwards. */
-hd_status wait_for_earlier(hd_runtime *runtime, const hd_buffer *buffer, uint64_t deadline);
+/* Whether a thread of the program waits for something that has not happened. */
+bool wait_is_anyone_waiting(hd_runtime *runtime);
+/* Under a reproducible scheduler: whether a kernel that waited is to go on before anything starts.
+ */
+bool wait_kernel_has_turn(const worker *asker);
 
-/* Recycles finished tasks when that is worth it, and says whether the window is full. */
-bool window_check(hd_runtime *runtime);
-void window_hold(hd_runtime *runtime);
+/* await.c: waits for tasks. They fail only if the wait does, never for the outcome of a task. */
 
-/* Never waits. */
-static inline bool window_look(hd_runtime *runtime)
-{
-    return unlikely(load_relaxed(&runtime->domain.last_id) >= runtime->domain.check_at) &&
-           window_check(runtime);
-}
+/* The caller's own domain; refuses a kernel that may not block, unless it only tries. */
+hd_status domain_for_waiting(hd_runtime *runtime, uint64_t timeout, domain **found);
 
-static inline void window_admit(hd_runtime *runtime)
-{
-    while (window_look(runtime))
-        window_hold(runtime);
-}
+/* These two are called with the caller's domain locked, and unlock it while they wait. */
+hd_status wait_for_task(domain *home, task *pinned, uint32_t or_signals, uint64_t deadline);
+/* For the tasks so far that pass the filter. They are swept afterwards. */
+hd_status wait_for_earlier(domain *home, task_filter filter, uint64_t deadline);
+
+/* hd_wait_all, which does return a task's failure. */
+hd_status wait_for_all(domain *home, uint64_t deadline);
 
 #endif

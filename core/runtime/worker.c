@@ -3,7 +3,6 @@
 #include "error.h"
 #include "execute.h"
 #include "flow.h"
-#include "runtime.h"
 #include "wait.h"
 
 /* Each look for work takes cache lines from whoever is making it, so an idle worker looks seldom.
@@ -12,7 +11,24 @@
 /* After a thin batch it stays away longer, which lets the submitter run ahead undisturbed. */
 #define INTAKE_PAUSE_NS 2000
 
+/* Beyond this many kernels on one stack, the next gets another thread. */
+#define DEEPEST_STACK 48
+
 _Thread_local seat *current_seat;
+
+/* Other threads announce successors under the domain's lock, and a choice must not fall between two
+ * of them; nor may it race with a kernel that is about to go on. */
+static task *ask_reproducibly(worker *self)
+{
+    hd_runtime *runtime = self->agent.runtime;
+    spin_lock(&runtime->domain.lock);
+    hd_sched_task *next =
+        wait_kernel_has_turn(self)
+            ? NULL
+            : runtime->scheduler.next(runtime->scheduler_state, self->agent.index);
+    spin_unlock(&runtime->domain.lock);
+    return (task *)next;
+}
 
 ALWAYS_INLINE task *next_task(worker *self)
 {
@@ -21,6 +37,8 @@ ALWAYS_INLINE task *next_task(worker *self)
     task *next = own->kept;
     if (next)
         own->kept = NULL;
+    else if (unlikely(runtime->reproducible))
+        next = ask_reproducibly(self);
     else
         next = (task *)runtime->scheduler.next(runtime->scheduler_state, own->index);
     if (own->surplus == 1 && next == own->last_announced)
@@ -95,6 +113,16 @@ static bool take_in(worker *self)
     return true;
 }
 
+ALWAYS_INLINE void run_or_leave(seat *self, task *next)
+{
+    if (unlikely(next->traits & TRAIT_WAITS) && self->is_guest) {
+        self->worker->carried = next;
+        self->must_leave = true;
+    } else {
+        task_run(self, next);
+    }
+}
+
 /* Does one piece of work, if there is any. */
 ALWAYS_INLINE bool step(seat *self, bool may_take_in)
 {
@@ -111,8 +139,15 @@ ALWAYS_INLINE bool step(seat *self, bool may_take_in)
         return may_take_in && take_in(holder);
     if (unlikely(holder->searching || holder->idle_since))
         found_work(holder);
-    task_run(self, next);
+    run_or_leave(self, next);
     return true;
+}
+
+static uint64_t pause_between_looks(uint64_t now)
+{
+    for (uint64_t look_at = now + LOOK_EVERY_NS; now < look_at; now = clock_ns())
+        cpu_relax();
+    return now;
 }
 
 /* Spins for a while. True if there is a reason to go round again. */
@@ -134,9 +169,8 @@ static bool search(seat *self, waiter *waiting)
     uint64_t take_in_at = holder->intake_was_thin ? now + INTAKE_PAUSE_NS : now;
     holder->intake_was_thin = false;
     while (now < give_up && !load_relaxed(&runtime->park.stopping)) {
-        for (uint64_t look_at = now + LOOK_EVERY_NS; now < look_at; now = clock_ns())
-            cpu_relax();
-        if ((waiting ? waiter_is_satisfied(waiting) : load_relaxed(&holder->wanted)) ||
+        now = pause_between_looks(now);
+        if ((waiting && waiter_is_satisfied(waiting)) || load_relaxed(&holder->wanted) ||
             step(self, now >= take_in_at))
             return true;
     }
@@ -156,31 +190,39 @@ bool worker_try_sleep(worker *self)
         back_off(&rounds);
     if (last && runtime->scheduler.flush)
         runtime->scheduler.flush(runtime->scheduler_state);
-    self->carried = next_task(self);
+    if (!self->carried)
+        self->carried = next_task(self);
     bool work = self->carried || !intake_is_empty(&runtime->intake) ||
                 !intake_is_empty(&self->batch) || other_batch(self) || offers_are_open(self);
     return park_end_sleep(self, work);
 }
 
+static task *take_carried(worker *self)
+{
+    task *next = self->carried;
+    self->carried = NULL;
+    return next;
+}
+
 static bool work(seat *self, waiter *waiting)
 {
+    worker *holder = self->worker;
     for (;;) {
-        worker *holder = self->worker;
-        if (unlikely(holder->carried)) {
-            task *next = holder->carried;
-            holder->carried = NULL;
+        if (unlikely(holder->carried) && !self->must_leave) {
             found_work(holder);
-            task_run(self, next);
+            run_or_leave(self, take_carried(holder));
         }
-        if (waiting ? waiter_may_stop(waiting) : unlikely(load_relaxed(&holder->wanted))) {
+        if (unlikely(load_relaxed(&holder->wanted)) ||
+            (waiting && (self->must_leave || waiter_may_stop(waiting)))) {
             agent_share_surplus(&holder->agent, NULL);
             stop_searching(holder, true);
             begin_idle(holder);
             if (!waiting)
-                park_stand_by(holder);
+                park_yield(holder);
             return waiting != NULL;
         }
-        if (likely(step(self, !holder->intake_was_thin || waiting)) || search(self, waiting))
+        if (unlikely(holder->carried) || likely(step(self, !holder->intake_was_thin || waiting)) ||
+            search(self, waiting))
             continue;
         if (worker_try_sleep(holder))
             return false;
@@ -189,9 +231,76 @@ static bool work(seat *self, waiter *waiting)
 
 bool worker_work(worker *self, waiter *waiting)
 {
-    seat held = {self, error_counter(), current_seat};
+    seat held = {.worker = self,
+                 .errors = error_counter(),
+                 .outer = current_seat,
+                 .is_guest = waiting != NULL};
     current_seat = &held;
-    bool satisfied = work(&held, waiting);
+    bool still_held = work(&held, waiting);
     current_seat = held.outer;
+    return still_held;
+}
+
+/* The waiting kernel cannot go on before what runs above it returns. That is harmless for a task
+ * that it waits for anyway, and for any descendant while there is no event for that one to block
+ * on. */
+static bool may_run_on_stack(const waiter *waiting, const task *next)
+{
+    const task *target = waiting->targets[0];
+    if (waiting->count == 1 && (next == target || task_descends_from(next, target)))
+        return true;
+    return task_descends_from(next, waiting->frame->task) &&
+           (!(next->traits & TRAIT_WAITS) || waiting->for_all_children ||
+            !atomic_load(&waiting->runtime->open_events));
+}
+
+static bool help(seat *self, const waiter *waiting)
+{
+    worker *holder = self->worker;
+    uint64_t give_up = 0;
+    while (!waiter_is_satisfied(waiting)) {
+        if (load_relaxed(&holder->wanted))
+            return false;
+        task *next = holder->carried ? take_carried(holder) : next_task(holder);
+        if (next && !may_run_on_stack(waiting, next)) {
+            holder->carried = next;
+            return false;
+        }
+        if (next) {
+            worker_end_idle(holder);
+            task_run(self, next);
+            give_up = 0;
+            continue;
+        }
+        uint64_t now = clock_ns();
+        if (!give_up)
+            give_up = add_saturating(now, waiting->runtime->options.spin_ns);
+        if (now >= give_up || !intake_is_empty(&holder->batch) ||
+            !intake_is_empty(&waiting->runtime->intake) || offers_are_open(holder))
+            return false;
+        begin_idle(holder);
+        pause_between_looks(now);
+    }
+    return true;
+}
+
+bool worker_help(const waiter *waiting)
+{
+    const seat *below = waiting->frame->seat;
+    if (below->depth == DEEPEST_STACK)
+        return false;
+    seat held = {.worker = below->worker,
+                 .errors = below->errors,
+                 .outer = current_seat,
+                 .depth = below->depth + 1};
+    current_seat = &held;
+    bool satisfied = help(&held, waiting);
+    current_seat = held.outer;
+    agent_share_surplus(&held.worker->agent, NULL);
     return satisfied;
+}
+
+void worker_resume(worker *self)
+{
+    found_work(self);
 }

@@ -1,5 +1,6 @@
-/* A worker is the right to run one block at a time on one engine. Its own thread normally holds
- * it; a waiting thread of the program may borrow it. */
+/* A worker is the right to run one block at a time on one engine. One of its own threads normally
+ * holds it; a waiting thread of the program may borrow it. It gets another thread whenever a kernel
+ * blocks in a wait, and that kernel takes it back before it goes on. */
 #ifndef HEDDLE_RUNTIME_WORKER_H
 #define HEDDLE_RUNTIME_WORKER_H
 
@@ -28,7 +29,14 @@ typedef enum worker_state {
 typedef struct offer {
     _Atomic uint64_t ticket; /* the offer's number above, the blocks unclaimed below */
     _Atomic(task *) task;
+    atomic_bool waits;
 } offer;
+
+/* For operands and scratch. */
+typedef struct arena {
+    void *memory;
+    size_t size;
+} arena;
 
 typedef struct worker {
     agent agent;
@@ -41,39 +49,56 @@ typedef struct worker {
     task *carried;  /* taken from the scheduler by a holder that could not run it */
     uint64_t idle_since;
     bool intake_was_thin;
-    void *arena; /* operands and scratch */
-    size_t arena_size;
-    _Atomic(task *) running;
+    arena arena;
+    _Atomic uint64_t running_id; /* for dumps; zero between tasks */
+    _Atomic(const hd_kernel *) running_kernel;
 
     OWN_LINES offer offer;
     intake batch;
 
     /* Changed under the park lock. */
     OWN_LINES _Atomic worker_state state;
-    atomic_bool wanted; /* a held submitter asks to borrow it */
-    bool lent, napping, has_thread;
+    atomic_bool wanted; /* by a held submitter, or by a kernel that is to go on */
+    bool held, lent, napping;
+    uint32_t idle_threads, resumers;
     uint64_t alarm; /* when the scheduler wants it woken, or HD_FOREVER */
     pthread_cond_t signal;
-    pthread_t thread;
 } worker;
 
 /* A thread's hold on a worker. */
 typedef struct seat {
     worker *worker;
     const unsigned *errors; /* this thread's error counter */
-    struct seat *outer;     /* a kernel may wait on another runtime, and so work for it */
+    struct seat *outer;     /* a kernel that waits may run others, of any runtime */
+    struct frame *frame;    /* the kernel that it runs; stale between tasks */
+    unsigned depth;
+    bool is_guest;   /* a thread of the program */
+    bool must_leave; /* a guest has met work that it may not do */
 } seat;
 
 extern _Thread_local seat *current_seat;
 
 struct waiter;
 
-/* Runs tasks until the worker has gone to sleep or to standby (false), or until the waiter, which
- * may be NULL, is satisfied (true; the caller then still holds the worker). */
+/* Runs tasks. False once the worker is asleep or another's. A guest, which has a waiter, may also
+ * stop while it holds the worker, and then gets true. */
 bool worker_work(worker *self, struct waiter *waiter);
+
+/* Runs descendants on the stack of a kernel that waits. False if the waiter had better give the
+ * worker up. */
+bool worker_help(const struct waiter *waiting);
+
+/* For a kernel that has taken its worker back. */
+void worker_resume(worker *self);
 
 /* Tries to put it to sleep. False if there is work after all; the caller then still holds it. */
 bool worker_try_sleep(worker *self);
+
+static inline void worker_show_running(worker *self, const task *running)
+{
+    store_release(&self->running_kernel, running->kernel);
+    store_relaxed(&self->running_id, running->sched.id);
+}
 
 static inline void worker_end_idle(worker *self)
 {

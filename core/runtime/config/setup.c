@@ -3,6 +3,8 @@
 #include "error.h"
 #include "instance.h"
 
+#include <signal.h>
+
 /* To add an option: a row here, a line in read_runtime_options, and a field in runtime_options. */
 static const hd_option runtime_rows[] = {
     HD_OPTION("window", HD_OPTION_INT, "1024", .min = 1, .max = 1 << 24,
@@ -14,16 +16,29 @@ static const hd_option runtime_rows[] = {
     HD_OPTION("seed", HD_OPTION_INT, "1", .help = "given to the scheduler"),
     HD_OPTION("deterministic", HD_OPTION_BOOL, "false",
               .help = "fixes the order of commute and reduce tasks"),
+    HD_OPTION("check_access", HD_OPTION_BOOL, "false",
+              .help = "fails a kernel that writes what it did not declare; slow"),
+    HD_OPTION("backtraces", HD_OPTION_BOOL, "false",
+              .help = "keeps where each task was submitted from, for dumps and stall reports"),
+    HD_OPTION("dump_signal", HD_OPTION_CHOICE, "none", .choices = "none|USR1|USR2",
+              .help = "the signal that prints the unfinished tasks"),
+    HD_OPTION("stall_graph", HD_OPTION_TEXT, "",
+              .help = "a file that gets each stall report or signalled dump as Graphviz"),
 };
 
 static runtime_options read_runtime_options(const hd_host *host)
 {
+    static const int signals[] = {0, SIGUSR1, SIGUSR2};
     return (runtime_options){
         .window = (uint64_t)host->option_int(host, "window"),
         .spin_ns = (uint64_t)host->option_int(host, "spin"),
         .stall_timeout_ns = (uint64_t)host->option_int(host, "stall_timeout"),
         .seed = (uint64_t)host->option_int(host, "seed"),
         .deterministic = host->option_int(host, "deterministic"),
+        .check_access = host->option_int(host, "check_access"),
+        .backtraces = host->option_int(host, "backtraces"),
+        .dump_signal = signals[host->option_int(host, "dump_signal")],
+        .stall_graph = host->option_text(host, "stall_graph"),
     };
 }
 

@@ -15,6 +15,10 @@ typedef struct runtime_options {
     uint64_t stall_timeout_ns;
     uint64_t seed;
     bool deterministic;
+    bool check_access;
+    bool backtraces;
+    int dump_signal;         /* or 0 */
+    const char *stall_graph; /* a path, or ""; the setup owns it */
 } runtime_options;
 
 typedef struct plugin {

@@ -24,6 +24,7 @@ typedef struct debug {
     uint32_t busy;       /* the worker that has the one task, or HD_NO_WORKER */
     uint64_t quiet_at;   /* when the program will have been quiet for long enough */
     uint64_t alarm;
+    bool was_waiting;
 } debug;
 
 /* The finaliser of SplitMix64. */
@@ -34,11 +35,11 @@ static uint64_t scramble(uint64_t value)
     return value ^ (value >> 31);
 }
 
-static uint64_t rank(const debug *self, const hd_sched_task *task)
+static bool runs_before(const debug *self, const hd_sched_task *a, const hd_sched_task *b)
 {
     if (self->order == RANDOM)
-        return scramble(scramble(self->seed) + task->id);
-    return self->order == REVERSE ? ~task->id : task->id;
+        return scramble(scramble(self->seed) + a->id) < scramble(scramble(self->seed) + b->id);
+    return self->host->precedes(self->host, a, b) == (self->order == SUBMISSION);
 }
 
 static hd_sched_task *meld(const debug *self, hd_sched_task *a, hd_sched_task *b)
@@ -46,7 +47,7 @@ static hd_sched_task *meld(const debug *self, hd_sched_task *a, hd_sched_task *b
     hd_sched_task *root = NULL;
     hd_sched_task **place = &root;
     while (a && b) {
-        hd_sched_task *first = rank(self, a) < rank(self, b) ? a : b;
+        hd_sched_task *first = runs_before(self, a, b) ? a : b;
         b = first == a ? b : a;
         a = first->own.pointer;
         first->own.pointer = first->link;
@@ -105,9 +106,15 @@ static uint32_t debug_ready(void *state, hd_sched_task *task, uint32_t worker)
 
 static bool may_go(debug *self, uint32_t worker)
 {
-    if (self->order == SUBMISSION || self->host->program_waits(self->host))
+    if (self->order == SUBMISSION)
         return true;
     uint64_t now = self->host->now(self->host);
+    /* However long a wait was, the program has not been quiet until some time after it. */
+    if (self->was_waiting)
+        self->quiet_at = now + self->patience;
+    self->was_waiting = self->host->program_waits(self->host);
+    if (self->was_waiting)
+        return true;
     if (now >= self->quiet_at)
         return true;
     if (self->alarm <= now) {

@@ -1,0 +1,41 @@
+#include "cancel.h"
+
+#include "error.h"
+#include "event.h"
+
+void task_cancel(task *live)
+{
+    if (live->ledger.chores & CHORE_CANCELLED)
+        return;
+    live->ledger.chores |= CHORE_CANCELLED;
+    atomic_fetch_add(&live->kernel->runtime->cancelling, 1);
+    task_raise(live, SIGNAL_CANCELLED);
+}
+
+void cancellation_spread(hd_runtime *runtime)
+{
+    spin_lock(&runtime->domain.lock);
+    pauses_interrupt(runtime);
+    spin_unlock(&runtime->domain.lock);
+    park_tell_waiters(&runtime->park);
+}
+
+hd_status hd_cancel(hd_runtime *runtime, hd_task handle)
+{
+    domain *home;
+    hd_status status = runtime_check(runtime);
+    if (status || (status = domain_of_handle(runtime, handle, &home)))
+        return status;
+    if (home->kind == DOMAIN_EVENTS)
+        return error_set(HD_INVALID, "an event cannot be cancelled; its signaller can fail it");
+    failure *cause;
+    spin_lock(&home->lock);
+    task *live = domain_resolve(home, handle, &cause);
+    bool unfinished = live && !task_is_done(live);
+    if (unfinished)
+        task_cancel(live);
+    spin_unlock(&home->lock);
+    if (unfinished)
+        cancellation_spread(runtime);
+    return HD_OK;
+}

@@ -1,0 +1,19 @@
+/* `runtime.check_access`. Kernels take turns, and each one's buffers are compared before and after;
+ * a change that it did not declare fails it, and is undone. */
+#ifndef HEDDLE_RUNTIME_CHECKER_H
+#define HEDDLE_RUNTIME_CHECKER_H
+
+#include "frame.h"
+
+/* These four do nothing unless the option is set. */
+void checker_init(hd_runtime *runtime);
+void checker_free(hd_runtime *runtime);
+/* From now until it ends, other threads may write the task's regions, behind any kernel's back. */
+void checker_allow_outside(task *writer);
+void checker_forget(const task *writer);
+
+/* Around each stretch in which a kernel runs. */
+void checker_enter(frame *running);
+void checker_exit(frame *running);
+
+#endif

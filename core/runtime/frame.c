@@ -1,0 +1,96 @@
+#include "frame.h"
+
+#include "checker.h"
+#include "error.h"
+#include "event.h"
+#include "flow.h"
+#include "nest.h"
+
+hd_status frame_of_call(const hd_call *call, const char *function, frame **found)
+{
+    const seat *held = current_seat;
+    while (held && (!call || (const hd_call *)held->frame != call))
+        held = held->outer;
+    if (!held || held->frame->is_reducer)
+        return error_set(HD_INVALID,
+                         "%s is for a task's kernel to call, on its own thread, with its own call",
+                         function);
+    *found = held->frame;
+    return runtime_check(held->worker->agent.runtime);
+}
+
+void frame_hold_task(frame *self)
+{
+    if (!self->counted) {
+        self->counted = true;
+        store_relaxed(&self->task->holds, 1);
+    }
+    atomic_fetch_add(&self->task->holds, 1);
+    task_raise(self->task, SIGNAL_LINGERS);
+}
+
+void frame_start_clock(frame *self)
+{
+    self->began = profile_begin(&self->seat->worker->agent, HD_PROFILE_RUN);
+}
+
+void frame_stop_clock(frame *self)
+{
+    if (!self->began)
+        return;
+    agent *source = &self->seat->worker->agent;
+    uint64_t end = profile_now(source, self->began);
+    profile_emit(source, self->call.block || self->continues ? HD_PROFILE_BLOCK : HD_PROFILE_RUN,
+                 self->task->kernel->index, self->call.task, self->began, end);
+    self->continues = true;
+    if (unlikely(end >= source->next_sample) && profiling(source, HD_PROFILE_QUEUE))
+        profile_sample_queue(source, end);
+}
+
+void frame_enter(frame *self)
+{
+    worker *holder = self->seat->worker;
+    worker_show_running(holder, self->task);
+    if (holder->agent.runtime->checker)
+        checker_enter(self);
+    frame_start_clock(self);
+}
+
+void frame_exit(frame *self)
+{
+    worker *holder = self->seat->worker;
+    frame_stop_clock(self);
+    if (holder->agent.runtime->checker)
+        checker_exit(self);
+    store_relaxed(&holder->running_id, 0);
+}
+
+void frame_finish(frame *self)
+{
+    agent *own = &self->seat->worker->agent;
+    if (self->pause && pause_suspend(self))
+        return;
+    if (self->nest)
+        nest_close(self->nest, own);
+    task_let_go(own, self->task);
+}
+
+bool hd_cancel_requested(const hd_call *call)
+{
+    return call && task_is_doomed(((const frame *)call)->task);
+}
+
+hd_runtime *hd_call_runtime(const hd_call *call)
+{
+    return call ? ((const frame *)call)->task->kernel->runtime : NULL;
+}
+
+hd_region hd_call_region(const hd_call *call, size_t operand)
+{
+    const frame *running = (const frame *)call;
+    if (!call || running->is_reducer || operand >= call->operand_count)
+        return hd_whole(NULL);
+    const use *one = &task_uses(running->task)[operand];
+    return one->detail ? region_of_box(one->buffer->real, &task_detail(running->task, one)->shape)
+                       : hd_whole(one->buffer->real);
+}

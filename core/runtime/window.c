@@ -1,0 +1,43 @@
+#include "window.h"
+
+/* Finished tasks are recycled in batches of about this many, and looked for at least this often. */
+#define SWEEP_BATCH 256
+#define CHECK_EVERY 1024
+
+/* The room that a held submitter waits for. Long strides make for few sweeps, and the quarter that
+ * is left keeps the workers busy meanwhile. */
+static uint64_t window_stride(const hd_runtime *runtime)
+{
+    return runtime->options.window - runtime->options.window / 4;
+}
+
+bool window_check(hd_runtime *runtime)
+{
+    domain *top = &runtime->domain;
+    uint64_t in_flight = runtime_in_flight(runtime);
+    /* A sweep reads every live task, so it waits until half of them have finished. */
+    if (top->live.count >= in_flight + MAX(in_flight, MIN(SWEEP_BATCH, window_stride(runtime))))
+        domain_sweep(top);
+    if (in_flight + window_stride(runtime) < top->window_size)
+        top->window_size = MAX(runtime->options.window, in_flight + window_stride(runtime));
+    if (in_flight >= top->window_size)
+        return true;
+    top->check_at = load_relaxed(&top->submitted) + MIN(top->window_size - in_flight, CHECK_EVERY);
+    return false;
+}
+
+void window_hold(hd_runtime *runtime)
+{
+    domain *top = &runtime->domain;
+    uint64_t full_at = load_relaxed(&top->submitted) - top->window_size;
+    waiter self = {.runtime = runtime,
+                   .deadline = HD_FOREVER,
+                   .finished = full_at + window_stride(runtime),
+                   .least_finished = full_at + 1};
+    spin_unlock(&top->lock);
+    hd_status status = waiter_wait(&self);
+    spin_lock(&top->lock);
+    /* Nothing can run, so only more submissions can lead anywhere. */
+    if (status == HD_STALLED)
+        top->window_size = runtime_in_flight(runtime) + window_stride(runtime);
+}
