@@ -29,8 +29,19 @@ static void print_joined(const json_t *texts, const char *separator)
 static void print_number(const char *label, const json_t *object, const char *key)
 {
     const json_t *number = json_object_get(object, key);
-    if (json_is_number(number))
-        printf("%s%.15g", label, json_number_value(number));
+    if (json_is_integer(number))
+        printf("%s%" JSON_INTEGER_FORMAT, label, json_integer_value(number));
+    else if (json_is_real(number))
+        printf("%s%.15g", label, json_real_value(number));
+}
+
+static void print_bounds(const json_t *option)
+{
+    print_number(" from ", option, "min");
+    print_number(" to ", option, "max");
+    bool bounded = json_object_get(option, "min") || json_object_get(option, "max");
+    if (bounded && g_str_equal(text_at(option, "type"), "duration"))
+        printf(" ns");
 }
 
 static void print_option(const json_t *option)
@@ -38,8 +49,7 @@ static void print_option(const json_t *option)
     const json_t *choices = json_object_get(option, "choices");
     printf("  option %s: %s", text_at(option, "name"), choices ? "" : text_at(option, "type"));
     print_joined(choices, "|");
-    print_number(" from ", option, "min");
-    print_number(" to ", option, "max");
+    print_bounds(option);
     printf(", default \"%s\"\n", text_at(option, "default"));
     print_indented(4, text_at(option, "help"));
 }

@@ -44,5 +44,15 @@ echo 'devices = { plugin = "absent"; count = 7; };' >slot.conf
 exits 1 heddle info -c slot.conf absent --json
 has out '"usable": false, "problem": "no board in slot 7"'
 
+# Bounds are written as a configuration would take them.
+exits 0 heddle info debug
+has out 'seed: int from 0 to 9000000000000000,' 'patience: duration from 0 to 86400000000000 ns,'
+
+version=$(heddle --version)
+for profiler in stats trace; do
+    exits 0 heddle info "$profiler"
+    has out "profiler $profiler ${version##* }:"
+done
+
 refuses 'did you mean "double"' info duoble
 refuses '--timeout must be' info --timeout 0

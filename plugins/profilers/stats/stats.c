@@ -61,6 +61,6 @@ static const hd_profiler_table slots = {
     .consume = stats_consume,
 };
 
-HD_PLUGIN(.kind = "profiler", .name = "stats", .version = "1.0",
+HD_PLUGIN(.kind = "profiler", .name = "stats", .version = PACKAGE_VERSION,
           .summary = "time per kernel, worker utilisation and the runtime's overhead",
           HD_OPTIONS(options), .table = &slots);

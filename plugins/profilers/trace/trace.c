@@ -67,6 +67,6 @@ static const hd_profiler_table slots = {
     .consume = trace_consume,
 };
 
-HD_PLUGIN(.kind = "profiler", .name = "trace", .version = "1.0",
+HD_PLUGIN(.kind = "profiler", .name = "trace", .version = PACKAGE_VERSION,
           .summary = "a timeline of tasks and dependencies, for Perfetto or chrome://tracing",
           HD_OPTIONS(options), .table = &slots);
