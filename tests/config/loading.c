@@ -85,8 +85,9 @@ static void other_minor_versions_run_tasks(G_GNUC_UNUSED void **state)
     hd_runtime *runtime = NULL;
     hd_kernel *kernel = NULL;
     assert_int_equal(open_text(text, &runtime), HD_OK);
-    assert_int_equal(hd_kernel_create(runtime, &(hd_kernel_desc){"note", note_device}, &kernel),
-                     HD_OK);
+    assert_int_equal(
+        hd_kernel_create(runtime, &(hd_kernel_desc){.name = "note", .cpu = note_device}, &kernel),
+        HD_OK);
     for (uint32_t worker = 0; worker < 2; worker++) {
         uint32_t device = UINT32_MAX;
         uint32_t *result = &device;

@@ -57,8 +57,10 @@ static void start_with(program *self, const char *stats, const char *trace)
 {
     *self = (program){0};
     assert_ok(try_open(&self->runtime, stats, trace));
-    assert_ok(hd_kernel_create(self->runtime, &(hd_kernel_desc){"add", add}, &self->add));
-    assert_ok(hd_kernel_create(self->runtime, &(hd_kernel_desc){"broken", broken}, &self->broken));
+    assert_ok(
+        hd_kernel_create(self->runtime, &(hd_kernel_desc){.name = "add", .cpu = add}, &self->add));
+    assert_ok(hd_kernel_create(self->runtime, &(hd_kernel_desc){.name = "broken", .cpu = broken},
+                               &self->broken));
     hd_buffer **buffers[] = {&self->a, &self->b, &self->c};
     for (size_t i = 0; i < G_N_ELEMENTS(buffers); i++)
         assert_ok(hd_buffer_wrap(self->runtime, &self->values[i], sizeof(uint64_t), buffers[i]));

@@ -27,7 +27,7 @@ static hd_status try_use(const rig *on, hd_use use)
 static void a_refusal_names_the_submission(void **state)
 {
     const rig *on = *state;
-    hd_task untouched = {NULL, 77};
+    hd_task untouched = {.id = 77};
     hd_task_desc desc = {.kernel = on->increment,
                          HD_USES(hd_read(on->counter), hd_read(hd_range(on->counter, 4, 5)))};
     assert_refused(hd_submit_sized(on->runtime, sizeof desc, "caller.c", 12, &desc, &untouched),

@@ -76,7 +76,7 @@ hd_runtime *open_runtime(const char *scheduler, unsigned workers, const char *op
 hd_kernel *make_kernel(hd_runtime *runtime, const char *name, hd_cpu_function body)
 {
     hd_kernel *kernel = NULL;
-    assert_ok(hd_kernel_create(runtime, &(hd_kernel_desc){name, body}, &kernel));
+    assert_ok(hd_kernel_create(runtime, &(hd_kernel_desc){.name = name, .cpu = body}, &kernel));
     return kernel;
 }
 

@@ -191,7 +191,7 @@ typedef struct hd_task_desc {
 
 /* Submits a task; `task` may be NULL. A refused task leaves no trace. While the window is full a
  * thread that is not in a kernel waits, and may run tasks meanwhile. `file` may be NULL, and
- * otherwise must outlive the task. */
+ * otherwise must outlive the runtime. */
 HD_EXPORT HD_MUST_CHECK hd_status hd_submit_sized(hd_runtime *runtime, size_t desc_size,
                                                   const char *file, int line,
                                                   const hd_task_desc *desc, hd_task *task);
@@ -222,8 +222,8 @@ HD_EXPORT HD_MUST_CHECK hd_status hd_wait_any(hd_runtime *runtime, const hd_task
                                               size_t count, uint64_t timeout, size_t *index);
 
 /* Waits for every task submitted so far; in a kernel, for its children, whose failure then no
- * longer fails the parent, though the bytes stay spoiled. Returns the earliest failure that no
- * finished hd_wait_all has returned yet. */
+ * longer fails the parent, though the bytes stay spoiled. Returns the earliest failure among the
+ * tasks that no earlier hd_wait_all covered, preferring a cause that none has returned. */
 HD_EXPORT HD_MUST_CHECK hd_status hd_wait_all(hd_runtime *runtime, uint64_t timeout);
 
 typedef enum hd_dump_format {
