@@ -54,8 +54,11 @@ job job_parse(int argc, char **argv, const char *variants)
         if (!is_listed(*word, variants))
             die("unknown variant '%s'; this program has: %s", *word, variants);
     if (job_has(&self, "replay")) {
-        self.rounds = (self.tasks - 1) / GRAPH_TASKS + 1;
-        self.tasks = GRAPH_TASKS;
+        uint64_t graph_tasks = job_has(&self, "large") ? LARGE_GRAPH_TASKS : GRAPH_TASKS;
+        self.rounds = (self.tasks - 1) / graph_tasks + 1;
+        self.tasks = graph_tasks;
+    } else if (job_has(&self, "large")) {
+        die("the variant 'large' needs 'replay'");
     }
     return self;
 }

@@ -15,8 +15,9 @@ extern "C" {
 
 enum {
     THREADS = 2,
-    WINDOW = 1024,     /* tasks in flight, for peers that submit as they go */
-    GRAPH_TASKS = 1024 /* in a graph that is built once and replayed */
+    WINDOW = 1024,             /* tasks in flight, for peers that submit as they go */
+    GRAPH_TASKS = 1024,        /* in a graph that is built once and replayed */
+    LARGE_GRAPH_TASKS = 262144 /* the same, with the variant "large" */
 };
 
 typedef struct job {

@@ -1,8 +1,11 @@
-/* The patterns on Heddle, in whatever configuration hd_open finds. Each cell is a buffer, or with
- * the variant "boxes" a tile of one matrix. */
+/* The patterns on Heddle, in whatever configuration hd_open finds. Each cell is a buffer. Variants:
+ *   boxes   each cell is a tile of one matrix instead
+ *   replay  record a graph once and replay it many times
+ *   large   with `replay`, a graph of LARGE_GRAPH_TASKS */
 #include "job.h"
 #include "must.h"
 
+#include <heddle/graph.h>
 #include <stdlib.h>
 
 enum {
@@ -20,23 +23,60 @@ static hd_status mix_operands(const hd_call *call)
     return HD_OK;
 }
 
-/* Every task is described afresh, as a program would. */
-static void run(job *self, hd_runtime *runtime, const hd_region *regions)
+/* Every task is described afresh, as a program would. `record` is NULL to run them. */
+static void submit_all(const job *self, hd_runtime *runtime, hd_kernel *kernel,
+                       const hd_region *regions, hd_graph *record)
 {
-    hd_kernel *kernel = NULL;
-    must(hd_kernel_create(runtime, &(hd_kernel_desc){.name = "mix", .cpu = mix_operands}, &kernel));
-
-    job_start(self);
     const step *task = self->work.steps;
     for (uint64_t i = 0; i < self->tasks; i++, task = step_after(&self->work, task)) {
         hd_use uses[1 + MAX_INPUTS];
         uses[0] = hd_readwrite(regions[task->output]);
         for (uint32_t k = 0; k < task->input_count; k++)
             uses[1 + k] = hd_read(regions[task->inputs[k]]);
-        hd_task_desc desc = {
-            .kernel = kernel, .uses = uses, .use_count = 1 + task->input_count, HD_ARGS(&i)};
+        hd_task_desc desc = {.kernel = kernel,
+                             .uses = uses,
+                             .use_count = 1 + task->input_count,
+                             HD_ARGS(&i),
+                             .record = record};
         must(hd_submit(runtime, &desc, NULL));
     }
+}
+
+/* As for the peers, building is not timed, and each round ends before the next is started. */
+static void replay(job *self, hd_runtime *runtime, hd_kernel *kernel, const hd_region *regions)
+{
+    size_t count = job_has(self, "boxes") ? 1 : self->work.cell_count;
+    hd_buffer **buffers = allocate(count * sizeof(hd_buffer *));
+    for (size_t i = 0; i < count; i++)
+        buffers[i] = regions[i].buffer;
+    hd_graph *graph = NULL;
+    must(hd_graph_begin(runtime, &(hd_graph_desc){.buffers = buffers, .buffer_count = count},
+                        &graph));
+    submit_all(self, runtime, kernel, regions, graph);
+    must(hd_graph_end(graph));
+
+    hd_replay_desc desc = {.graph = graph, .buffers = buffers, .buffer_count = count};
+    job_start(self);
+    for (uint64_t round = 0; round < self->rounds; round++) {
+        hd_task task;
+        must(hd_replay(runtime, &desc, &task));
+        must(hd_wait(runtime, task, HD_FOREVER));
+    }
+    job_stop(self);
+    hd_graph_drop(graph);
+    free(buffers);
+}
+
+static void run(job *self, hd_runtime *runtime, const hd_region *regions)
+{
+    hd_kernel *kernel = NULL;
+    must(hd_kernel_create(runtime, &(hd_kernel_desc){.name = "mix", .cpu = mix_operands}, &kernel));
+    if (job_has(self, "replay")) {
+        replay(self, runtime, kernel, regions);
+        return;
+    }
+    job_start(self);
+    submit_all(self, runtime, kernel, regions, NULL);
     must(hd_wait_all(runtime, HD_FOREVER));
     job_stop(self);
 }
@@ -80,7 +120,7 @@ static void run_on_boxes(job *self, hd_runtime *runtime, hd_region *regions)
 
 int main(int argc, char **argv)
 {
-    job self = job_parse(argc, argv, "boxes");
+    job self = job_parse(argc, argv, "boxes replay large");
     hd_region *regions = allocate(self.work.cell_count * sizeof *regions);
     hd_runtime *runtime = NULL;
     must(hd_open(NULL, &runtime));

@@ -3,7 +3,7 @@
 import functools
 import json
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import peers
@@ -18,29 +18,39 @@ GUEST = str(PROGRAMS / "guest")
 CHOLESKY = Path(".libs/heddle/examples/cholesky")
 
 HEDDLE = Runtime("Heddle", "heddle", (Variant(TASKS),))
-OWN_RUNTIMES = (HEDDLE,)
+REPLAY = Runtime("Heddle, replay", "heddle-graph", (Variant(TASKS, ("replay",)),))
+OWN_RUNTIMES = (HEDDLE, REPLAY)
+LARGE_GRAPH_TASKS = 262_144
 
 
 @dataclass(frozen=True)
 class Rivalry:
-    """`own` may take `limit` times what the best runtime of a family takes."""
+    """The best runtime of the family `own` may take `limit` times what the best of `rival` does."""
 
-    own: Runtime
-    family: str
+    own: str
+    rival: str
     label: str
     limit: float
 
     def target(self, what: str, figures: dict[Runtime, float]) -> Target:
-        rivals = [figure for runtime, figure in figures.items() if runtime.family == self.family]
+        def best(family: str) -> float | None:
+            return min((figures[each] for each in figures if each.family == family), default=None)
+
         name = f"{what}, against {self.label}"
-        return Target(name, "ns", figures.get(self.own), min(rivals, default=None), self.limit)
+        return Target(name, "ns", best(self.own), best(self.rival), self.limit)
 
 
+REPLAY_RIVALRY = Rivalry("heddle-graph", "taskflow-graph", "Taskflow's graph", 0.6)
 OVERHEAD_RIVALRIES = (
-    Rivalry(HEDDLE, "openmp", "the fastest OpenMP", 0.33),
-    Rivalry(HEDDLE, "taskflow", "Taskflow", 0.8),
+    Rivalry("heddle", "openmp", "the fastest OpenMP", 0.33),
+    Rivalry("heddle", "taskflow", "Taskflow", 0.8),
+    REPLAY_RIVALRY,
 )
-GRAIN_RIVALRIES = (Rivalry(HEDDLE, "taskflow", "Taskflow", 1.0),)
+GRAIN_RIVALRIES = (
+    Rivalry("heddle", "taskflow", "Taskflow", 1.0),
+    Rivalry("heddle-graph", "taskflow-graph", "Taskflow's graph", 1.0),
+    Rivalry("heddle-graph", "tbb-graph", "oneTBB's graph", 1.0),
+)
 
 
 @dataclass
@@ -63,13 +73,15 @@ def fastest_variants(runner: Runner, runtime: Runtime, pattern: str) -> Iterable
     return sorted(trials, key=lambda each: trials[each].median("task_ns"))[:FINALISTS]
 
 
-def time_pattern(bench: Bench, pattern: str) -> dict[Runtime, tuple[Variant, Samples]]:
+def time_pattern(
+    runner: Runner, runtimes: Sequence[Runtime], pattern: str
+) -> dict[Runtime, tuple[Variant, Samples]]:
     commands = {
         (runtime, variant): variant.command(pattern, runtime.tasks)
-        for runtime in bench.runtimes
-        for variant in fastest_variants(bench.runner, runtime, pattern)
+        for runtime in runtimes
+        for variant in fastest_variants(runner, runtime, pattern)
     }
-    results = bench.runner.interleave(commands)
+    results = runner.interleave(commands)
     best: dict[Runtime, tuple[Variant, Samples]] = {}
     for runtime, variant in sorted(results, key=lambda key: results[key].median("task_ns")):
         best.setdefault(runtime, (variant, results[runtime, variant]))
@@ -81,19 +93,36 @@ def spread(samples: Samples, key: str) -> list[str]:
     return [amount(samples.median(key)), f"{amount(min(values))} to {amount(max(values))}"]
 
 
-def overhead(bench: Bench) -> list[Target]:
+def compare_empty_tasks(
+    bench: Bench, runtimes: Sequence[Runtime], rivalries: Sequence[Rivalry], remark: str = ""
+) -> list[Target]:
     targets = []
     for pattern in bench.patterns:
-        best = time_pattern(bench, pattern)
+        best = time_pattern(bench.runner, runtimes, pattern)
         rows = []
-        for runtime in bench.runtimes:
+        for runtime in runtimes:
             variant, runs = best[runtime]
             shares = runs.shares("task_ns")
             rows.append([runtime.name, *spread(runs, "task_ns"), shares, str(variant)])
-        print_table((f"Empty tasks: {pattern}", "ns", "range", "% by thread", "variant"), rows)
+        what = pattern + remark
+        print_table((f"Empty tasks: {what}", "ns", "range", "% by thread", "variant"), rows)
         times = {runtime: runs.median("task_ns") for runtime, (_, runs) in best.items()}
-        targets += [rivalry.target(pattern, times) for rivalry in OVERHEAD_RIVALRIES]
+        targets += [rivalry.target(what, times) for rivalry in rivalries]
     return targets
+
+
+def overhead(bench: Bench) -> list[Target]:
+    return compare_empty_tasks(bench, bench.runtimes, OVERHEAD_RIVALRIES)
+
+
+def with_large_graph(runtime: Runtime) -> Runtime:
+    variants = tuple(replace(each, words=(*each.words, "large")) for each in runtime.variants)
+    return replace(runtime, variants=variants, tasks=20 * LARGE_GRAPH_TASKS)
+
+
+def large_graphs(bench: Bench) -> list[Target]:
+    runtimes = [with_large_graph(each) for each in bench.runtimes if each.family.endswith("-graph")]
+    return compare_empty_tasks(bench, runtimes, [REPLAY_RIVALRY], f", {LARGE_GRAPH_TASKS} tasks")
 
 
 def grain(bench: Bench) -> list[Target]:
@@ -208,6 +237,7 @@ def cholesky(bench: Bench) -> list[Target]:
 
 SECTIONS: dict[str, Callable[[Bench], list[Target]]] = {
     "overhead": overhead,
+    "large": large_graphs,
     "grain": grain,
     "tiles": tiles,
     "memory": memory,

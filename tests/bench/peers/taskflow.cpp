@@ -4,6 +4,7 @@
  *   outside     submit from the main thread
  *   one-worker  with `outside`, leave a processor to the main thread
  *   replay      build a graph once and run it many times
+ *   large       with `replay`, a graph of LARGE_GRAPH_TASKS
  *   pinned      a processor for each thread */
 #include "job.h"
 
@@ -170,7 +171,7 @@ void run(job &self)
 
 int main(int argc, char **argv)
 {
-    job self = job_parse(argc, argv, "batch outside one-worker replay pinned");
+    job self = job_parse(argc, argv, "batch outside one-worker replay large pinned");
     job_need_edges(&self);
     cells = self.work.cells;
     try {

@@ -1,5 +1,6 @@
 /* oneTBB's flow graph, with edges given by hand. Variants:
  *   replay       build a graph once and run it many times; required
+ *   large        a graph of LARGE_GRAPH_TASKS
  *   lightweight  let a node run inside its predecessor, without a task of its own
  *   pinned       a processor for each thread */
 #include "job.h"
@@ -61,7 +62,7 @@ void start_worker(bool pinned)
 
 int main(int argc, char **argv)
 {
-    job self = job_parse(argc, argv, "replay lightweight pinned");
+    job self = job_parse(argc, argv, "replay large lightweight pinned");
     job_need_edges(&self);
     if (!job_has(&self, "replay"))
         die("a flow graph needs the variant 'replay'");
