@@ -105,16 +105,6 @@ outcome lines_next(lines *self)
     return read_words(self, true);
 }
 
-bool parse_count(const char *word, size_t *count)
-{
-    if (!*word || word[strspn(word, "0123456789")])
-        return false;
-    errno = 0;
-    unsigned long long value = strtoull(word, NULL, 10);
-    *count = (size_t)value;
-    return errno == 0 && *count == value;
-}
-
 outcome parse_real(const char *word, place where, double *value)
 {
     char copy[MAX_LINE_LENGTH + 1];

@@ -2,7 +2,7 @@
 #ifndef CHOLESKY_LINES_H
 #define CHOLESKY_LINES_H
 
-#include "problem.h"
+#include "../common/options.h"
 
 #include <stdio.h>
 
@@ -23,8 +23,6 @@ outcome lines_first(lines *self);
 /* Reads the next line that is neither blank nor a comment. */
 outcome lines_next(lines *self);
 
-/* Decimal digits alone. */
-bool parse_count(const char *word, size_t *count);
 /* A finite decimal number, whose exponent may be Fortran's D. */
 outcome parse_real(const char *word, place where, double *value);
 

@@ -1,38 +1,32 @@
 /* Factors a symmetric positive definite matrix in tiles, and checks the result. */
+#include "../common/clock.h"
+#include "../common/options.h"
 #include "factor.h"
-#include "lines.h"
 #include "market.h"
 #include "residual.h"
 #include "tiles.h"
 
 #include <errno.h>
-#include <getopt.h>
 #include <math.h>
 #include <string.h>
-#include <time.h>
 
 #define DEFAULT_ORDER 4096
 
+const char program_name[] = "cholesky";
+
 static const char usage[] =
-    "Usage: heddle run cholesky [FILE.mtx] [--size N] [--tile T] [--json]\n"
+    "Usage: heddle run cholesky [FILE.mtx] [--size N] [--tile N] [--json]\n"
     "\n"
     "Factors a symmetric positive definite matrix as L L' in tiles, and checks the result.\n"
     "\n"
-    "  FILE.mtx   a Matrix Market file: coordinate or array, real or integer, symmetric or\n"
-    "             general; - is standard input\n"
-    "  --size N   without a file, the order of a generated covariance matrix (default 4096)\n"
-    "  --tile T   the order of a tile (default: chosen from the order and the workers)\n"
-    "  --json     print the results as JSON\n"
-    "  --help     print this text\n"
-    "\n"
-    "Exit status: 0 for success, 1 for a failed job, 2 for bad usage or input.\n";
+    "  FILE.mtx      a Matrix Market file: coordinate or array, real or integer, symmetric or\n"
+    "                general; - is standard input\n";
 
 typedef struct request {
     const char *path;
     size_t order;
     size_t tile;
     bool json;
-    bool help;
 } request;
 
 typedef struct results {
@@ -43,47 +37,12 @@ typedef struct results {
     outcome closing; /* a profiler that fails leaves the other results standing */
 } results;
 
-static outcome parse_positive(const char *option, const char *word, size_t *value)
+static outcome take_operands(request *job, char **operands)
 {
-    if (parse_count(word, value) && *value > 0)
-        return FINE;
-    return bad_input((place){.name = option}, "\"%s\" is not a positive whole number", word);
-}
-
-static outcome take_option(request *job, int option)
-{
-    switch (option) {
-    case 's':
-        return parse_positive("--size", optarg, &job->order);
-    case 't':
-        return parse_positive("--tile", optarg, &job->tile);
-    case 'j':
-        job->json = true;
-        return FINE;
-    case 'h':
-        job->help = true;
-        return FINE;
-    default: /* getopt_long has said what is wrong */
-        return bad_input((place){0}, "--help lists the options");
-    }
-}
-
-static outcome parse_arguments(int argc, char **argv, request *job)
-{
-    static const struct option options[] = {{"size", required_argument, NULL, 's'},
-                                            {"tile", required_argument, NULL, 't'},
-                                            {"json", no_argument, NULL, 'j'},
-                                            {"help", no_argument, NULL, 'h'},
-                                            {0}};
-    static char name[] = "cholesky"; /* for getopt_long's messages */
-    argv[0] = name;
-    for (int option; (option = getopt_long(argc, argv, "h", options, NULL)) != -1;)
-        if (take_option(job, option) != FINE)
-            return BAD_INPUT;
-    if (optind + 1 < argc)
-        return bad_input((place){0}, "expected one file, but \"%s\" follows \"%s\"",
-                         argv[optind + 1], argv[optind]);
-    job->path = optind < argc ? argv[optind] : NULL;
+    job->path = operands[0];
+    if (job->path && operands[1])
+        return bad_input((place){0}, "expected one file, but \"%s\" follows \"%s\"", operands[1],
+                         job->path);
     if (job->path && job->order)
         return bad_input((place){0}, "give a file or --size, not both");
     return FINE;
@@ -113,20 +72,12 @@ static outcome load(const request *job, matrix *a)
     return result == FINE ? matrix_check_diagonal(a, source) : result;
 }
 
-static double now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
-
 static outcome explain_failure(const request *job)
 {
     const hd_error *error = hd_last_error();
     if (error->code == HD_FAILED && strcmp(error->kernel, "potrf") == 0)
         return bad_input(source_of(job), "%s", error->detail);
-    complain((place){0}, "%s", error->message);
-    return error->code == HD_BAD_CONFIG || error->code == HD_BAD_PLUGIN ? BAD_INPUT : JOB_FAILED;
+    return runtime_failed();
 }
 
 static outcome factor_and_check(hd_runtime *runtime, const request *job, const matrix *a,
@@ -134,10 +85,10 @@ static outcome factor_and_check(hd_runtime *runtime, const request *job, const m
 {
     probe check = {0};
     outcome result = probe_create(&check, a);
-    double start = now();
+    double start = seconds_now();
     if (result == FINE && factor_in_tiles(runtime, a, found->tile) != HD_OK)
         result = explain_failure(job);
-    found->seconds = now() - start;
+    found->seconds = seconds_now() - start;
     if (result == FINE) {
         found->residual = probe_residual(&check, a);
         if (!residual_is_small(found->residual, a->order))
@@ -202,12 +153,19 @@ int main(int argc, char **argv)
 {
     tiles_stop_blas_threads();
     request job = {0};
-    outcome result = parse_arguments(argc, argv, &job);
-    if (result == FINE && job.help)
-        (void)fputs(usage, stdout);
-    else if (result == FINE)
-        result = run(&job);
-    if (fflush(stdout) != 0 || ferror(stdout))
-        return job_failed("cannot write the results: %s", strerror(errno));
-    return (int)result;
+    const setting settings[] = {
+        {"size", "without a file, the order of a generated covariance matrix (default 4096)",
+         .count = &job.order, .most = SIZE_MAX},
+        {"tile", "the order of a tile (default: chosen from the order and the workers)",
+         .count = &job.tile, .most = SIZE_MAX},
+        {0}};
+    arguments given = {0};
+    if (options_parse(argc, argv, settings, &given) || take_operands(&job, given.operands))
+        return BAD_INPUT;
+    job.json = given.json;
+    if (!given.help)
+        return exit_status(run(&job));
+    (void)fputs(usage, stdout);
+    options_describe(settings);
+    return exit_status(FINE);
 }

@@ -1,6 +1,6 @@
 #include "matrix.h"
 
-#include "memory_limit.h"
+#include "../common/memory_limit.h"
 
 #include <errno.h>
 #include <math.h>

@@ -2,7 +2,7 @@
 #ifndef CHOLESKY_MATRIX_H
 #define CHOLESKY_MATRIX_H
 
-#include "problem.h"
+#include "../common/problem.h"
 
 typedef struct matrix {
     double *values;

@@ -4,16 +4,6 @@
 . "$SOURCE_DIR/tests/examples/common.bash"
 need_cholesky
 
-# ends_with STATUS MESSAGE COMMAND...
-ends_with() {
-    local expected=$1 message=$2 status=0
-    shift 2
-    "$@" >out 2>err || status=$?
-    [[ $status == "$expected" ]] || fail "status $status where '$message' was due: $(<err)"
-    grep -qF -- "$message" err || fail "expected '$message', but got: $(<err)"
-    [[ ! -s out ]] || fail "results were printed beside '$message'"
-}
-
 # refused BANNER BODY MESSAGE, where | in BODY ends a line.
 refused() {
     printf '%%%%MatrixMarket matrix %s\n%s' "$1" "${2//|/$'\n'}" >m.mtx

@@ -17,6 +17,33 @@ skip() {
     exit 77
 }
 
+# ends_with STATUS MESSAGE COMMAND...
+ends_with() {
+    local expected=$1 message=$2 status=0
+    shift 2
+    "$@" >out 2>err || status=$?
+    [[ $status == "$expected" ]] || fail "status $status where '$message' was due: $(<err)"
+    grep -qF -- "$message" err || fail "expected '$message', but got: $(<err)"
+    [[ ! -s out ]] || fail "results were printed beside '$message'"
+}
+
+# run_example SCHEDULER WORKERS NAME [OPTION]...: where there is `timeout`, a hang gives status 124.
+run_example() {
+    local scheduler=$1 workers=$2 limit=(env)
+    shift 2
+    if command -v timeout >/dev/null; then limit=(timeout 60); fi
+    "${limit[@]}" "$BUILD_DIR/heddle" run --scheduler "$scheduler" --set "cpu.workers=$workers" "$@"
+}
+
+# expect_checked COUNT SCHEDULER WORKERS NAME [OPTION]...: it finds that many values right, and
+# leaves its JSON in the file `out`.
+expect_checked() {
+    local count=$1
+    shift
+    run_example "$@" --json >out 2>err || fail "status $? from '$*': $(<err)"
+    [[ $(<out) == *"\"workers\": $2,"*"\"checked\": $count}" ]] || fail "'$*' printed: $(<out)"
+}
+
 need_cholesky() {
     [[ -x $BUILD_DIR/cholesky ]] || skip "the cholesky example was not built"
 }

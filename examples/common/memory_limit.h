@@ -1,5 +1,5 @@
-#ifndef CHOLESKY_MEMORY_LIMIT_H
-#define CHOLESKY_MEMORY_LIMIT_H
+#ifndef EXAMPLES_MEMORY_LIMIT_H
+#define EXAMPLES_MEMORY_LIMIT_H
 
 typedef struct memory_limit {
     double bytes;

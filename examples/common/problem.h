@@ -1,6 +1,6 @@
 /* Messages, and the exit status that goes with them. */
-#ifndef CHOLESKY_PROBLEM_H
-#define CHOLESKY_PROBLEM_H
+#ifndef EXAMPLES_PROBLEM_H
+#define EXAMPLES_PROBLEM_H
 
 #include <heddle/heddle.h>
 
@@ -16,9 +16,23 @@ typedef struct place {
     size_t line;
 } place;
 
+/* Each example defines it. */
+extern const char program_name[];
+
 void complain(place where, const char *format, ...) HD_PRINTF(2, 3);
 
 #define bad_input(where, ...) (complain(where, __VA_ARGS__), BAD_INPUT)
 #define job_failed(...) (complain((place){0}, __VA_ARGS__), JOB_FAILED)
+
+/* Prints hd_last_error(). A bad configuration counts as bad input. */
+outcome runtime_failed(void);
+
+static inline outcome outcome_of(hd_status status)
+{
+    return status == HD_OK ? FINE : runtime_failed();
+}
+
+/* What main returns. Results that could not be written fail the job. */
+int exit_status(outcome result);
 
 #endif
