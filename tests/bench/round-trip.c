@@ -42,13 +42,6 @@ static double time_batch(void)
     return (wall_seconds() - begin) / TRIPS;
 }
 
-static int compare_times(const void *left, const void *right)
-{
-    double a = *(const double *)left;
-    double b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
 int main(void)
 {
     pthread_t partner;
@@ -63,7 +56,6 @@ int main(void)
     atomic_store(&ball.state, FINISHED);
     pthread_join(partner, NULL);
 
-    qsort(times, BATCHES, sizeof *times, compare_times);
-    printf("{\"round_trip_ns\": %.1f}\n", 1e9 * times[BATCHES / 2]);
+    printf("{\"round_trip_ns\": %.1f}\n", 1e9 * median(times, BATCHES));
     return EXIT_SUCCESS;
 }

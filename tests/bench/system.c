@@ -39,6 +39,19 @@ uint64_t parse_count(const char *text, const char *what)
     return count;
 }
 
+static int compare_values(const void *left, const void *right)
+{
+    double a = *(const double *)left;
+    double b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+double median(double *values, size_t count)
+{
+    qsort(values, count, sizeof *values, compare_values);
+    return values[count / 2];
+}
+
 static double seconds_on(clockid_t clock)
 {
     struct timespec now;

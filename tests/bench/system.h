@@ -17,6 +17,9 @@ void *allocate(size_t size);
 
 uint64_t parse_count(const char *text, const char *what);
 
+/* Sorts the values, of which there is an odd number. */
+double median(double *values, size_t count);
+
 double wall_seconds(void);
 double process_cpu_seconds(void);
 size_t peak_resident_bytes(void);

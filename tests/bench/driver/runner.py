@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 PROGRAMS = Path("tests/bench")
+EXAMPLES = Path(".libs/heddle/examples")
 TIME_LIMIT_SECONDS = 300
 # Settings in the caller's environment that would change what is measured.
 TUNING_PREFIXES = ("HEDDLE_", "OMP_", "GOMP_", "KMP_", "STARPU_", "TF_", "OPENBLAS_NUM_THREADS")

@@ -4,18 +4,19 @@ import functools
 import json
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import peers
+import rebinding
+import sealing
 from grain import FINALISTS, find_crossings
 from report import Target, amount, note, print_table
-from runner import PROGRAMS, Command, Runner, Runtime, Samples, Variant
+from runner import EXAMPLES, PROGRAMS, Command, Runner, Runtime, Samples, Variant
 
 PATTERNS = ("independent", "chain", "stencil", "fan-out")
 SCHEDULERS = ("ws", "fifo", "debug")
 TASKS = PROGRAMS / "tasks"
 GUEST = str(PROGRAMS / "guest")
-CHOLESKY = Path(".libs/heddle/examples/cholesky")
+CHOLESKY = EXAMPLES / "cholesky"
 
 HEDDLE = Runtime("Heddle", "heddle", (Variant(TASKS),))
 REPLAY = Runtime("Heddle, replay", "heddle-graph", (Variant(TASKS, ("replay",)),))
@@ -239,6 +240,8 @@ SECTIONS: dict[str, Callable[[Bench], list[Target]]] = {
     "overhead": overhead,
     "large": large_graphs,
     "grain": grain,
+    "rebinding": lambda bench: rebinding.measure(bench.runner),
+    "sealing": lambda bench: sealing.measure(bench.runner),
     "tiles": tiles,
     "memory": memory,
     "idle": idle,
