@@ -126,7 +126,8 @@ static size_t visit_needed_edges(hd_graph *self, task *const *recorded, bool lis
 
 static bool plan_edges(hd_graph *self, task *const *recorded)
 {
-    if (!array_reserve(&self->successors, visit_needed_edges(self, recorded, false) + 1))
+    size_t edge_count = visit_needed_edges(self, recorded, false);
+    if (!array_reserve(&self->successors, edge_count + 1))
         return false;
     for (uint32_t i = 0; i < self->tasks.count; i++) {
         planned *one = &self->tasks.items[i];
