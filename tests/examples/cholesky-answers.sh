@@ -76,4 +76,4 @@ for label in order time GFLOP/s residual log-determinant; do
     grep -qE "^$label +-?[0-9]" table || fail "no $label in $(<table)"
 done
 cholesky --help >help
-grep -q -- '--tile T' help || fail "--help does not list the options"
+grep -q -- '--tile N' help || fail "--help does not list the options"
