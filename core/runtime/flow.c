@@ -244,9 +244,11 @@ static void wind_up(agent *self, task *ending, uint32_t signals, task **over)
 
     const failure *cause =
         ending->outcome.failure ? ending->outcome.failure : ending->outcome.elision;
+    /* One that started was not skipped, even if the failure is a child's or an event's. */
     if (cause && !(ending->traits & TRAIT_BARE) && profiling(self, HD_PROFILE_FAULT))
         profile_emit(self, HD_PROFILE_FAULT, ending->kernel->index, ending->sched.id,
-                     cause->error.task, (uint64_t)cause->error.code);
+                     signals & SIGNAL_LINGERS ? ending->sched.id : cause->error.task,
+                     (uint64_t)cause->error.code);
 }
 
 ALWAYS_INLINE void release_parked(agent *self, task *ending, uint32_t signals, task **over)
