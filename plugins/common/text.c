@@ -23,3 +23,21 @@ char *text_of_worker(size_t index, const hd_worker_info *worker)
 {
     return g_strdup_printf("worker %zu (%s %s)", index, worker->device_name, worker->engine);
 }
+
+char *text_of_real(const char *format, double value, const char *unit)
+{
+    char digits[G_ASCII_DTOSTR_BUF_SIZE];
+    return g_strconcat(g_ascii_formatd(digits, sizeof digits, format, value), unit, NULL);
+}
+
+char *text_of_time(uint64_t nanoseconds)
+{
+    double time = (double)nanoseconds;
+    if (time < 1e3)
+        return text_of_real("%.0f", time, " ns");
+    if (time < 1e6)
+        return text_of_real("%.2f", time / 1e3, " us");
+    if (time < 1e9)
+        return text_of_real("%.2f", time / 1e6, " ms");
+    return text_of_real("%.2f", time / 1e9, " s");
+}

@@ -4,8 +4,11 @@
 
 static int64_t option_int(const hd_host *host, const char *name)
 {
+    const host_double *self = (const host_double *)host;
+    if (strcmp(name, "max_tasks") == 0)
+        return self->max_tasks ? self->max_tasks : 1000;
     assert_string_equal(name, "arrows");
-    return !((const host_double *)host)->no_arrows;
+    return !self->no_arrows;
 }
 
 static const char *option_text(const hd_host *host, const char *name)
@@ -35,10 +38,22 @@ HD_PRINTF(2, 3) static void note_warning(const hd_host *host, const char *format
     va_end(values);
 }
 
+static const host_double *double_of(const hd_profile_host *profile)
+{
+    return (const host_double *)((const char *)profile - offsetof(host_double, profile));
+}
+
+static const char *buffer_name(const hd_profile_host *profile, uint64_t buffer)
+{
+    static const char *const names[] = {[BUFFER_A] = "a", [BUFFER_B] = "b"};
+    if (double_of(profile)->name)
+        return double_of(profile)->name;
+    return buffer < G_N_ELEMENTS(names) ? names[buffer] : NULL;
+}
+
 static const char *kernel_name(const hd_profile_host *profile, uint32_t kernel)
 {
-    const host_double *self =
-        (const host_double *)((const char *)profile - offsetof(host_double, profile));
+    const host_double *self = double_of(profile);
     char name[16];
     g_snprintf(name, sizeof name, "k%u", kernel);
     return self->name ? self->name : g_intern_string(name);
@@ -47,7 +62,8 @@ static const char *kernel_name(const hd_profile_host *profile, uint32_t kernel)
 static const char *phase_name(const hd_profile_host *profile, uint32_t phase)
 {
     (void)profile;
-    static const char *const names[] = {"idle", "intake", "wait", "window", "reclaim"};
+    static const char *const names[] = {"idle",   "intake",  "wait",
+                                        "window", "reclaim", "bulk release"};
     return phase < G_N_ELEMENTS(names) ? names[phase] : "newer";
 }
 
@@ -57,8 +73,14 @@ hd_status double_try_open(host_double *self)
     static const hd_worker_info *const workers[PROGRAM_LANE] = {&core, &core};
     self->services =
         (hd_host){sizeof(hd_host), option_int, NULL, option_text, note_failure, note_warning};
-    self->profile = (hd_profile_host){
-        sizeof(hd_profile_host), PROGRAM_LANE, workers, "ws", kernel_name, phase_name, NULL};
+    self->profile = (hd_profile_host){sizeof(hd_profile_host),
+                                      PROGRAM_LANE,
+                                      workers,
+                                      "ws",
+                                      kernel_name,
+                                      phase_name,
+                                      NULL,
+                                      buffer_name};
 
     char *path = g_strdup_printf(BUILD_DIR "/.libs/heddle-profiler-%s.so", self->plugin);
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);

@@ -6,9 +6,11 @@
 
 #include <heddle-plugin/profiler.h>
 
-/* There are two workers, and kernels "k0", "k1" and so on. */
+/* There are two workers, and kernels "k0", "k1" and so on. Two buffers have names. */
 enum {
-    PROGRAM_LANE = 2
+    PROGRAM_LANE = 2,
+    BUFFER_A = 0,
+    BUFFER_B = 1
 };
 
 typedef struct host_double {
@@ -18,7 +20,8 @@ typedef struct host_double {
     const char *output;
     bool text;        /* for `format` */
     bool no_arrows;   /* for `arrows` */
-    const char *name; /* if not NULL, the name of every kernel */
+    int max_tasks;    /* or 0 for plenty */
+    const char *name; /* if not NULL, the name of every kernel and buffer */
 
     hd_profile_host profile;
     const hd_profiler_table *table;
@@ -47,5 +50,10 @@ void double_run(host_double *self, const hd_profile_event *events, size_t count)
 #define QUEUE(time, ready, in_flight) EVENT_(QUEUE, 0, 0, queue, time, ready, in_flight)
 #define PHASE(lane, which, count, begin, end) \
     EVENT_(PHASE, lane, HD_PHASE_##which, phase, count, begin, end)
+#define TASK(kernel, id, parent) EVENT_(TASK, PROGRAM_LANE, kernel, task, id, parent, 0)
+#define USE(mode, buffer, offset, width) \
+    EVENT_(USE, PROGRAM_LANE, HD_##mode, use, buffer, offset, width)
+#define ROWS(count, pitch) EVENT_(ROWS, PROGRAM_LANE, 0, extent, count, pitch, 0)
+#define PLANES(count, pitch) EVENT_(PLANES, PROGRAM_LANE, 0, extent, count, pitch, 0)
 
 #endif

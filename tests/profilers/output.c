@@ -1,4 +1,4 @@
-/* What both profilers must get right about their output. */
+/* What the profilers must get right about their output. */
 #include "host_double.h"
 
 #include <fcntl.h>
@@ -124,5 +124,11 @@ int main(void)
     plugin = "stats";
     int failures = cmocka_run_group_tests_name(plugin, tests, NULL, NULL);
     plugin = "trace";
-    return failures + cmocka_run_group_tests_name(plugin, tests, NULL, NULL);
+    failures += cmocka_run_group_tests_name(plugin, tests, NULL, NULL);
+    const struct CMUnitTest of_any_format[] = {
+        IN_FOLDER(a_bad_path_fails_at_once),
+        IN_FOLDER(a_broken_pipe_is_an_error_and_no_signal),
+    };
+    plugin = "graph";
+    return failures + cmocka_run_group_tests_name(plugin, of_any_format, NULL, NULL);
 }

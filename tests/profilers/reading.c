@@ -167,9 +167,21 @@ static int compare_strings(const void *left, const void *right)
     return strcmp(*(char *const *)left, *(char *const *)right);
 }
 
+/* Takes `words`. */
+static char *join_sorted(char **words)
+{
+    qsort(words, g_strv_length(words), sizeof *words, compare_strings);
+    char *joined = g_strjoinv(" ", words);
+    g_strfreev(words);
+    return joined;
+}
+
 void assert_arrows(const json_t *trace, uint64_t first, const char *expected)
 {
     json_t *tasks = events_with(trace, "cat", "task");
+    json_t *blocks = events_with(trace, "cat", "block");
+    json_array_extend(tasks, blocks);
+    json_decref(blocks);
     json_t *starts = events_with(trace, "ph", "s");
     json_t *finishes = events_with(trace, "ph", "f");
     size_t count = json_array_size(starts);
@@ -188,12 +200,20 @@ void assert_arrows(const json_t *trace, uint64_t first, const char *expected)
             g_strdup_printf("%" PRIu64 ">%" PRIu64 ":%s", task_around(tasks, start) - first + 1,
                             task_around(tasks, finish) - first + 1, string_at(start, "name"));
     }
-    qsort(arrows, count, sizeof *arrows, compare_strings);
-    char *joined = g_strjoinv(" ", arrows);
+    char *joined = join_sorted(arrows);
     assert_string_equal(joined, expected);
     g_free(joined);
-    g_strfreev(arrows);
     json_decref(finishes);
     json_decref(starts);
     json_decref(tasks);
+}
+
+void assert_arrow_in_each_pair(const json_t *trace, const uint64_t *ids, size_t pairs)
+{
+    char **arrows = g_new0(char *, pairs + 1);
+    for (size_t i = 0; i < pairs; i++)
+        arrows[i] = g_strdup_printf("%" PRIu64 ">%" PRIu64 ":RAW", ids[2 * i], ids[2 * i + 1]);
+    char *expected = join_sorted(arrows);
+    assert_arrows(trace, 1, expected);
+    g_free(expected);
 }

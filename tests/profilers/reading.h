@@ -38,5 +38,7 @@ size_t count_with(const json_t *trace, const char *key, const char *value);
 const char *lane_name(const json_t *trace, const json_t *event);
 /* `expected` is like "1>2:RAW 1>3:WAR", sorted as text. Tasks are counted from `first` as 1. */
 void assert_arrows(const json_t *trace, uint64_t first, const char *expected);
+/* The only arrows are a RAW from ids[0] to ids[1], from ids[2] to ids[3], and so on. */
+void assert_arrow_in_each_pair(const json_t *trace, const uint64_t *ids, size_t pairs);
 
 #endif

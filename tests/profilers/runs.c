@@ -1,97 +1,12 @@
-/* Both profilers at once, on a real runtime with known graphs. */
-#include "reading.h"
+/* `stats` and `trace` at once, on a real runtime with known graphs. */
+#include "program.h"
 
-#include <heddle/tools.h>
 #include <unistd.h>
-
-#define assert_ok(call) check_ok(call, #call)
-
-static const char *scheduler;
-
-typedef struct program {
-    hd_runtime *runtime;
-    hd_kernel *add, *broken;
-    uint64_t values[3];
-    hd_buffer *a, *b, *c;
-} program;
-
-static void check_ok(hd_status status, const char *call)
-{
-    if (status != HD_OK)
-        fail_msg("%s: %s", call, hd_last_error()->message);
-}
-
-/* Takes long enough for any clock to give it a duration. */
-static hd_status add(const hd_call *call)
-{
-    for (gint64 start = g_get_monotonic_time(); g_get_monotonic_time() < start + 2;) {
-    }
-    if (call->operand_count)
-        ++*(uint64_t *)call->operands[0].data;
-    return HD_OK;
-}
-
-static hd_status broken(const hd_call *call)
-{
-    add(call);
-    return hd_fail("on purpose");
-}
-
-static hd_status try_open(hd_runtime **runtime, const char *stats, const char *trace)
-{
-    char *text = g_strdup_printf("scheduler = \"%s\";\n"
-                                 "devices = ( { plugin = \"cpu\"; workers = 2; } );\n"
-                                 "profilers = (\n"
-                                 "  { plugin = \"stats\"; format = \"json\"; output = \"%s\"; },\n"
-                                 "  { plugin = \"trace\"; output = \"%s\"; } );\n",
-                                 scheduler, stats, trace);
-    hd_config *config = NULL;
-    assert_ok(hd_config_parse(text, "test.conf", &config));
-    g_free(text);
-    hd_status status = hd_open_with(config, runtime);
-    hd_config_free(config);
-    return status;
-}
-
-static void start_with(program *self, const char *stats, const char *trace)
-{
-    *self = (program){0};
-    assert_ok(try_open(&self->runtime, stats, trace));
-    assert_ok(
-        hd_kernel_create(self->runtime, &(hd_kernel_desc){.name = "add", .cpu = add}, &self->add));
-    assert_ok(hd_kernel_create(self->runtime, &(hd_kernel_desc){.name = "broken", .cpu = broken},
-                               &self->broken));
-    hd_buffer **buffers[] = {&self->a, &self->b, &self->c};
-    for (size_t i = 0; i < G_N_ELEMENTS(buffers); i++)
-        assert_ok(hd_buffer_wrap(self->runtime, &self->values[i], sizeof(uint64_t), buffers[i]));
-}
-
-static void start(program *self)
-{
-    start_with(self, "stats.json", "trace.json");
-}
-
-static hd_task submit(const program *self, hd_task_desc desc)
-{
-    hd_task task;
-    desc.kernel = desc.kernel ? desc.kernel : self->add;
-    assert_ok(hd_submit(self->runtime, &desc, &task));
-    return task;
-}
-#define SUBMIT(self, ...) submit(self, (hd_task_desc){__VA_ARGS__})
 
 static void submit_chain(const program *self, int length)
 {
     for (int i = 0; i < length; i++)
         SUBMIT(self, HD_USES(hd_readwrite(self->a)));
-}
-
-static int64_t stat_of(const char *path, const char *kernel, const char *key)
-{
-    json_t *stats = read_json(path);
-    int64_t value = integer_at(row_of(stats, "kernels", "kernel", kernel), key);
-    json_decref(stats);
-    return value;
 }
 
 static void a_known_graph_has_exactly_its_arrows(void **state)
@@ -223,10 +138,10 @@ static void a_bad_output_fails_at_start_up(void **state)
 {
     (void)state;
     hd_runtime *runtime = NULL;
-    assert_int_equal(try_open(&runtime, "missing/stats", "trace.json"), HD_IO);
+    assert_int_equal(try_open(&runtime, "missing/stats", "trace.json", ""), HD_IO);
     assert_contains(hd_last_error()->message, "test.conf:4");
     assert_contains(hd_last_error()->message, "'missing/stats'");
-    assert_int_equal(try_open(&runtime, "stats.json", "missing/trace"), HD_IO);
+    assert_int_equal(try_open(&runtime, "stats.json", "missing/trace", ""), HD_IO);
     assert_contains(hd_last_error()->message, "test.conf:5");
     assert_contains(hd_last_error()->message, "'missing/trace'");
 }
@@ -238,7 +153,8 @@ static void a_full_disk_is_reported_and_the_results_stand(void **state)
         skip();
     for (int stats_fails = 0; stats_fails < 2; stats_fails++) {
         program self;
-        start_with(&self, stats_fails ? "/dev/full" : "good", stats_fails ? "good" : "/dev/full");
+        start_with(&self, stats_fails ? "/dev/full" : "good", stats_fails ? "good" : "/dev/full",
+                   "");
         submit_chain(&self, 100);
         assert_ok(hd_wait_all(self.runtime, HD_FOREVER));
         assert_int_equal(hd_close(self.runtime), HD_IO);
@@ -259,11 +175,5 @@ int main(void)
         IN_FOLDER(a_bad_output_fails_at_start_up),
         IN_FOLDER(a_full_disk_is_reported_and_the_results_stand),
     };
-    const char *const schedulers[] = {"ws", "fifo", "debug"};
-    int failures = 0;
-    for (size_t i = 0; i < G_N_ELEMENTS(schedulers); i++) {
-        scheduler = schedulers[i];
-        failures += cmocka_run_group_tests_name(scheduler, tests, NULL, NULL);
-    }
-    return failures;
+    return run_under_every_scheduler(tests, G_N_ELEMENTS(tests));
 }

@@ -21,6 +21,10 @@ static void run_sample(bool text)
         PHASE(PROGRAM_LANE, WAIT, 0, 0, 2500000),
         PHASE(PROGRAM_LANE, WAIT, 0, 1000, 501000),
         EDGE(AFTER, 1, 2),
+        TASK(9, 8, 0),
+        USE(READ, BUFFER_A, 0, 8),
+        ROWS(2, 16),
+        PLANES(2, 64),
         {.kind = 40, .lane = 1, .detail = 9},
     };
     host_double host = {.plugin = "stats", .output = "stats", .text = text};

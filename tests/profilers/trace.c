@@ -18,6 +18,16 @@ static void assert_event(const json_t *trace, const json_t *event, const char *n
     assert_int_equal(nanoseconds_at(event, "ts"), time);
 }
 
+/* Returns the limit to go back to. */
+static struct rlimit limit_file_size(rlim_t bytes)
+{
+    struct rlimit usual;
+    assert_int_equal(getrlimit(RLIMIT_FSIZE, &usual), 0);
+    assert_true(signal(SIGXFSZ, SIG_IGN) != SIG_ERR);
+    assert_int_equal(setrlimit(RLIMIT_FSIZE, &(struct rlimit){bytes, usual.rlim_max}), 0);
+    return usual;
+}
+
 static void arrows_are_drawn_once_in_any_order_of_arrival(void **state)
 {
     (void)state;
@@ -50,7 +60,7 @@ static void arrows_are_drawn_once_in_any_order_of_arrival(void **state)
     json_decref(trace);
 }
 
-/* Ids this far apart fall on one place of the page cache, and straddle each packed field. */
+/* Ids this far apart straddle each packed field. */
 static void arrows_span_any_distance(void **state)
 {
     (void)state;
@@ -80,6 +90,72 @@ static void arrows_span_any_distance(void **state)
     json_decref(trace);
 }
 
+/* A chain whose ids jump about over 62 bits, so that many of them compete for a slot. */
+static void ids_need_be_neither_dense_nor_in_order(void **state)
+{
+    (void)state;
+    enum {
+        LENGTH = 20000
+    };
+    host_double host = {.plugin = "trace", .output = "trace"};
+    double_open(&host);
+    for (uint64_t i = 1, previous = 0; i <= LENGTH; i++) {
+        uint64_t id = (i / 4 * UINT64_C(0xd1342543de82ef95) >> 4 << 2) + i % 4;
+        const hd_profile_event events[] = {RUN(0, 0, id, 10 * i, 10 * i + 10),
+                                           EDGE(AFTER, previous, id)};
+        assert_int_equal(double_send(&host, events, previous ? 2 : 1), HD_OK);
+        previous = id;
+    }
+    assert_int_equal(double_close(&host), HD_OK);
+
+    json_t *trace = read_json("trace");
+    json_t *ends = events_with(trace, "cat", "edge");
+    assert_int_equal(json_array_size(ends), 2 * (LENGTH - 1));
+    for (size_t i = 0; i < json_array_size(ends); i++)
+        assert_int_equal(nanoseconds_at(json_array_get(ends, i), "ts"), 15 + (i + 1) / 2 * 10);
+    json_decref(ends);
+    json_decref(trace);
+}
+
+static void arrows_leave_the_piece_that_ran_before_them(void **state)
+{
+    (void)state;
+    const hd_profile_event events[] = {
+        BLOCK(1, 0, 1, 500, 900),                         /* 1 pauses, and goes on elsewhere */
+        RUN(0, 0, 1, 100, 200),   RUN(0, 0, 2, 300, 400), /* released during the pause */
+        RUN(0, 0, 3, 520, 540),                           /* released early in the second piece */
+        RUN(0, 0, 4, 1000, 1100), EDGE(AFTER, 1, 2),         EDGE(AFTER, 1, 3),
+        EDGE(AFTER, 1, 4),        FAULT(0, 1, 1, HD_FAILED),
+    };
+    json_t *trace = trace_of(events, G_N_ELEMENTS(events));
+    assert_arrows(trace, 1, "1>2:after 1>3:after 1>4:after");
+    json_t *starts = events_with(trace, "ph", "s");
+    assert_event(trace, json_array_get(starts, 0), "after", "worker 0 (cpu0 core)", 150);
+    assert_event(trace, json_array_get(starts, 1), "after", "worker 1 (cpu0 core)", 510);
+    assert_event(trace, json_array_get(starts, 2), "after", "worker 1 (cpu0 core)", 700);
+    json_t *faults = events_with(trace, "cat", "fault");
+    assert_event(trace, json_array_get(faults, 0), "failed", "worker 1 (cpu0 core)", 900);
+    json_decref(faults);
+    json_decref(starts);
+    json_decref(trace);
+}
+
+static void events_for_other_profilers_take_no_room(void **state)
+{
+    (void)state;
+    const hd_profile_event events[] = {TASK(0, 1, 0), USE(READ, BUFFER_A, 0, 8), ROWS(2, 16),
+                                       PLANES(2, 64)};
+    host_double host = {.plugin = "trace", .output = "trace"};
+    double_open(&host);
+    struct rlimit usual = limit_file_size(0);
+    hd_status status = HD_OK;
+    for (int i = 0; i < 10000 && status == HD_OK; i++)
+        status = double_send(&host, events, G_N_ELEMENTS(events));
+    assert_int_equal(setrlimit(RLIMIT_FSIZE, &usual), 0);
+    assert_int_equal(status, HD_OK);
+    assert_int_equal(double_close(&host), HD_OK);
+}
+
 static void phases_and_counters_are_placed(void **state)
 {
     (void)state;
@@ -90,15 +166,19 @@ static void phases_and_counters_are_placed(void **state)
         PHASE(PROGRAM_LANE, WAIT, 0, 150, 300),
         PHASE(PROGRAM_LANE, RECLAIM, 5, 200, 400),
         {.kind = 40, .lane = 1},
+        {.kind = 64 + HD_PROFILE_PHASE, .lane = 1},
+        PHASE(0, BULK_RELEASE, 3, 500, 600),
     };
     json_t *trace = trace_of(events, G_N_ELEMENTS(events));
     json_t *phases = events_with(trace, "cat", "runtime");
-    assert_int_equal(json_array_size(phases), 4);
+    assert_int_equal(json_array_size(phases), 5);
     assert_event(trace, json_array_get(phases, 0), "intake", "worker 1 (cpu0 core)", 10);
     assert_int_equal(integer_at(args_of(json_array_get(phases, 0)), "tasks"), 7);
     assert_event(trace, json_array_get(phases, 1), "window", "program", 100);
     assert_event(trace, json_array_get(phases, 2), "wait", "program 2", 150);
     assert_event(trace, json_array_get(phases, 3), "reclaim", "program", 200);
+    assert_event(trace, json_array_get(phases, 4), "bulk release", "worker 0 (cpu0 core)", 500);
+    assert_int_equal(integer_at(args_of(json_array_get(phases, 4)), "buffers"), 3);
 
     json_t *counters = events_with(trace, "ph", "C");
     assert_int_equal(json_array_size(counters), 2);
@@ -196,10 +276,7 @@ static void a_full_spool_is_reported_and_the_start_is_kept(void **state)
     host_double host = {.plugin = "trace", .output = "trace"};
     double_open(&host);
 
-    struct rlimit usual;
-    assert_int_equal(getrlimit(RLIMIT_FSIZE, &usual), 0);
-    assert_true(signal(SIGXFSZ, SIG_IGN) != SIG_ERR);
-    assert_int_equal(setrlimit(RLIMIT_FSIZE, &(struct rlimit){100000, usual.rlim_max}), 0);
+    struct rlimit usual = limit_file_size(100000);
     hd_status status = double_send(&host, events, MANY);
     assert_int_equal(setrlimit(RLIMIT_FSIZE, &usual), 0);
 
@@ -229,6 +306,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         IN_FOLDER(arrows_are_drawn_once_in_any_order_of_arrival),
         IN_FOLDER(arrows_span_any_distance),
+        IN_FOLDER(ids_need_be_neither_dense_nor_in_order),
+        IN_FOLDER(arrows_leave_the_piece_that_ran_before_them),
+        IN_FOLDER(events_for_other_profilers_take_no_room),
         IN_FOLDER(phases_and_counters_are_placed),
         IN_FOLDER(faults_are_marked_at_their_cause),
         IN_FOLDER(the_spool_loses_nothing),

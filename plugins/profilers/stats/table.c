@@ -22,24 +22,6 @@ static void add_cell(table *self, const char *heading, const char *suffix, char 
     g_ptr_array_add(self->cells, cell);
 }
 
-static char *format_real(const char *format, double value, const char *unit)
-{
-    char digits[G_ASCII_DTOSTR_BUF_SIZE];
-    return g_strconcat(g_ascii_formatd(digits, sizeof digits, format, value), unit, NULL);
-}
-
-static char *format_time(uint64_t nanoseconds)
-{
-    double time = (double)nanoseconds;
-    if (time < 1e3)
-        return format_real("%.0f", time, " ns");
-    if (time < 1e6)
-        return format_real("%.2f", time / 1e3, " us");
-    if (time < 1e9)
-        return format_real("%.2f", time / 1e6, " ms");
-    return format_real("%.2f", time / 1e9, " s");
-}
-
 void table_add_name(table *self, const char *heading, const char *name)
 {
     char *escaped = text_escape(name);
@@ -58,14 +40,14 @@ void table_add_time(table *self, const char *heading, uint64_t nanoseconds)
     if (self->json)
         add_cell(self, heading, "_ns", g_strdup_printf("%" PRIu64, nanoseconds));
     else
-        add_cell(self, heading, "", format_time(nanoseconds));
+        add_cell(self, heading, "", text_of_time(nanoseconds));
 }
 
 void table_add_share(table *self, const char *heading, uint64_t part, uint64_t whole)
 {
     double share = whole ? (double)part / (double)whole : 0;
     add_cell(self, heading, "",
-             self->json ? format_real("%.4f", share, "") : format_real("%.1f", 100 * share, "%"));
+             self->json ? text_of_real("%.4f", share, "") : text_of_real("%.1f", 100 * share, "%"));
 }
 
 static void append_json(const table *self, GString *text)

@@ -1,7 +1,5 @@
 #include "totals.h"
 
-static const span empty_span = {UINT64_MAX, 0};
-
 void totals_init(totals *self, size_t worker_count)
 {
     *self = (totals){.kernels = g_array_new(FALSE, TRUE, sizeof(kernel_totals)),
@@ -9,9 +7,9 @@ void totals_init(totals *self, size_t worker_count)
                      .program_phases = g_array_new(FALSE, TRUE, sizeof(phase_totals)),
                      .workers = g_new0(worker_totals, worker_count),
                      .worker_count = worker_count,
-                     .active = empty_span};
+                     .active = EMPTY_SPAN};
     for (size_t i = 0; i < worker_count; i++)
-        self->workers[i].seen = empty_span;
+        self->workers[i].seen = EMPTY_SPAN;
 }
 
 void totals_free(totals *self)
@@ -20,12 +18,6 @@ void totals_free(totals *self)
     g_array_unref(self->worker_phases);
     g_array_unref(self->program_phases);
     g_free(self->workers);
-}
-
-static void cover(span *self, uint64_t begin, uint64_t end)
-{
-    self->begin = MIN(self->begin, begin);
-    self->end = MAX(self->end, end);
 }
 
 static void make_room(GArray *array, uint32_t index)
@@ -57,8 +49,8 @@ static void add_run(totals *self, const hd_profile_event *event)
     worker_totals *worker = &self->workers[event->lane];
     worker->busy += time;
     worker->tasks += starts_task;
-    cover(&worker->seen, event->run.begin, event->run.end);
-    cover(&self->active, event->run.begin, event->run.end);
+    span_cover(&worker->seen, event->run.begin, event->run.end);
+    span_cover(&self->active, event->run.begin, event->run.end);
 }
 
 static void add_phase(totals *self, const hd_profile_event *event)
@@ -75,7 +67,7 @@ static void add_phase(totals *self, const hd_profile_event *event)
     if (on_worker) {
         worker_totals *worker = &self->workers[event->lane];
         worker->idle += event->detail == HD_PHASE_IDLE ? time : 0;
-        cover(&worker->seen, event->phase.begin, event->phase.end);
+        span_cover(&worker->seen, event->phase.begin, event->phase.end);
     }
 }
 

@@ -3,6 +3,7 @@
 #define HEDDLE_STATS_TOTALS_H
 
 #include "common/outcome.h"
+#include "common/span.h"
 
 #include <glib.h>
 
@@ -17,11 +18,6 @@ typedef struct kernel_totals {
 typedef struct phase_totals {
     uint64_t count, time;
 } phase_totals;
-
-/* Empty while `begin` is past `end`. */
-typedef struct span {
-    uint64_t begin, end;
-} span;
 
 typedef struct worker_totals {
     uint64_t tasks, busy, idle;
@@ -40,10 +36,5 @@ typedef struct totals {
 void totals_init(totals *self, size_t worker_count);
 void totals_free(totals *self);
 void totals_add(totals *self, const hd_profile_event *events, size_t count);
-
-static inline uint64_t span_length(span self)
-{
-    return self.end > self.begin ? self.end - self.begin : 0;
-}
 
 #endif

@@ -1,11 +1,10 @@
 #include "graph.h"
 
 typedef struct node {
-    uint64_t begin, end;
+    uint64_t id; /* zero in a free slot */
+    placement first, last;
     uint64_t first_link; /* links count from 1 */
     uint32_t mark;       /* during a visit, one more than the lowest hazard to the visited task */
-    uint16_t lane;
-    bool ran;
 } node;
 
 enum {
@@ -17,11 +16,21 @@ typedef struct edge_link {
     uint64_t next_and_hazard;
 } edge_link;
 
-_Static_assert(PAGE_BYTES % sizeof(node) == 0 && PAGE_BYTES % sizeof(edge_link) == 0,
-               "whole items");
-
-void graph_init(graph *self)
+static uint64_t prime_above(uint64_t number)
 {
+    uint64_t candidate = number + 1;
+    for (uint64_t divisor = 2; divisor * divisor <= candidate; divisor++) {
+        if (candidate % divisor == 0) {
+            candidate++;
+            divisor = 1;
+        }
+    }
+    return candidate;
+}
+
+void graph_init(graph *self, uint64_t most_events)
+{
+    self->slot_count = prime_above(2 * most_events + 1);
     paged_init(&self->tasks);
     paged_init(&self->links);
 }
@@ -37,9 +46,25 @@ int graph_error(const graph *self)
     return self->tasks.file.error ? self->tasks.file.error : self->links.file.error;
 }
 
+/* The task's node, or the free slot where it belongs. Ids may lie anywhere, so this is a hash
+ * table, but one in which neighbouring ids take neighbouring slots and so share pages. */
 static node *node_at(graph *self, uint64_t task, bool will_change)
 {
-    return paged_item(&self->tasks, task, sizeof(node), will_change);
+    uint64_t slot = task % self->slot_count;
+    for (;;) {
+        const node *found = paged_item(&self->tasks, slot, sizeof(node), false);
+        if (found->id == task || found->id == 0)
+            return paged_item(&self->tasks, slot, sizeof(node), will_change);
+        uint64_t scrambled = (task / self->slot_count + 1) * UINT64_C(0x9e3779b97f4a7c15);
+        slot = (slot + 1 + scrambled % (self->slot_count - 1)) % self->slot_count;
+    }
+}
+
+static node *add_node(graph *self, uint64_t task)
+{
+    node *added = node_at(self, task, true);
+    added->id = task;
+    return added;
 }
 
 static edge_link *link_at(graph *self, uint64_t index, bool will_change)
@@ -47,22 +72,22 @@ static edge_link *link_at(graph *self, uint64_t index, bool will_change)
     return paged_item(&self->links, index, sizeof(edge_link), will_change);
 }
 
-static placement placement_of(const node *task)
+static void add_run(node *task, const hd_profile_event *event)
 {
-    return (placement){task->begin, task->end, task->lane, task->ran};
+    placement run = {event->run.begin, event->run.end, event->lane, true};
+    if (event->kind == HD_PROFILE_RUN)
+        task->first = run;
+    if (run.end >= task->last.end)
+        task->last = run;
 }
 
 void graph_add(void *context, const hd_profile_event *event)
 {
     graph *self = context;
-    if (event->kind == HD_PROFILE_RUN) {
-        node *task = node_at(self, event->run.task, true);
-        task->begin = event->run.begin;
-        task->end = event->run.end;
-        task->lane = event->lane;
-        task->ran = true;
+    if (event->kind == HD_PROFILE_RUN || event->kind == HD_PROFILE_BLOCK) {
+        add_run(add_node(self, event->run.task), event);
     } else if (event->kind == HD_PROFILE_EDGE) {
-        node *task = node_at(self, event->edge.task, true);
+        node *task = add_node(self, event->edge.task);
         uint8_t hazard = event->detail < UINT8_MAX ? (uint8_t)event->detail : UINT8_MAX;
         *link_at(self, ++self->link_count, true) =
             (edge_link){event->edge.predecessor, task->first_link << LINK_HAZARD_BITS | hazard};
@@ -70,9 +95,9 @@ void graph_add(void *context, const hd_profile_event *event)
     }
 }
 
-placement graph_placement(graph *self, uint64_t task)
+placement graph_last_run(graph *self, uint64_t task)
 {
-    return placement_of(node_at(self, task, false));
+    return node_at(self, task, false)->last;
 }
 
 /* Gives the predecessor at `*index` and its hazard, and moves `*index` to the next link. */
@@ -91,16 +116,15 @@ void graph_visit_predecessors(graph *self, uint64_t task, predecessor_visitor *v
     uint32_t hazard = 0;
     for (uint64_t index = first; index;) {
         node *predecessor = follow(self, &index, &hazard);
-        if (predecessor->ran && (!predecessor->mark || hazard < predecessor->mark))
+        if (predecessor->last.ran && (!predecessor->mark || hazard < predecessor->mark))
             predecessor->mark = hazard + 1;
     }
     for (uint64_t index = first; index;) {
         node *predecessor = follow(self, &index, &hazard);
         if (predecessor->mark) {
-            placement place = placement_of(predecessor);
             hazard = predecessor->mark - 1;
             predecessor->mark = 0;
-            visit(context, &place, hazard);
+            visit(context, &predecessor->first, &predecessor->last, hazard);
         }
     }
 }

@@ -13,13 +13,14 @@ typedef struct placement {
 } placement;
 
 typedef struct graph {
-    paged tasks; /* by id */
+    paged tasks;
+    uint64_t slot_count;
     paged links;
     uint64_t link_count;
 } graph;
 
 /* `self` is all zero. */
-void graph_init(graph *self);
+void graph_init(graph *self, uint64_t most_events);
 void graph_free(const graph *self);
 /* The errno of a failure that lost part of the graph, or zero. */
 int graph_error(const graph *self);
@@ -27,9 +28,12 @@ int graph_error(const graph *self);
 /* A spool_visitor, with a graph as its context. */
 void graph_add(void *context, const hd_profile_event *event);
 
-placement graph_placement(graph *self, uint64_t task);
+/* The block, or the piece of a paused run, that ended last. */
+placement graph_last_run(graph *self, uint64_t task);
 
-typedef void predecessor_visitor(void *context, const placement *predecessor, uint32_t hazard);
+/* `first` is its HD_PROFILE_RUN. It may not use the graph. */
+typedef void predecessor_visitor(void *context, const placement *first, const placement *last,
+                                 uint32_t hazard);
 
 /* Visits, once each, the predecessors of `task` that ran. Of several hazards between one pair, the
  * lowest is given. */

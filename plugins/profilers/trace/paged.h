@@ -21,7 +21,7 @@ void paged_init(paged *self);
 void paged_free(const paged *self);
 void paged_load(paged *self, uint64_t number);
 
-/* Valid until the next call. `item_size` divides PAGE_BYTES, and is the same in every call. */
+/* Valid until the next call. `item_size` is the same in every call. */
 static inline void *paged_item(paged *self, uint64_t index, size_t item_size, bool will_change)
 {
     uint64_t number = index / (PAGE_BYTES / item_size);

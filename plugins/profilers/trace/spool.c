@@ -165,6 +165,12 @@ static const hd_profile_event *store_packed(spool *restrict self,
     return event;
 }
 
+/* Other profilers may have asked for more. */
+static bool is_wanted(const hd_profile_event *event)
+{
+    return event->kind < 64 && (SPOOL_KINDS & HD_PROFILE_BIT(event->kind));
+}
+
 static void store_whole(spool *self, const hd_profile_event *event)
 {
     self->chunk[self->used] = FORM_WHOLE;
@@ -196,8 +202,9 @@ int spool_append(spool *self, const hd_profile_event *events, size_t count)
             return self->file.error;
         const hd_profile_event *group_end = end - events > GROUP ? events + GROUP : end;
         events = store_packed(self, events, group_end);
-        if (events < group_end)
-            store_whole(self, events++);
+        if (events < group_end && is_wanted(events))
+            store_whole(self, events);
+        events += events < group_end;
         self->chunk[self->used] = FORM_END;
     }
     return 0;

@@ -7,6 +7,11 @@
 
 #include <heddle-plugin/profiler.h>
 
+#define SPOOL_KINDS                                                       \
+    (HD_PROFILE_BIT(HD_PROFILE_RUN) | HD_PROFILE_BIT(HD_PROFILE_BLOCK) |  \
+     HD_PROFILE_BIT(HD_PROFILE_FAULT) | HD_PROFILE_BIT(HD_PROFILE_EDGE) | \
+     HD_PROFILE_BIT(HD_PROFILE_QUEUE) | HD_PROFILE_BIT(HD_PROFILE_PHASE))
+
 enum {
     SPOOL_CHUNK_WORDS = 16384
 };
@@ -32,6 +37,11 @@ typedef struct spool {
 int spool_init(spool *self, bool keep_edges);
 int spool_append(spool *self, const hd_profile_event *events, size_t count);
 void spool_free(const spool *self);
+
+static inline uint64_t spool_most_events(const spool *self)
+{
+    return self->stored_chunks * SPOOL_CHUNK_WORDS + self->used;
+}
 
 typedef void spool_visitor(void *context, const hd_profile_event *event);
 

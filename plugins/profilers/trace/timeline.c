@@ -1,5 +1,6 @@
 #include "timeline.h"
 
+#include "common/hazard.h"
 #include "common/outcome.h"
 #include "common/text.h"
 #include "graph.h"
@@ -123,16 +124,22 @@ write_arrow_end(timeline *self, const char *fields, const char *name, const plac
     put_text(&self->out, "}");
 }
 
-static void write_arrow(void *context, const placement *predecessor, uint32_t hazard)
+/* Viewers need arrows to point forwards, even from a task that gave up a region early. */
+static placement arrow_start(const placement *first, const placement *last, uint64_t before)
 {
-    static const char *const hazards[] = {[HD_HAZARD_READ_AFTER_WRITE] = "RAW",
-                                          [HD_HAZARD_WRITE_AFTER_READ] = "WAR",
-                                          [HD_HAZARD_WRITE_AFTER_WRITE] = "WAW",
-                                          [HD_HAZARD_AFTER] = "after"};
-    const char *name = hazard < G_N_ELEMENTS(hazards) ? hazards[hazard] : "other";
+    placement start = last->begin < before || !first->ran ? *last : *first;
+    start.end = MAX(start.begin, MIN(start.end, before));
+    return start;
+}
+
+static void write_arrow(void *context, const placement *first, const placement *last,
+                        uint32_t hazard)
+{
     timeline *self = context;
+    const char *name = hazard_name(hazard);
+    placement start = arrow_start(first, last, self->current.begin);
     self->arrow_count++;
-    write_arrow_end(self, "\"ph\":\"s\",\"cat\":\"edge\"", name, predecessor);
+    write_arrow_end(self, "\"ph\":\"s\",\"cat\":\"edge\"", name, &start);
     write_arrow_end(self, "\"ph\":\"f\",\"bp\":\"e\",\"cat\":\"edge\"", name, &self->current);
 }
 
@@ -163,7 +170,8 @@ static void write_phase(timeline *self, const hd_profile_event *event)
     put_text(&self->out, ",\"dur\":");
     put_microseconds(&self->out, event->phase.end - event->phase.begin);
     if (event->phase.count)
-        end_with(&self->out, "tasks", event->phase.count);
+        end_with(&self->out, event->detail == HD_PHASE_BULK_RELEASE ? "buffers" : "tasks",
+                 event->phase.count);
     else
         put_text(&self->out, "}");
 }
@@ -177,7 +185,7 @@ static void write_counter(timeline *self, const char *name, uint64_t time, uint6
 /* A fault has no time of its own. It is marked where its cause ended, if that ran. */
 static void write_fault(timeline *self, const hd_profile_event *event)
 {
-    placement cause = graph_placement(&self->tasks, event->fault.cause);
+    placement cause = graph_last_run(&self->tasks, event->fault.cause);
     writer *out = &self->out;
     begin_event(out, "\"ph\":\"i\",\"s\":\"t\",\"cat\":\"fault\"", outcome_name(outcome_of(event)),
                 cause.ran ? cause.lane : event->lane, cause.ran ? cause.end : self->latest);
@@ -223,7 +231,7 @@ int timeline_write(spool *events, const hd_profile_host *profile, output *file)
     self->phases = (names){profile->phase_name, g_ptr_array_new_with_free_func(g_free)};
     self->program_lanes = g_array_new(FALSE, TRUE, sizeof(uint64_t));
     self->out.file = file;
-    graph_init(&self->tasks);
+    graph_init(&self->tasks, spool_most_events(events));
 
     spool_replay(events, graph_add, &self->tasks);
     write_header(self);

@@ -59,9 +59,7 @@ static const hd_option options[] = {
 
 static const hd_profiler_table slots = {
     .size = sizeof slots,
-    .kinds = HD_PROFILE_BIT(HD_PROFILE_RUN) | HD_PROFILE_BIT(HD_PROFILE_BLOCK) |
-             HD_PROFILE_BIT(HD_PROFILE_FAULT) | HD_PROFILE_BIT(HD_PROFILE_EDGE) |
-             HD_PROFILE_BIT(HD_PROFILE_QUEUE) | HD_PROFILE_BIT(HD_PROFILE_PHASE),
+    .kinds = SPOOL_KINDS,
     .open = trace_open,
     .close = trace_close,
     .consume = trace_consume,
