@@ -187,6 +187,21 @@ static void closing_releases_what_is_held(void **state)
     assert_int_equal(latch_count(&got.arrived), 3);
 }
 
+static void dropped_memory_can_be_wrapped_again_once_its_task_is_over(void **state)
+{
+    rig on = rig_open(*state, 2, "");
+    uint64_t number = 0;
+    for (int round = 0; round < 2000; round++) {
+        hd_buffer *buffer = make_wrapped(on.runtime, &number, sizeof number);
+        hd_task task = submit(on.runtime, .kernel = on.increment, HD_USES(hd_readwrite(buffer)));
+        hd_buffer_drop(buffer);
+        while (hd_wait(on.runtime, task, round % 8 ? HD_FOREVER : 0) == HD_BUSY)
+            g_thread_yield();
+    }
+    rig_close(&on);
+    assert_int_equal(number, 2000);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -195,6 +210,7 @@ int main(void)
         cmocka_unit_test(memory_that_cannot_be_had_fails_its_first_user),
         UNDER_EVERY_SCHEDULER(a_dropped_buffer_lasts_while_it_is_used),
         UNDER_EVERY_SCHEDULER(a_dropped_buffer_lasts_for_an_empty_region),
+        UNDER_EVERY_SCHEDULER(dropped_memory_can_be_wrapped_again_once_its_task_is_over),
         UNDER_EVERY_SCHEDULER(unwrapping_waits_for_the_buffers_tasks_only),
         UNDER_EVERY_SCHEDULER(an_acquire_is_ordered_like_a_task),
         UNDER_EVERY_SCHEDULER(a_callback_may_keep_its_access),

@@ -50,7 +50,9 @@ static void a_dropped_task_fails_the_wait(void **state)
     assert_error(hd_wait(on.runtime, lost, HD_FOREVER), HD_STALLED, "scheduler \"double\"",
                  "task 1 (nothing", "protocol.c");
     assert_error(hd_wait(on.runtime, behind, 100000 * MILLISECOND), HD_STALLED,
-                 "wait for task 2 (increment", "needs task 1 (nothing", "scheduler \"double\"");
+                 "wait for task 2 (increment", "can never end: task 1 (nothing",
+                 "scheduler \"double\" withholds");
+    assert_contains(hd_last_error()->detail, "digraph", "t0 -> t2;", "t2 -> t1;", "is ready");
     assert_error(hd_wait_all(on.runtime, HD_FOREVER), HD_STALLED, "task 1 (nothing");
     assert_error(hd_close(on.runtime), HD_STALLED, "task 1 (nothing");
 }
@@ -62,7 +64,8 @@ static void a_dropped_commute_task_fails_the_wait_for_its_peer(void **state)
     submit(on.runtime, .kernel = on.nothing, HD_USES(hd_commute(on.counter)));
     hd_task peer = submit(on.runtime, .kernel = on.increment, HD_USES(hd_commute(on.counter)));
     assert_error(hd_wait(on.runtime, peer, HD_FOREVER), HD_STALLED, "scheduler \"double\"",
-                 "commute");
+                 "wait for task 2 (increment", "can never end: task 1 (nothing");
+    assert_contains(hd_last_error()->detail, "its turn at a commute region");
     assert_error(hd_close(on.runtime), HD_STALLED, "scheduler \"double\"");
 }
 

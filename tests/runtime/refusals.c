@@ -1,5 +1,5 @@
 /* Bad calls are refused with their cause and place, and change nothing. */
-#include <support/rig.h>
+#include <support/script.h>
 
 static int set_up(void **state)
 {
@@ -270,40 +270,71 @@ static void descriptors_of_other_versions_are_understood(void **state)
                    "hd_buffer_desc sets a field");
 }
 
-static void never_called(void *context, hd_status status, const hd_access *access)
+static hd_status block_or_close(const hd_call *call)
 {
-    (void)context, (void)status, (void)access;
-    abort();
-}
-
-static bool refused_in_kernel(hd_status status)
-{
-    return status == HD_INVALID && strstr(hd_last_error()->message, "a kernel may not");
-}
-
-static hd_status call_own_runtime(const hd_call *call)
-{
-    const rig *on = call->args;
+    const rig *on = rig_of(call);
+    hd_runtime *runtime = on->runtime;
     hd_access access;
+    hd_task child;
+    size_t index;
     hd_use use = hd_read(on->counter);
-    bool refused =
-        refused_in_kernel(try_submit(on->runtime, .kernel = on->nothing)) &&
-        refused_in_kernel(hd_wait_all(on->runtime, HD_FOREVER)) &&
-        refused_in_kernel(hd_wait(on->runtime, (hd_task){0}, HD_FOREVER)) &&
-        refused_in_kernel(hd_acquire(on->runtime, use, NULL, &access)) &&
-        refused_in_kernel(hd_try_acquire(on->runtime, use, NULL, &access)) &&
-        refused_in_kernel(hd_acquire_async(on->runtime, use, NULL, never_called, NULL)) &&
-        refused_in_kernel(hd_buffer_unwrap(on->counter)) &&
-        refused_in_kernel(hd_close(on->runtime));
-    return refused ? HD_OK : hd_fail("a call was let through");
+    require_ok(hd_submit(runtime, &(hd_task_desc){.kernel = on->nothing}, &child));
+    require_refused(hd_wait_all(runtime, HD_FOREVER), "\"script\" may not block",
+                    "HD_KERNEL_WAITS");
+    require_refused(hd_wait(runtime, child, HD_FOREVER), "may not block");
+    require_refused(hd_wait(runtime, child, 1), "may not block");
+    require_refused(hd_wait_each(runtime, &child, 1, HD_FOREVER), "may not block");
+    require_refused(hd_wait_any(runtime, &child, 1, HD_FOREVER, &index), "may not block");
+    require_refused(hd_acquire(runtime, use, NULL, &access), "may not block");
+    require_refused(hd_buffer_unwrap(on->counter), "may not block");
+    require_refused(hd_close(runtime), "may not close");
+
+    hd_status tried = hd_wait(runtime, child, 0);
+    require(tried == HD_OK || tried == HD_BUSY);
+    require_ok(hd_try_acquire(runtime, use, NULL, &access));
+    return hd_release(runtime, &access);
 }
 
-static void a_kernel_may_not_call_its_own_runtime(void **state)
+static void a_kernel_may_block_only_if_it_says_so(void **state)
 {
     const rig *on = *state;
-    hd_kernel *kernel = make_kernel(on->runtime, "reentrant", call_own_runtime);
-    hd_task task = submit(on->runtime, .kernel = kernel, HD_ARGS(on));
-    assert_ok(hd_wait(on->runtime, task, HD_FOREVER));
+    submit(on->runtime, SCRIPT(on, block_or_close, NULL), HD_USES(hd_read(on->counter)));
+    rig_wait(on);
+}
+
+static hd_status submit_from_reducer(const hd_call *call)
+{
+    hd_buffer *buffer;
+    hd_runtime *runtime = hd_call_runtime(call);
+    require_refused(hd_buffer_create(runtime, &(hd_buffer_desc){.size = 1}, &buffer), "reducer");
+    require_refused(hd_wait_all(runtime, 0), "reducer");
+    require_refused(hd_release_early(call, 0), "a task's kernel");
+    return HD_OK;
+}
+
+static void a_reducers_kernels_may_only_compute(void **state)
+{
+    const rig *on = *state;
+    hd_kernel *kernel = make_waiting_kernel(on->runtime, "meddler", submit_from_reducer);
+    hd_reducer *reducer;
+    assert_ok(hd_reducer_create(on->runtime, kernel, kernel, &reducer));
+    submit(on->runtime, .kernel = on->nothing, HD_USES(hd_reduce(on->counter, reducer)));
+    rig_wait(on);
+}
+
+/* The members have been recycled by the time that the refusal meets their group. */
+static void a_refusal_leaves_an_open_reduction_intact(void **state)
+{
+    const rig *on = *state;
+    hd_use use = hd_reduce(on->counter, on->sum);
+    for (int i = 0; i < 4; i++) {
+        hd_task member = submit(on->runtime, .kernel = on->increment, HD_USES(use));
+        assert_ok(hd_wait(on->runtime, member, HD_FOREVER));
+    }
+    assert_ok(hd_buffer_unwrap(make_zeroed(on->runtime, 8)));
+    assert_refused(try_submit(on->runtime, .kernel = on->increment, HD_USES(use), .after_count = 1),
+                   "`after` is NULL");
+    assert_int_equal(read_number(on->runtime, on->counter), 4);
 }
 
 static hd_status call_other_runtime(const hd_call *call)
@@ -342,7 +373,9 @@ int main(void)
         ON_A_RIG(memory_may_not_be_wrapped_twice),
         ON_A_RIG(acquires_and_handles_must_be_well_formed),
         ON_A_RIG(descriptors_of_other_versions_are_understood),
-        ON_A_RIG(a_kernel_may_not_call_its_own_runtime),
+        ON_A_RIG(a_kernel_may_block_only_if_it_says_so),
+        ON_A_RIG(a_reducers_kernels_may_only_compute),
+        ON_A_RIG(a_refusal_leaves_an_open_reduction_intact),
         ON_A_RIG(a_kernel_may_call_another_runtime),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

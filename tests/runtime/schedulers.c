@@ -1,5 +1,5 @@
 /* The orders that ws, fifo and debug promise. */
-#include <support/rig.h>
+#include <support/script.h>
 
 #define DEBUG(options) "{ plugin = \"debug\"; patience = \"1000 s\"; " options " }"
 
@@ -99,6 +99,62 @@ static void debugs_random_order_follows_the_seed(void **state)
     assert_string_not_equal(own, other);
 }
 
+/* A worker must not choose while the release has announced only some of them. */
+static void debug_keeps_its_order_behind_a_release(void **state)
+{
+    (void)state;
+    for (unsigned round = 0; round < 12; round++) {
+        rig on = rig_open(DEBUG(""), 1 + round % 3, "");
+        g_autoptr(GString) order = g_string_new(NULL), wanted = g_string_new(NULL);
+        hd_access held = acquire(on.runtime, hd_write(on.counter));
+        for (int i = 0; i < 900; i++) {
+            submit(on.runtime, .kernel = on.note, HD_USES(hd_read(on.counter)),
+                   NOTE(order, '!' + i % 89));
+            g_string_append_c(wanted, (char)('!' + i % 89));
+        }
+        assert_ok(hd_release(on.runtime, &held));
+        rig_close(&on);
+        assert_string_equal(order->str, wanted->str);
+    }
+}
+
+#define PATIENCE_US 100000
+
+static hd_status outlast_patience(const hd_call *call)
+{
+    gint64 began = g_get_monotonic_time();
+    g_usleep(PATIENCE_US + 10000);
+    *(gint64 *)context_of(call) = g_get_monotonic_time() - began;
+    return HD_OK;
+}
+
+/* NULL if the program itself was held up for so long that the scheduler was right to go on. */
+static char *order_around_a_long_wait(void)
+{
+    rig on = rig_open("{ plugin = \"debug\"; order = \"reverse\"; patience = \"100 ms\"; }", 2, "");
+    GString *order = g_string_new(NULL);
+    gint64 began = g_get_monotonic_time(), slept = 0;
+    for (int letter = 'a'; letter <= 'f'; letter++) {
+        if (letter == 'd') {
+            hd_task slow = submit(on.runtime, SCRIPT(&on, outlast_patience, &slept));
+            assert_ok(hd_wait(on.runtime, slow, HD_FOREVER));
+            g_usleep(2000);
+        }
+        submit(on.runtime, .kernel = on.note, NOTE(order, letter));
+    }
+    rig_close(&on);
+    return g_string_free(order, g_get_monotonic_time() - began - slept >= PATIENCE_US);
+}
+
+static void a_long_wait_does_not_use_up_debugs_patience(void **state)
+{
+    (void)state;
+    g_autofree char *order = NULL;
+    while (!order)
+        order = order_around_a_long_wait();
+    assert_string_equal(order, "fedcba");
+}
+
 static void fifo_runs_tasks_as_they_became_ready(void **state)
 {
     (void)state;
@@ -158,6 +214,8 @@ int main(void)
         cmocka_unit_test(debug_orders_commute_tasks_too),
         cmocka_unit_test(debug_repeats_itself_exactly),
         cmocka_unit_test(debugs_random_order_follows_the_seed),
+        cmocka_unit_test(debug_keeps_its_order_behind_a_release),
+        cmocka_unit_test(a_long_wait_does_not_use_up_debugs_patience),
         cmocka_unit_test(fifo_runs_tasks_as_they_became_ready),
         cmocka_unit_test(ws_heeds_the_sign_of_a_priority),
         UNDER_EVERY_SCHEDULER(thousands_of_tasks_become_ready_at_once),

@@ -84,15 +84,74 @@ static void an_acquire_that_stalled_holds_and_spoils_nothing(void **state)
     rig_close(&on);
 }
 
-/* Later tasks were accepted on its promise to write. */
-static void a_write_acquire_that_stalled_leaves_its_bytes_unwritten(void **state)
+static void a_write_acquire_behind_the_callers_own_leaves_no_trace(void **state)
 {
     rig on = rig_open(*state, 2, "");
-    hd_access held = acquire(on.runtime, hd_read(on.counter)), second;
-    assert_error(hd_acquire(on.runtime, hd_write(on.counter), NULL, &second), HD_STALLED,
-                 "own acquire");
+    hd_buffer *fresh = make_unwritten(on.runtime, "fresh", 16);
+    hd_region half = hd_range(fresh, 0, 8);
+    hd_access held = acquire(on.runtime, hd_write(half)), second;
+    *(uint64_t *)held.operand.data = 6;
+    assert_error(hd_acquire(on.runtime, hd_write(fresh), NULL, &second), HD_STALLED,
+                 "task 1 (acquire)", "own acquire");
+    assert_contains(hd_last_error()->detail, "digraph", "t0 -> t1;");
     assert_ok(hd_release(on.runtime, &held));
-    assert_error(hd_acquire(on.runtime, hd_read(on.counter), NULL, &second), HD_ELIDED, "(acquire");
+    assert_refused(try_submit(on.runtime, .kernel = on.nothing, HD_USES(hd_read(fresh))),
+                   "bytes 8 to 15", "no earlier task writes");
+    assert_int_equal(submit(on.runtime, .kernel = on.increment, HD_USES(hd_readwrite(half))).id, 2);
+    assert_int_equal(read_number(on.runtime, fresh), 7);
+    assert_ok(hd_buffer_unwrap(fresh));
+    rig_close(&on);
+}
+
+typedef struct visitor {
+    const rig *on;
+    hd_access access;
+    hd_status status;
+} visitor;
+
+static void *acquire_and_leave(void *argument)
+{
+    visitor *self = argument;
+    self->status = hd_acquire(self->on->runtime, hd_write(self->on->counter), NULL, &self->access);
+    return NULL;
+}
+
+static void *wait_briefly(void *argument)
+{
+    visitor *self = argument;
+    self->status = hd_wait_all(self->on->runtime, 20 * MILLISECOND);
+    return NULL;
+}
+
+static hd_status visit(visitor *self, void *(*body)(void *))
+{
+    pthread_t thread;
+    assert_int_equal(pthread_create(&thread, NULL, body, self), 0);
+    pthread_join(thread, NULL);
+    return self->status;
+}
+
+/* The second thread is likely to get the first one's stack and pthread_t. */
+static void a_new_thread_does_not_own_an_old_ones_acquire(void **state)
+{
+    rig on = rig_open(*state, 2, "");
+    visitor other = {.on = &on};
+    assert_int_equal(visit(&other, acquire_and_leave), HD_OK);
+    assert_int_equal(visit(&other, wait_briefly), HD_TIMEOUT);
+    assert_ok(hd_release(on.runtime, &other.access));
+    rig_close(&on);
+}
+
+static void an_old_failure_does_not_hide_a_new_one(void **state)
+{
+    rig on = rig_open(*state, 2, "");
+    submit(on.runtime, .kernel = on.failing, HD_USES(hd_write(on.counter)));
+    rig_wait_for_error(&on, HD_FAILED, "task 1 (failing");
+    rig_increment(&on, 1);
+    submit(on.runtime, .kernel = on.failing);
+    rig_wait_for_error(&on, HD_FAILED, "task 3 (failing");
+    rig_increment(&on, 1);
+    rig_wait_for_error(&on, HD_FAILED, "task 1 (failing");
     rig_close(&on);
 }
 
@@ -105,10 +164,7 @@ typedef struct holder {
 
 static void await_report(const capture *warnings)
 {
-    for (bool reported = false; !reported; g_usleep(1000)) {
-        g_autofree char *text = capture_peek(warnings);
-        reported = strstr(text, "no task has finished") != NULL;
-    }
+    capture_await(warnings, "no task has finished");
 }
 
 static void *hold_until_reported(void *argument)
@@ -159,7 +215,25 @@ static void a_long_silence_is_reported_not_failed(void **state)
     hd_status status = hd_wait_all(on.runtime, AGES);
     g_autofree char *text = capture_end(&warnings);
     assert_ok(status);
-    assert_contains(text, "worker 0 is running task 1 (stuck", "waits.c", "with 1 ready");
+    assert_contains(text, "task 1 (stuck, submitted at", "waits.c", ") is running on worker 0",
+                    "task 2 (nothing", ") is ready, with no free worker");
+    rig_close(&on);
+}
+
+/* In reverse order nothing runs before the wait, so the waiter borrows the only worker. */
+static void a_silence_is_reported_when_the_waiter_itself_is_stuck(void **state)
+{
+    (void)state;
+    rig on = rig_open("{ plugin = \"debug\"; order = \"reverse\"; patience = \"1000 s\"; }", 1,
+                      "stall_timeout = \"50 ms\";");
+    hd_kernel *stuck = make_kernel(on.runtime, "stuck", block_until_reported);
+    capture warnings = capture_begin();
+    submit(on.runtime, .kernel = stuck, HD_ARGS(&warnings));
+    g_usleep(10000);
+    hd_status status = hd_wait_all(on.runtime, HD_FOREVER);
+    g_autofree char *text = capture_end(&warnings);
+    assert_ok(status);
+    assert_contains(text, "the program is waiting for task 1 (stuck", ") is running on worker 0");
     rig_close(&on);
 }
 
@@ -185,10 +259,13 @@ int main(void)
         UNDER_EVERY_SCHEDULER(a_wait_that_times_out_keeps_the_failure_for_the_next),
         UNDER_EVERY_SCHEDULER(a_wait_behind_the_callers_own_acquire_fails),
         UNDER_EVERY_SCHEDULER(an_acquire_that_stalled_holds_and_spoils_nothing),
-        UNDER_EVERY_SCHEDULER(a_write_acquire_that_stalled_leaves_its_bytes_unwritten),
+        UNDER_EVERY_SCHEDULER(a_write_acquire_behind_the_callers_own_leaves_no_trace),
+        UNDER_EVERY_SCHEDULER(a_new_thread_does_not_own_an_old_ones_acquire),
+        UNDER_EVERY_SCHEDULER(an_old_failure_does_not_hide_a_new_one),
         UNDER_EVERY_SCHEDULER(another_threads_acquire_is_reported_and_waited_for),
         UNDER(a_stall_timeout_of_zero_reports_nothing, "ws"),
         UNDER_EVERY_SCHEDULER(a_long_silence_is_reported_not_failed),
+        cmocka_unit_test(a_silence_is_reported_when_the_waiter_itself_is_stuck),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -104,6 +104,27 @@ static void tasks_finish_with_no_further_call(void **state)
     run_a_burst_unattended(open_runtime(*state, 1, ""));
 }
 
+static void poll_until_a_task_has_run(const char *scheduler, bool others_are_busy)
+{
+    rig on = rig_open(scheduler, 0, "");
+    unsigned busy = others_are_busy ? (unsigned)hd_worker_count(on.runtime) - 1 : 0;
+    latch entered = LATCH, done = LATCH;
+    for (unsigned i = 0; i < busy; i++)
+        submit(on.runtime, .kernel = on.signal, SIGNAL(&entered, &done, 1));
+    latch_await(&entered, busy);
+    submit(on.runtime, .kernel = on.signal, SIGNAL(&done, NULL, 0));
+    while (!latch_count(&done))
+        read_number(on.runtime, on.counter);
+    rig_close(&on);
+}
+
+/* Acquires make the submitter look busy, but it will never help with the work. */
+static void polling_does_not_keep_a_worker_back(void **state)
+{
+    poll_until_a_task_has_run(*state, false);
+    poll_until_a_task_has_run(*state, true);
+}
+
 static void debug_runs_out_of_patience(void **state)
 {
     (void)state;
@@ -120,6 +141,7 @@ int main(void)
         UNDER_EVERY_SCHEDULER(a_worker_wakes_the_waiter),
         UNDER_EVERY_SCHEDULER(work_goes_on_when_a_waiter_leaves),
         UNDER_EVERY_SCHEDULER(tasks_finish_with_no_further_call),
+        UNDER_PARALLEL_SCHEDULERS(polling_does_not_keep_a_worker_back),
         cmocka_unit_test(debug_runs_out_of_patience),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

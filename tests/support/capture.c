@@ -20,6 +20,15 @@ char *capture_peek(const capture *self)
     return g_file_get_contents(self->path, &text, NULL, NULL) ? text : g_strdup("");
 }
 
+void capture_await(const capture *self, const char *words)
+{
+    for (;; g_usleep(1000)) {
+        g_autofree char *text = capture_peek(self);
+        if (strstr(text, words))
+            return;
+    }
+}
+
 char *capture_end(capture *self)
 {
     dup2(self->original, STDERR_FILENO);

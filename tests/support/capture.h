@@ -11,5 +11,7 @@ capture capture_begin(void);
 /* Both give all that was written so far, for g_free. Any thread may call the first. */
 char *capture_peek(const capture *self);
 char *capture_end(capture *self);
+/* Returns once the words have been written. Any thread may call it. */
+void capture_await(const capture *self, const char *words);
 
 #endif

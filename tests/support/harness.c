@@ -80,6 +80,14 @@ hd_kernel *make_kernel(hd_runtime *runtime, const char *name, hd_cpu_function bo
     return kernel;
 }
 
+hd_kernel *make_waiting_kernel(hd_runtime *runtime, const char *name, hd_cpu_function body)
+{
+    hd_kernel *kernel = NULL;
+    hd_kernel_desc desc = {.name = name, .cpu = body, .flags = HD_KERNEL_WAITS};
+    assert_ok(hd_kernel_create(runtime, &desc, &kernel));
+    return kernel;
+}
+
 static hd_buffer *make_buffer(hd_runtime *runtime, hd_buffer_desc desc)
 {
     hd_buffer *buffer = NULL;

@@ -37,6 +37,7 @@ hd_runtime *open_configured(const char *format, ...) HD_PRINTF(1, 2);
 hd_runtime *open_runtime(const char *scheduler, unsigned workers, const char *options);
 
 hd_kernel *make_kernel(hd_runtime *runtime, const char *name, hd_cpu_function body);
+hd_kernel *make_waiting_kernel(hd_runtime *runtime, const char *name, hd_cpu_function body);
 hd_buffer *make_zeroed(hd_runtime *runtime, size_t size);
 hd_buffer *make_unwritten(hd_runtime *runtime, const char *name, size_t size);
 hd_buffer *make_wrapped(hd_runtime *runtime, void *memory, size_t size);

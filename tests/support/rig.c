@@ -1,5 +1,7 @@
 #include "rig.h"
 
+#include "script.h"
+
 static hd_status nothing(const hd_call *call)
 {
     (void)call;
@@ -56,6 +58,8 @@ rig rig_around(hd_runtime *runtime)
                 .failing = make_kernel(runtime, "failing", failing),
                 .signal = make_kernel(runtime, "signal", raise_and_await),
                 .note = make_kernel(runtime, "note", note),
+                .script = make_kernel(runtime, "script", script_run),
+                .waiting_script = make_waiting_kernel(runtime, "waiting script", script_run),
                 .counter = make_zeroed(runtime, sizeof(uint64_t))};
     assert_ok(hd_reducer_create(runtime, make_kernel(runtime, "start sum", start_sum),
                                 make_kernel(runtime, "fold sum", fold_sum), &self.sum));
@@ -75,6 +79,21 @@ rig rig_plain(unsigned workers)
 void rig_close(const rig *self)
 {
     assert_ok(hd_close(self->runtime));
+}
+
+int rig_set_up(void **state)
+{
+    const rig_plan *plan = *state;
+    rig opened = rig_open(plan->scheduler, plan->workers, plan->options);
+    *state = g_memdup2(&opened, sizeof opened);
+    return 0;
+}
+
+int rig_tear_down(void **state)
+{
+    g_autofree rig *opened = *state;
+    rig_close(opened);
+    return 0;
 }
 
 void rig_increment(const rig *self, unsigned times)
