@@ -8,7 +8,6 @@
 #include "group.h"
 #include "spoil.h"
 
-#define STACK_OPERANDS 8
 #define TRAITS_OF_THE_RUN                                                                         \
     (TRAIT_GROUPED | TRAIT_GATED | TRAIT_BLOCKS | TRAIT_SCRATCH | TRAIT_CALLBACK | TRAIT_CLOSES | \
      TRAIT_REPLAY)
@@ -19,19 +18,26 @@ static COLD bool fail_with(const seat *self, task *failed, hd_status status, con
     return false;
 }
 
-ALWAYS_INLINE frame frame_for(seat *self, task *due, const hd_operand *operands, size_t count)
+ALWAYS_INLINE void frame_aim(frame *self, task *due, size_t operand_count)
 {
-    return (frame){.call = {.size = sizeof(hd_call),
-                            .operands = operands,
-                            .operand_count = count,
-                            .args = due->payload,
-                            .args_size = due->args_size,
-                            .task = due->sched.id,
-                            .block_count = 1,
-                            .worker = self->worker->agent.index,
-                            .device = self->worker->info.device},
-                   .task = due,
-                   .seat = self};
+    self->task = due;
+    self->call.operand_count = operand_count;
+    self->call.args = due->payload;
+    self->call.args_size = due->args_size;
+    self->call.task = due->sched.id;
+}
+
+static frame frame_for(seat *self, task *due, const hd_operand *operands, size_t count)
+{
+    frame made = {.call = {.size = sizeof(hd_call),
+                           .operands = operands,
+                           .block_count = 1,
+                           .worker = self->worker->agent.index,
+                           .device = self->worker->info.device},
+                  .seat = self};
+    if (due)
+        frame_aim(&made, due, count);
+    return made;
 }
 
 static COLD bool kernel_failed(frame *running, hd_status status, unsigned errors_before)
@@ -42,16 +48,50 @@ static COLD bool kernel_failed(frame *running, hd_status status, unsigned errors
                      bare_cancel ? NULL : error_since(errors_before, status));
 }
 
-ALWAYS_INLINE bool call_function(frame *running, const char *name, hd_cpu_function function)
+static hd_launch launch_of(const frame *running)
 {
-    seat *self = running->seat;
-    const device *place = self->worker->device;
-    hd_launch launch = {sizeof launch,       name, function, &running->call, place->index_in_plugin,
-                        self->worker->engine};
-    unsigned errors = *self->errors;
-    self->frame = running;
-    hd_status status = place->plugin->table.device.launch(place->plugin->state, &launch);
+    const worker *holder = running->seat->worker;
+    return (hd_launch){.size = sizeof(hd_launch),
+                       .call = &running->call,
+                       .device = holder->device->index_in_plugin,
+                       .engine = holder->engine};
+}
+
+ALWAYS_INLINE bool launch_on(const desk *place, hd_launch *launch, frame *running, const char *name,
+                             hd_cpu_function function)
+{
+    launch->kernel = name;
+    launch->cpu = function;
+    unsigned errors = *place->seat.errors;
+    hd_status status = place->launch_function(place->device_state, launch);
     return likely(status == HD_OK) || kernel_failed(running, status, errors);
+}
+
+static bool call_function(frame *running, const char *name, hd_cpu_function function)
+{
+    hd_launch launch = launch_of(running);
+    running->seat->frame = running;
+    return launch_on((desk *)running->seat, &launch, running, name, function);
+}
+
+static void reset_standing_frame(desk *self)
+{
+    self->frame = frame_for(&self->seat, NULL, self->operands, 0);
+    self->seat.frame = &self->frame;
+}
+
+void desk_open(desk *self, worker *held, bool is_guest, unsigned depth)
+{
+    self->seat = (seat){.worker = held,
+                        .errors = error_counter(),
+                        .outer = current_seat,
+                        .depth = depth,
+                        .is_guest = is_guest};
+    reset_standing_frame(self);
+    self->launch = launch_of(&self->frame);
+    self->launch_function = held->device->plugin->table.device.launch;
+    self->device_state = held->device->plugin->state;
+    current_seat = &self->seat;
 }
 
 ALWAYS_INLINE bool fill_operands(const seat *self, task *due, hd_operand *operands, size_t count)
@@ -342,33 +382,49 @@ ALWAYS_INLINE void prefetch_successors(const task *due)
         __builtin_prefetch(untag(edges[left - 1]));
 }
 
+static __attribute__((noinline)) void end_eventful_run(desk *place)
+{
+    frame *running = &place->frame;
+    if (!running->counted) {
+        running->counted = true;
+        store_relaxed(&running->task->holds, 1);
+    }
+    frame_finish(running);
+    reset_standing_frame(place);
+}
+
 void task_run(seat *self, task *due)
 {
+    desk *place = (desk *)self;
     worker *holder = self->worker;
     hd_runtime *runtime = holder->agent.runtime;
+    size_t use_count = due->use_count;
     count_up(&holder->agent.started);
-    if (unlikely((due->traits & TRAITS_OF_THE_RUN) || due->use_count > STACK_OPERANDS ||
-                 task_signals(due) || load_relaxed(&runtime->cancelling) || runtime->checker)) {
+    if (unlikely(((due->traits & TRAITS_OF_THE_RUN) | task_signals(due) |
+                  load_relaxed(&runtime->cancelling)) ||
+                 use_count > STANDING_OPERANDS || runtime->checker)) {
         run_with_care(self, due);
+        self->frame = &place->frame;
         return;
     }
 
     prefetch_successors(due);
-    hd_operand operands[STACK_OPERANDS];
-    if (likely(fill_operands(self, due, operands, due->use_count))) {
-        frame running = frame_for(self, due, operands, due->use_count);
+    frame *running = &place->frame;
+    frame_aim(running, due, use_count);
+    bool went_well = fill_operands(self, due, place->operands, use_count);
+    if (likely(went_well)) {
         worker_show_running(holder, due);
-        running.began = profile_begin(&holder->agent, HD_PROFILE_RUN);
-        call_function(&running, due->kernel->name, due->kernel->cpu);
-        if (unlikely(running.began))
-            frame_stop_clock(&running);
-        store_relaxed(&holder->running_id, 0);
-        if (unlikely(running.counted)) {
-            frame_finish(&running);
-            return;
+        if (profiling(&holder->agent, HD_PROFILE_RUN)) {
+            running->continues = false;
+            running->began = profile_now(&holder->agent, 1);
         }
+        went_well = launch_on(place, &place->launch, running, due->kernel->name, due->kernel->cpu);
+        if (unlikely(running->began))
+            frame_stop_clock(running);
+        store_relaxed(&holder->running_id, 0);
     }
-    if (unlikely(runtime->scheduler.finished))
-        runtime->scheduler.finished(runtime->scheduler_state, &due->sched, holder->agent.index);
-    task_finish(&holder->agent, due);
+    if (unlikely(!went_well || running->counted || runtime->scheduler.finished))
+        end_eventful_run(place);
+    else
+        task_finish(&holder->agent, due);
 }

@@ -231,13 +231,10 @@ static bool work(seat *self, waiter *waiting)
 
 bool worker_work(worker *self, waiter *waiting)
 {
-    seat held = {.worker = self,
-                 .errors = error_counter(),
-                 .outer = current_seat,
-                 .is_guest = waiting != NULL};
-    current_seat = &held;
-    bool still_held = work(&held, waiting);
-    current_seat = held.outer;
+    desk place;
+    desk_open(&place, self, waiting != NULL, 0);
+    bool still_held = work(&place.seat, waiting);
+    desk_close(&place);
     return still_held;
 }
 
@@ -289,14 +286,11 @@ bool worker_help(const waiter *waiting)
     const seat *below = waiting->frame->seat;
     if (below->depth == DEEPEST_STACK)
         return false;
-    seat held = {.worker = below->worker,
-                 .errors = below->errors,
-                 .outer = current_seat,
-                 .depth = below->depth + 1};
-    current_seat = &held;
-    bool satisfied = help(&held, waiting);
-    current_seat = held.outer;
-    agent_share_surplus(&held.worker->agent, NULL);
+    desk place;
+    desk_open(&place, below->worker, false, below->depth + 1);
+    bool satisfied = help(&place.seat, waiting);
+    desk_close(&place);
+    agent_share_surplus(&below->worker->agent, NULL);
     return satisfied;
 }
 
