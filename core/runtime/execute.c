@@ -8,105 +8,6 @@
 #include "group.h"
 #include "spoil.h"
 
-#define TRAITS_OF_THE_RUN                                                                         \
-    (TRAIT_GROUPED | TRAIT_GATED | TRAIT_BLOCKS | TRAIT_SCRATCH | TRAIT_CALLBACK | TRAIT_CLOSES | \
-     TRAIT_REPLAY)
-
-static COLD bool fail_with(const seat *self, task *failed, hd_status status, const char *detail)
-{
-    task_fail(failed, status, self->worker->info.device_name, detail);
-    return false;
-}
-
-ALWAYS_INLINE void frame_aim(frame *self, task *due, size_t operand_count)
-{
-    self->task = due;
-    self->call.operand_count = operand_count;
-    self->call.args = due->payload;
-    self->call.args_size = due->args_size;
-    self->call.task = due->sched.id;
-}
-
-static frame frame_for(seat *self, task *due, const hd_operand *operands, size_t count)
-{
-    frame made = {.call = {.size = sizeof(hd_call),
-                           .operands = operands,
-                           .block_count = 1,
-                           .worker = self->worker->agent.index,
-                           .device = self->worker->info.device},
-                  .seat = self};
-    if (due)
-        frame_aim(&made, due, count);
-    return made;
-}
-
-static COLD bool kernel_failed(frame *running, hd_status status, unsigned errors_before)
-{
-    running->failed = true;
-    bool bare_cancel = status == HD_CANCELLED && *running->seat->errors == errors_before;
-    return fail_with(running->seat, running->task, failure_code_for_task(status),
-                     bare_cancel ? NULL : error_since(errors_before, status));
-}
-
-static hd_launch launch_of(const frame *running)
-{
-    const worker *holder = running->seat->worker;
-    return (hd_launch){.size = sizeof(hd_launch),
-                       .call = &running->call,
-                       .device = holder->device->index_in_plugin,
-                       .engine = holder->engine};
-}
-
-ALWAYS_INLINE bool launch_on(const desk *place, hd_launch *launch, frame *running, const char *name,
-                             hd_cpu_function function)
-{
-    launch->kernel = name;
-    launch->cpu = function;
-    unsigned errors = *place->seat.errors;
-    hd_status status = place->launch_function(place->device_state, launch);
-    return likely(status == HD_OK) || kernel_failed(running, status, errors);
-}
-
-static bool call_function(frame *running, const char *name, hd_cpu_function function)
-{
-    hd_launch launch = launch_of(running);
-    running->seat->frame = running;
-    return launch_on((desk *)running->seat, &launch, running, name, function);
-}
-
-static void reset_standing_frame(desk *self)
-{
-    self->frame = frame_for(&self->seat, NULL, self->operands, 0);
-    self->seat.frame = &self->frame;
-}
-
-void desk_open(desk *self, worker *held, bool is_guest, unsigned depth)
-{
-    self->seat = (seat){.worker = held,
-                        .errors = error_counter(),
-                        .outer = current_seat,
-                        .depth = depth,
-                        .is_guest = is_guest};
-    reset_standing_frame(self);
-    self->launch = launch_of(&self->frame);
-    self->launch_function = held->device->plugin->table.device.launch;
-    self->device_state = held->device->plugin->state;
-    current_seat = &self->seat;
-}
-
-ALWAYS_INLINE bool fill_operands(const seat *self, task *due, hd_operand *operands, size_t count)
-{
-    const use *uses = task_uses(due);
-    for (size_t i = 0; i < count; i++) {
-        unsigned char *data = buffer_data(uses[i].buffer);
-        if (unlikely(!data))
-            return fail_with(self, due, HD_NO_MEMORY, hd_last_error()->message);
-        box shape = use_box(due, &uses[i]);
-        operands[i] = operand_over(data, &shape);
-    }
-    return true;
-}
-
 static hd_operand operand_of_copy(const group *reduction, private_copy *copy)
 {
     const box *shape = &reduction->shape;
@@ -125,7 +26,7 @@ static bool call_reducer(seat *self, task *due, const hd_kernel *kernel, const h
     frame running = frame_for(self, due, operands, count);
     running.call.args_size = 0;
     running.is_reducer = true;
-    return call_function(&running, kernel->name, kernel->cpu);
+    return frame_call(&running, kernel->name, kernel->cpu);
 }
 
 /* Swaps a private copy in for the operand, unless that fails. */
@@ -134,8 +35,8 @@ static bool lend_copy(seat *self, task *due, group *reduction, uint32_t block, h
     bool fresh;
     private_copy *copy = group_borrow_copy(reduction, block, &fresh);
     if (!copy)
-        return fail_with(self, due, HD_NO_MEMORY,
-                         "out of memory for a private copy to reduce into");
+        return fail_on_device(self, due, HD_NO_MEMORY,
+                              "out of memory for a private copy to reduce into");
     *operand = operand_of_copy(reduction, copy);
     if (!fresh || call_reducer(self, due, reduction->reducer->init, operand, 1))
         return true;
@@ -155,7 +56,7 @@ static void call_with_copies(frame *running, hd_cpu_function function, hd_operan
                                                    running->call.block, &operands[lent])))
         lent++;
     if (lent == running->call.operand_count)
-        call_function(running, due->kernel->name, function);
+        frame_call(running, due->kernel->name, function);
     for (size_t i = 0; i < lent; i++) {
         if (uses[i].mode == HD_REDUCE)
             group_return_copy(task_detail(due, &uses[i])->group, copy_behind(&operands[i]));
@@ -211,7 +112,7 @@ static void call_in_arena(frame *running, hd_cpu_function function)
     hd_operand *operands = space.memory;
     if (!operands) {
         error_set(HD_NO_MEMORY, "cannot allocate %zu bytes of scratch", scratch_size);
-        fail_with(self, due, HD_NO_MEMORY, hd_last_error()->message);
+        fail_on_device(self, due, HD_NO_MEMORY, hd_last_error()->message);
     } else if (fill_operands(self, due, operands, count)) {
         running->call.operands = operands;
         running->call.scratch = scratch_size ? (char *)space.memory + scratch_at : NULL;
@@ -275,6 +176,7 @@ static void call_back(seat *self, task *acquire)
     frame_enter(&running);
     acquire_call_back(acquire);
     frame_exit(&running);
+    self->frame = &((desk *)self)->frame;
     frame_finish(&running);
 }
 
@@ -382,49 +284,18 @@ ALWAYS_INLINE void prefetch_successors(const task *due)
         __builtin_prefetch(untag(edges[left - 1]));
 }
 
-static __attribute__((noinline)) void end_eventful_run(desk *place)
-{
-    frame *running = &place->frame;
-    if (!running->counted) {
-        running->counted = true;
-        store_relaxed(&running->task->holds, 1);
-    }
-    frame_finish(running);
-    reset_standing_frame(place);
-}
-
 void task_run(seat *self, task *due)
 {
     desk *place = (desk *)self;
-    worker *holder = self->worker;
-    hd_runtime *runtime = holder->agent.runtime;
-    size_t use_count = due->use_count;
-    count_up(&holder->agent.started);
-    if (unlikely(((due->traits & TRAITS_OF_THE_RUN) | task_signals(due) |
-                  load_relaxed(&runtime->cancelling)) ||
-                 use_count > STANDING_OPERANDS || runtime->checker)) {
+    agent *own = &self->worker->agent;
+    count_up(&own->started);
+    if (unlikely(!task_is_plain(due, own->runtime, 0))) {
         run_with_care(self, due);
-        self->frame = &place->frame;
         return;
     }
-
     prefetch_successors(due);
-    frame *running = &place->frame;
-    frame_aim(running, due, use_count);
-    bool went_well = fill_operands(self, due, place->operands, use_count);
-    if (likely(went_well)) {
-        worker_show_running(holder, due);
-        if (profiling(&holder->agent, HD_PROFILE_RUN)) {
-            running->continues = false;
-            running->began = profile_now(&holder->agent, 1);
-        }
-        went_well = launch_on(place, &place->launch, running, due->kernel->name, due->kernel->cpu);
-        if (unlikely(running->began))
-            frame_stop_clock(running);
-        store_relaxed(&holder->running_id, 0);
-    }
-    if (unlikely(!went_well || running->counted || runtime->scheduler.finished))
-        end_eventful_run(place);
+    if (likely(desk_run(place, due) && !own->runtime->scheduler.finished))
+        task_finish(own, due);
     else
-        task_finish(&holder->agent, due);
+        desk_end_run(place);
 }

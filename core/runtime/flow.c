@@ -282,6 +282,17 @@ ALWAYS_INLINE void node_is_due(agent *self, const instance *owner, task *due, ta
     dispose(self, due, over);
 }
 
+ALWAYS_INLINE void count_down(agent *self, const instance *owner, task *later, task **over)
+{
+    uint32_t needed = node_of(later)->predecessor_count;
+    if (needed > 1) {
+        if (__atomic_sub_fetch(&later->edges_left, 1, __ATOMIC_ACQ_REL))
+            return;
+        __atomic_store_n(&later->edges_left, needed, __ATOMIC_RELAXED);
+    }
+    node_is_due(self, owner, later, over);
+}
+
 /* Each node leaves itself ready for the next replay, so starting one costs nothing per node. */
 ALWAYS_INLINE void release_successors(agent *self, task *ending, uint32_t signals, task **over)
 {
@@ -295,16 +306,8 @@ ALWAYS_INLINE void release_successors(agent *self, task *ending, uint32_t signal
     uint32_t count = info->successor_count;
     if (!count && atomic_fetch_sub(&owner->sinks_left, 1) == 1)
         replay_end(self, owner, over);
-    for (uint32_t i = count; i-- > 0;) {
-        task *later = &owner->nodes[next[i]];
-        uint32_t needed = node_of(later)->predecessor_count;
-        if (needed > 1) {
-            if (__atomic_sub_fetch(&later->edges_left, 1, __ATOMIC_ACQ_REL))
-                continue;
-            __atomic_store_n(&later->edges_left, needed, __ATOMIC_RELAXED);
-        }
-        node_is_due(self, owner, later, over);
-    }
+    for (uint32_t i = count; i-- > 0;)
+        count_down(self, owner, &owner->nodes[next[i]], over);
 }
 
 ALWAYS_INLINE void finish_list(agent *self, task *over)
@@ -334,11 +337,30 @@ static void finish_all(agent *self, task *over)
         finish_list(self, over);
 }
 
-void nodes_start(agent *self, task *nodes, const uint32_t *roots, uint32_t count)
+/* Does for the nodes that a sprint has finished what each would have done at its end. */
+static uint32_t count_down_sprinted(agent *self, instance *owner, uint32_t begun, task **over)
 {
+    uint32_t sinks = 0;
+    for (uint32_t i = 0; i + 1 < begun; i++) {
+        const node_info *info = node_of(&owner->nodes[i]);
+        sinks += info->successor_count == 0;
+        for (uint32_t k = info->successor_count; k-- > 0 && info->successors[k] >= begun;)
+            count_down(self, owner, &owner->nodes[info->successors[k]], over);
+    }
+    return sinks;
+}
+
+void nodes_start(agent *self, instance *owner, uint32_t begun)
+{
+    const hd_graph *graph = owner->graph;
     task *over = NULL;
-    for (uint32_t i = count; i-- > 0;)
-        node_is_due(self, node_of(nodes)->owner, &nodes[roots[i]], &over);
+    uint32_t sinks = begun == graph->tasks.count ? graph->sink_count - 1
+                                                 : count_down_sprinted(self, owner, begun, &over);
+    for (uint32_t i = graph->roots.count; i-- > 0 && graph->roots.items[i] >= begun;)
+        node_is_due(self, owner, &owner->nodes[graph->roots.items[i]], &over);
+    /* The start counts as one more sink, so that the replay cannot end under it. */
+    if (atomic_fetch_sub(&owner->sinks_left, sinks + 1) == sinks + 1)
+        replay_end(self, owner, &over);
     finish_all(self, over);
 }
 

@@ -10,8 +10,10 @@ void task_link(agent *self, task *added);
 /* The task can run, with nothing left to decide. */
 void task_announce(agent *self, task *ready);
 
-/* Sets a replay's first nodes going. */
-void nodes_start(agent *self, task *nodes, const uint32_t *roots, uint32_t count);
+/* Sets a replay going whose first `begun` nodes a sprint has run. The last of those is still to be
+ * finished. */
+struct instance;
+void nodes_start(agent *self, struct instance *owner, uint32_t begun);
 
 /* The task is over, with its outcome set. It may be recycled before this returns. */
 void task_finish(agent *self, task *over);

@@ -1,8 +1,8 @@
 /* Submitting a replay, and its beginning and end on the workers. */
 #include "error.h"
 #include "flow.h"
-#include "graph.h"
 #include "spoil.h"
+#include "sprint.h"
 
 static hd_status refuse_aliasing(const hd_graph *graph, const uint32_t *slots, uint32_t index)
 {
@@ -175,7 +175,7 @@ static void bind(instance *self, task *replay, const agent *starter)
     store_relaxed(&self->troubled, troubled);
     store_relaxed(&self->needs_care, troubled || profiling(starter, HD_PROFILE_EDGE) ||
                                          profiling(starter, HD_PROFILE_TASK));
-    store_relaxed(&self->sinks_left, graph->sink_count);
+    store_relaxed(&self->sinks_left, graph->sink_count + 1);
 }
 
 static void tell_scheduler_of_nodes(const instance *self)
@@ -204,7 +204,7 @@ void replay_start(frame *running)
     }
     frame_stop_clock(running);
     if (self)
-        nodes_start(starter, self->nodes, graph->roots.items, graph->roots.count);
+        sprint_start(running->seat, self);
 }
 
 void node_prepare(agent *linker, task *node)

@@ -46,6 +46,7 @@ struct hd_runtime {
     atomic_bool runs_successors;
     _Atomic uint32_t
         cancelling; /* unswept cancelled tasks: while none, no ancestry need be walked */
+    OWN_LINES _Atomic uint32_t open_sprints;
     intake intake;
     park park;
 

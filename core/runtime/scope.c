@@ -284,12 +284,16 @@ hd_status hd_scope_seal(hd_scope *scope)
 void scope_release_arena(hd_scope *self, agent *releaser)
 {
     /* A nested scope may end within its kernel's run, and a lane's events must not overlap. */
-    bool own_phase = releaser->index == HD_NO_WORKER ||
-                     !load_relaxed(&releaser->runtime->workers[releaser->index].running_id);
+    bool in_kernel = releaser->index != HD_NO_WORKER &&
+                     load_relaxed(&releaser->runtime->workers[releaser->index].running_id);
+    frame *paused = in_kernel ? frame_of_caller(releaser->runtime) : NULL;
+    if (paused)
+        frame_stop_clock(paused);
     uint64_t begin = profile_begin(releaser, HD_PROFILE_PHASE);
     free_arena(self);
-    if (own_phase)
-        profile_phase(releaser, HD_PHASE_BULK_RELEASE, begin, self->scratch.count);
+    profile_phase(releaser, HD_PHASE_BULK_RELEASE, begin, self->scratch.count);
+    if (paused)
+        frame_start_clock(paused);
 }
 
 void scope_swept(hd_scope *self)

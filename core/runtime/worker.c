@@ -3,6 +3,7 @@
 #include "error.h"
 #include "execute.h"
 #include "flow.h"
+#include "sprint.h"
 #include "wait.h"
 
 /* Each look for work takes cache lines from whoever is making it, so an idle worker looks seldom.
@@ -113,6 +114,12 @@ static bool take_in(worker *self)
     return true;
 }
 
+static bool watch_sprint(worker *self)
+{
+    begin_idle(self);
+    return sprint_watch(self);
+}
+
 ALWAYS_INLINE void run_or_leave(seat *self, task *next)
 {
     if (unlikely(next->traits & TRAIT_WAITS) && self->is_guest) {
@@ -136,7 +143,8 @@ ALWAYS_INLINE bool step(seat *self, bool may_take_in)
     link_from_batch(holder);
     task *next = next_task(holder);
     if (unlikely(!next))
-        return may_take_in && take_in(holder);
+        return (may_take_in && take_in(holder)) ||
+               (unlikely(sprints_are_open(holder->agent.runtime)) && watch_sprint(holder));
     if (unlikely(holder->searching || holder->idle_since))
         found_work(holder);
     run_or_leave(self, next);
@@ -193,7 +201,8 @@ bool worker_try_sleep(worker *self)
     if (!self->carried)
         self->carried = next_task(self);
     bool work = self->carried || !intake_is_empty(&runtime->intake) ||
-                !intake_is_empty(&self->batch) || other_batch(self) || offers_are_open(self);
+                !intake_is_empty(&self->batch) || other_batch(self) || offers_are_open(self) ||
+                sprints_are_open(runtime);
     return park_end_sleep(self, work);
 }
 
@@ -273,7 +282,8 @@ static bool help(seat *self, const waiter *waiting)
         if (!give_up)
             give_up = add_saturating(now, waiting->runtime->options.spin_ns);
         if (now >= give_up || !intake_is_empty(&holder->batch) ||
-            !intake_is_empty(&waiting->runtime->intake) || offers_are_open(holder))
+            !intake_is_empty(&waiting->runtime->intake) || offers_are_open(holder) ||
+            sprints_are_open(waiting->runtime))
             return false;
         begin_idle(holder);
         pause_between_looks(now);

@@ -32,6 +32,12 @@ typedef struct offer {
     atomic_bool waits;
 } offer;
 
+/* See sprint.h. */
+typedef struct sprint {
+    _Atomic uint64_t ticket; /* the sprint's number above, the running node below */
+    _Atomic(struct instance *) instance;
+} sprint;
+
 /* For operands and scratch. */
 typedef struct arena {
     void *memory;
@@ -54,6 +60,7 @@ typedef struct worker {
     _Atomic(const hd_kernel *) running_kernel;
 
     OWN_LINES offer offer;
+    OWN_LINES sprint sprint;
     intake batch;
 
     /* Changed under the park lock. */

@@ -69,7 +69,8 @@ static inline bool hd_may_run(const hd_sched_host *host, const hd_sched_task *ta
  * another, lets a held submitter go at a fixed count, and wakes every worker when a wait begins. */
 #define HD_SCHEDULER_REPRODUCIBLE 2U
 /* A shortcut: a worker may run one of the tasks that it has just made ready, and announce only the
- * others. It ends once the program uses a priority or a restriction. */
+ * others; and it may run a replay's tasks in order while they are too short to share. It ends once
+ * the program uses a priority or a restriction. */
 #define HD_SCHEDULER_RUN_SUCCESSOR 4U
 
 typedef struct hd_scheduler_table {
