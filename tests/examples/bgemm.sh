@@ -10,7 +10,7 @@ multiply() {
     [[ $(json_number recordings "$(<out)") == "$1" ]] || fail "'$*' printed: $(<out)"
 }
 
-for scheduler in ws fifo debug; do
+for scheduler in ws fifo debug:reverse debug:random; do
     for workers in 1 4; do
         multiply 0 "$scheduler" "$workers" 19 5
         multiply 0 "$scheduler" "$workers" 19 5 --unsealed

@@ -28,11 +28,17 @@ ends_with() {
 }
 
 # run_example SCHEDULER WORKERS NAME [OPTION]...: where there is `timeout`, a hang gives status 124.
+# debug:ORDER chooses that scheduler's order, and $settings is added to the configuration.
 run_example() {
-    local scheduler=$1 workers=$2 limit=(env)
-    shift 2
+    local limit=(env) order=''
     if command -v timeout >/dev/null; then limit=(timeout 60); fi
-    "${limit[@]}" "$BUILD_DIR/heddle" run --scheduler "$scheduler" --set "cpu.workers=$workers" "$@"
+    [[ $1 != *:* ]] || order="order = \"${1#*:}\";"
+    cat >run.conf <<END
+scheduler = { plugin = "${1%:*}"; $order };
+devices = ({ plugin = "cpu"; workers = $2; });
+${settings:-}
+END
+    HEDDLE_CONFIG=run.conf "${limit[@]}" "$BUILD_DIR/$3" "${@:4}"
 }
 
 # expect_checked COUNT SCHEDULER WORKERS NAME [OPTION]...: it finds that many values right, and

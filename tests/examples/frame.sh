@@ -8,7 +8,7 @@ example() {
 }
 
 for name in pipeline paged-attention bgemm; do
-    example "$name" --rounds 7 --help >out
+    "$BUILD_DIR/heddle" run "$name" --rounds 7 --help >out
     grep -q "^Usage: heddle run $name" out || fail "$name has no usage line: $(<out)"
     grep -q -- '--rounds N .*(default 1)' out || fail "$name does not show defaults: $(<out)"
     ends_with 2 "$name: --rounds: \"0\" is not a positive" example "$name" --rounds 0

@@ -11,12 +11,16 @@ attend() {
 
 for switches in '' --explicit --unsealed '--explicit --unsealed'; do
     read -ra options <<<"$switches"
-    for scheduler in ws fifo debug; do
+    for scheduler in ws fifo debug:reverse debug:random; do
         for workers in 1 4; do
             attend "$scheduler" "$workers" 7 37 4 ${options[@]+"${options[@]}"}
         done
     done
 done
+
+# In reverse, a task with a missing edge runs too early. With one page, that includes the edge from
+# the new token.
+attend debug:reverse 1 3 4 4 --explicit
 
 attend ws 2 1 1 1
 attend ws 2 3 16 16 --explicit

@@ -30,7 +30,7 @@ for workers in 1 2 4; do
     done
 done
 
-for scheduler in fifo debug; do
+for scheduler in fifo debug debug:reverse debug:random; do
     try "$scheduler" 1 4 3 --wait
     try "$scheduler" 1 3 1
     try "$scheduler" 2 5 0 --unsealed
@@ -51,6 +51,6 @@ done
 
 # Children must get through a window that their parents fill.
 for workers in 1 2; do
-    expect_checked 800 ws "$workers" --set runtime.window=2 \
-        pipeline --width 8 --height 100 --nesting 3 --wait
+    settings='runtime = { window = 2; };' \
+        expect_checked 800 ws "$workers" pipeline --width 8 --height 100 --nesting 3 --wait
 done
