@@ -44,7 +44,7 @@ bool fail_on_device(const seat *self, task *failed, hd_status status, const char
 
 bool fail_in_kernel(frame *running, hd_status status, unsigned errors_before)
 {
-    running->failed = true;
+    frame_settle(running)->failed = true;
     bool bare_cancel = status == HD_CANCELLED && *running->seat->errors == errors_before;
     return fail_on_device(running->seat, running->task, failure_code_for_task(status),
                           bare_cancel ? NULL : error_since(errors_before, status));
@@ -68,8 +68,7 @@ void desk_open(desk *self, worker *held, bool is_guest, unsigned depth)
 void desk_end_run(desk *self)
 {
     frame *running = &self->frame;
-    if (!running->counted)
-        store_relaxed(&running->task->holds, 1);
+    frame_count(running);
     frame_finish(running);
     *running = frame_for(&self->seat, NULL, self->operands, 0);
 }

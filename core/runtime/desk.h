@@ -42,6 +42,11 @@ static inline hd_operand operand_over(unsigned char *data, const box *shape)
                         shape->pitch,         shape->planes, shape->plane_pitch};
 }
 
+static inline hd_operand operand_of_whole(unsigned char *data, size_t size)
+{
+    return (hd_operand){data, size, 1, size, 1, size};
+}
+
 ALWAYS_INLINE bool fill_operands(const seat *self, task *due, hd_operand *operands, size_t count)
 {
     const use *one = task_uses(due);
@@ -51,7 +56,7 @@ ALWAYS_INLINE bool fill_operands(const seat *self, task *due, hd_operand *operan
         if (unlikely(!data))
             return fail_on_device(self, due, HD_NO_MEMORY, hd_last_error()->message);
         if (likely(!one->detail))
-            *operands = (hd_operand){data, buffer->size, 1, buffer->size, 1, buffer->size};
+            *operands = operand_of_whole(data, buffer->size);
         else
             *operands = operand_over(data, &task_detail(due, one)->shape);
     }
@@ -77,28 +82,29 @@ ALWAYS_INLINE bool desk_launch(const desk *self, hd_launch *launch, frame *runni
     return likely(status == HD_OK) || fail_in_kernel(running, status, errors);
 }
 
-ALWAYS_INLINE bool task_is_plain(const task *due, const hd_runtime *runtime, uint16_t also_not)
+/* Whether the standing frame can serve, as far as the task's submission and the runtime go. */
+static inline bool is_plain_task(uint16_t traits, size_t use_count)
 {
-    return !((due->traits & (TRAITS_OF_THE_RUN | also_not)) | task_signals(due) |
-             load_relaxed(&runtime->cancelling)) &&
-           due->use_count <= STANDING_OPERANDS && !runtime->checker;
+    return !(traits & TRAITS_OF_THE_RUN) && use_count <= STANDING_OPERANDS;
 }
 
-/* Runs a plain task's kernel. False if there is more to do than to finish it: see desk_end_run. */
-ALWAYS_INLINE bool desk_run(desk *self, task *due)
+static inline bool runs_plainly(const hd_runtime *runtime)
+{
+    return !load_relaxed(&runtime->cancelling) && !runtime->checker;
+}
+
+/* Calls a kernel in the standing frame, which has been aimed. False if there is more to do than to
+ * finish the task: see desk_end_run. */
+ALWAYS_INLINE bool desk_call(desk *self, const hd_kernel *kernel)
 {
     worker *holder = self->seat.worker;
     frame *running = &self->frame;
-    size_t use_count = due->use_count;
-    frame_aim(running, due, use_count);
-    if (unlikely(!fill_operands(&self->seat, due, self->operands, use_count)))
-        return false;
-    worker_show_running(holder, due);
+    worker_show_running(holder, kernel, running->call.task);
     if (profiling(&holder->agent, HD_PROFILE_RUN)) {
         running->continues = false;
         running->began = profile_now(&holder->agent, 1);
     }
-    bool went_well = desk_launch(self, &self->launch, running, due->kernel->name, due->kernel->cpu);
+    bool went_well = desk_launch(self, &self->launch, running, kernel->name, kernel->cpu);
     if (unlikely(running->began))
         frame_stop_clock(running);
     store_relaxed(&holder->running_id, 0);

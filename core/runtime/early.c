@@ -102,6 +102,7 @@ hd_status hd_release_early(const hd_call *call, size_t operand)
     if (checked)
         frame_exit(running);
     task_raise(self, SIGNAL_RELEASED_EARLY);
+    frame_count(running);
 
     uintptr_t parked = 0;
     spin_lock(&self->outcome.lock);

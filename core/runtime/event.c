@@ -236,9 +236,8 @@ hd_status hd_suspend(const hd_call *call, hd_task event, hd_resume_function resu
         return error_no_memory("a suspension");
     *running->pause =
         (task_pause){.task = running->task, .event = event, .resume = resume, .context = context};
-    /* Only to bring `holds` into use: the run's own hold is what lasts through the pause. */
-    frame_hold_task(running);
-    atomic_fetch_sub(&running->task->holds, 1);
+    frame_count(running);
+    task_raise(running->task, SIGNAL_LINGERS);
     checker_allow_outside(running->task);
     return HD_OK;
 }

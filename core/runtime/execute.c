@@ -289,12 +289,15 @@ void task_run(seat *self, task *due)
     desk *place = (desk *)self;
     agent *own = &self->worker->agent;
     count_up(&own->started);
-    if (unlikely(!task_is_plain(due, own->runtime, 0))) {
+    if (unlikely(!is_plain_task(due->traits, due->use_count) || task_signals(due) ||
+                 !runs_plainly(own->runtime))) {
         run_with_care(self, due);
         return;
     }
     prefetch_successors(due);
-    if (likely(desk_run(place, due) && !own->runtime->scheduler.finished))
+    frame_aim(&place->frame, due, due->use_count);
+    if (likely(fill_operands(self, due, place->operands, due->use_count) &&
+               desk_call(place, due->kernel) && !own->runtime->scheduler.finished))
         task_finish(own, due);
     else
         desk_end_run(place);

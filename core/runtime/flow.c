@@ -343,6 +343,7 @@ static uint32_t count_down_sprinted(agent *self, instance *owner, uint32_t begun
     uint32_t sinks = 0;
     for (uint32_t i = 0; i + 1 < begun; i++) {
         const node_info *info = node_of(&owner->nodes[i]);
+        owner->nodes[i].sched.id = owner->first_id + i;
         sinks += info->successor_count == 0;
         for (uint32_t k = info->successor_count; k-- > 0 && info->successors[k] >= begun;)
             count_down(self, owner, &owner->nodes[info->successors[k]], over);
@@ -354,6 +355,7 @@ void nodes_start(agent *self, instance *owner, uint32_t begun)
 {
     const hd_graph *graph = owner->graph;
     task *over = NULL;
+    /* After a whole sprint there is nothing to count but the sinks. */
     uint32_t sinks = begun == graph->tasks.count ? graph->sink_count - 1
                                                  : count_down_sprinted(self, owner, begun, &over);
     for (uint32_t i = graph->roots.count; i-- > 0 && graph->roots.items[i] >= begun;)

@@ -15,16 +15,20 @@ hd_status frame_of_call(const hd_call *call, const char *function, frame **found
         return error_set(HD_INVALID,
                          "%s is for a task's kernel to call, on its own thread, with its own call",
                          function);
-    *found = held->frame;
+    *found = frame_settle(held->frame);
     return runtime_check(held->worker->agent.runtime);
+}
+
+void frame_count(frame *self)
+{
+    if (!self->counted)
+        store_relaxed(&self->task->holds, 1);
+    self->counted = true;
 }
 
 void frame_hold_task(frame *self)
 {
-    if (!self->counted) {
-        self->counted = true;
-        store_relaxed(&self->task->holds, 1);
-    }
+    frame_count(self);
     atomic_fetch_add(&self->task->holds, 1);
     task_raise(self->task, SIGNAL_LINGERS);
 }
@@ -50,7 +54,7 @@ void frame_stop_clock(frame *self)
 void frame_enter(frame *self)
 {
     worker *holder = self->seat->worker;
-    worker_show_running(holder, self->task);
+    worker_show_running(holder, self->task->kernel, self->call.task);
     if (holder->agent.runtime->checker)
         checker_enter(self);
     frame_start_clock(self);

@@ -26,16 +26,27 @@ static inline seat *seat_of_caller(const hd_runtime *runtime)
     return held;
 }
 
+/* A sprint leaves its nodes' memory alone, so a node gets its id only if its run turns out to need
+ * it. */
+static inline frame *frame_settle(frame *self)
+{
+    if (self->task->sched.id != self->call.task)
+        self->task->sched.id = self->call.task;
+    return self;
+}
+
 /* The kernel of this runtime that the calling thread is in, or NULL. */
 static inline frame *frame_of_caller(const hd_runtime *runtime)
 {
     const seat *held = seat_of_caller(runtime);
-    return held ? held->frame : NULL;
+    return held ? frame_settle(held->frame) : NULL;
 }
 
 /* Refuses a call that is not the one which this thread is in. */
 hd_status frame_of_call(const hd_call *call, const char *function, frame **found);
 
+/* Brings the task's `holds` into use, so that the run ends in frame_finish. */
+void frame_count(frame *self);
 /* Adds one to the task's `holds`. */
 void frame_hold_task(frame *self);
 

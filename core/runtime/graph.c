@@ -37,6 +37,7 @@ static void destroy(hd_graph *self)
     free(self->inner_graphs.items);
     free(self->tasks.items);
     free(self->payloads);
+    free(self->steps);
     free(self->successors.items);
     free(self->roots.items);
     free(self->groups.items);

@@ -70,6 +70,8 @@ struct hd_graph {
     uint32_t sink_count;
     ARRAY(planned_group) groups;
     ARRAY(boundary_use) boundary;
+    unsigned char *steps; /* see sprint.h */
+    uint32_t step_count;
 
     OWN_LINES spinlock lock;
     instance *instances, *spare;
@@ -139,6 +141,7 @@ void instances_free(hd_graph *graph);
 void replay_start(frame *running);
 /* Its last node is over. The replay's task may be added to `over`. */
 void replay_end(agent *finisher, instance *self, task **over);
+void node_bind_scalars(task *node);
 /* For a node that is due and has bindings, or whose instance needs care. */
 void node_prepare(agent *linker, task *node);
 /* For a node that ends with any signal. */

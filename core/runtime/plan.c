@@ -1,6 +1,6 @@
 /* Turns a recording into flat arrays, and works out what a replay must declare. */
-#include "graph.h"
 #include "group.h"
+#include "sprint.h"
 
 /* Looking for implied edges behind a task with more predecessors than this could take quadratic
  * time. */
@@ -216,5 +216,6 @@ bool graph_plan(hd_graph *self)
 {
     const domain *tasks = &self->recording->domain;
     return plan_tasks(self, tasks->live.items, tasks->live.count) &&
-           plan_edges(self, tasks->live.items) && plan_boundary(self, tasks->live.items);
+           plan_edges(self, tasks->live.items) && plan_boundary(self, tasks->live.items) &&
+           sprint_plan(self, tasks->live.items);
 }

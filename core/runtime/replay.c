@@ -207,7 +207,7 @@ void replay_start(frame *running)
         sprint_start(running->seat, self);
 }
 
-void node_prepare(agent *linker, task *node)
+void node_bind_scalars(task *node)
 {
     const node_info *info = node_of(node);
     const instance *self = info->owner;
@@ -217,7 +217,12 @@ void node_prepare(agent *linker, task *node)
         const hd_binding *one = &bindings[first + i];
         memcpy(node->payload + one->args_offset, self->scalars + one->scalars_offset, one->size);
     }
-    if (load_relaxed(&self->troubled))
+}
+
+void node_prepare(agent *linker, task *node)
+{
+    node_bind_scalars(node);
+    if (load_relaxed(&node_of(node)->owner->troubled))
         task_raise(node, SIGNAL_TAINTED);
     if (profiling(linker, HD_PROFILE_TASK))
         profile_task(linker, node);

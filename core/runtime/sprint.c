@@ -7,9 +7,97 @@
 /* About where a second worker starts to repay the traffic. */
 #define SLOWEST_NS_PER_NODE 80
 #define MOST_NODES_UNTIMED 256
-#define LOOKAHEAD 8
 /* As a ticket's lower half: there is no sprint. */
 #define CLOSED UINT32_MAX
+
+/* Then come its arguments, its uses, and a box for each use that has one. */
+typedef struct step {
+    _Alignas(16) const hd_kernel *kernel;
+    uint16_t size, args_size, uses_at;
+    uint8_t use_count;
+    bool has_bindings;
+} step;
+
+typedef struct step_use {
+    uint32_t slot;
+    uint32_t box_at; /* or 0 */
+} step_use;
+
+#define LARGEST_STEP_ARGS 32768
+
+/* Returns its size, and only that if `out` is NULL. */
+static size_t write_step(unsigned char *out, const task *recorded, bool has_bindings)
+{
+    size_t uses_at = sizeof(step) + round_up(recorded->args_size, 8);
+    size_t size = uses_at + recorded->use_count * sizeof(step_use);
+    for (uint32_t i = 0; i < recorded->use_count; i++) {
+        const use *one = &task_uses(recorded)[i];
+        if (out)
+            ((step_use *)(out + uses_at))[i] =
+                (step_use){one->buffer->slot, one->detail ? (uint32_t)size : 0};
+        if (out && one->detail)
+            *(box *)(out + size) = task_detail(recorded, one)->shape;
+        size += one->detail ? sizeof(box) : 0;
+    }
+    size = round_up(size, _Alignof(step));
+    if (out) {
+        *(step *)out = (step){recorded->kernel,
+                              (uint16_t)size,
+                              (uint16_t)recorded->args_size,
+                              (uint16_t)uses_at,
+                              (uint8_t)recorded->use_count,
+                              has_bindings};
+        memcpy(out + sizeof(step), recorded->payload, recorded->args_size);
+    }
+    return size;
+}
+
+bool sprint_plan(hd_graph *graph, task *const *recorded)
+{
+    size_t size = 0;
+    for (; graph->step_count < graph->tasks.count; graph->step_count++) {
+        const task *one = recorded[graph->step_count];
+        if (!is_plain_task(one->traits, one->use_count) || (one->traits & TRAIT_WAITS) ||
+            one->args_size > LARGEST_STEP_ARGS)
+            break;
+        size += write_step(NULL, one, false);
+    }
+    unsigned char *out = graph->steps = allocate_aligned(CACHE_LINE, size + 1);
+    for (uint32_t i = 0; out && i < graph->step_count; i++)
+        out += write_step(out, recorded[i], graph->tasks.items[i].binding_count);
+    return graph->steps != NULL;
+}
+
+ALWAYS_INLINE bool run_step(desk *place, const instance *self, const step *next, task *node,
+                            uint64_t id)
+{
+    frame *running = &place->frame;
+    const unsigned char *bytes = (const unsigned char *)next;
+    running->task = node;
+    running->call.task = id;
+    running->call.operand_count = next->use_count;
+    running->call.args = bytes + sizeof(step);
+    running->call.args_size = next->args_size;
+    if (unlikely(next->has_bindings)) {
+        node_bind_scalars(node);
+        running->call.args = node->payload;
+    }
+    hd_buffer *const *buffers = self->buffers;
+    const step_use *one = (const step_use *)(bytes + next->uses_at);
+    for (hd_operand *operand = place->operands, *end = operand + next->use_count; operand != end;
+         operand++, one++) {
+        hd_buffer *buffer = buffers[one->slot];
+        unsigned char *data = buffer_data(buffer);
+        if (unlikely(!data))
+            return fail_on_device(&place->seat, frame_settle(running)->task, HD_NO_MEMORY,
+                                  hd_last_error()->message);
+        if (likely(!one->box_at))
+            *operand = operand_of_whole(data, buffer->size);
+        else
+            *operand = operand_over(data, (const box *)(bytes + one->box_at));
+    }
+    return desk_call(place, next->kernel);
+}
 
 static bool close_sprint(worker *runner, uint64_t *ticket)
 {
@@ -17,14 +105,6 @@ static bool close_sprint(worker *runner, uint64_t *ticket)
         return false;
     atomic_fetch_sub(&runner->agent.runtime->open_sprints, 1);
     return true;
-}
-
-ALWAYS_INLINE bool may_go_on(const desk *place, const task *next)
-{
-    const worker *runner = place->seat.worker;
-    const hd_runtime *runtime = runner->agent.runtime;
-    return task_is_plain(next, runtime, TRAIT_WAITS) && !load_relaxed(&runner->wanted) &&
-           load_relaxed(&runtime->runs_successors);
 }
 
 typedef struct pace {
@@ -38,11 +118,13 @@ static bool is_slow(uint64_t nodes, uint64_t elapsed)
 }
 
 /* No worker may be idle to watch, and long tasks should not keep this one from all other work. */
-static __attribute__((noinline)) bool keeps_pace(pace *self, uint32_t index)
+static __attribute__((noinline)) bool keeps_pace(pace *self, uint32_t index, uint32_t count)
 {
+    if (index == count)
+        return false;
     uint64_t now = clock_ns();
     bool slow = is_slow(index - self->index, now - self->time);
-    *self = (pace){index, index + MIN(index * 7, MOST_NODES_UNTIMED), now};
+    *self = (pace){index, MIN(index + MIN(index * 7, MOST_NODES_UNTIMED), count), now};
     return !slow;
 }
 
@@ -51,28 +133,25 @@ static __attribute__((noinline)) bool keeps_pace(pace *self, uint32_t index)
 static void run(desk *place, instance *self, uint64_t ticket)
 {
     worker *runner = place->seat.worker;
-    uint32_t count = self->graph->tasks.count;
+    const hd_runtime *runtime = runner->agent.runtime;
+    const step *next = (const step *)self->graph->steps;
     task *node = self->nodes;
-    uint64_t id = self->first_id;
+    uint64_t first_id = self->first_id;
     pace own_pace = {0, 1, clock_ns()};
     bool uneventful;
-    for (;; node++, id++) {
+    for (;; node++, ticket++) {
         uint32_t index = (uint32_t)ticket;
-        if (index + LOOKAHEAD < count)
-            task_prefetch(node + LOOKAHEAD);
-        node->sched.id = id;
-        if (unlikely(node_of(node)->binding_count))
-            node_prepare(&runner->agent, node);
-        uneventful = desk_run(place, node);
-        if (unlikely(index + 1 == own_pace.next_index) && !keeps_pace(&own_pace, index + 1))
-            break;
-        if (unlikely(!uneventful || index + 1 == count || task_signals(node) ||
-                     !may_go_on(place, node + 1)) ||
+        uneventful = run_step(place, self, next, node, first_id + index);
+        if (unlikely(!uneventful || load_relaxed(&runner->wanted) ||
+                     load_relaxed(&runtime->cancelling)) ||
+            (unlikely(index + 1 == own_pace.next_index) &&
+             !keeps_pace(&own_pace, index + 1, self->graph->step_count)) ||
             unlikely(!atomic_compare_exchange_strong(&runner->sprint.ticket, &ticket, ticket + 1)))
             break;
-        ticket++;
         count_up(&runner->agent.inner_finished);
+        next = (const step *)((const unsigned char *)next + next->size);
     }
+    frame_settle(&place->frame);
     if ((uint32_t)ticket != CLOSED && close_sprint(runner, &ticket))
         nodes_start(&runner->agent, self, (uint32_t)ticket + 1);
     if (uneventful)
@@ -87,7 +166,8 @@ void sprint_start(seat *starter, instance *bound)
     worker *runner = starter->worker;
     hd_runtime *runtime = runner->agent.runtime;
     if (load_relaxed(&bound->needs_care) || runtime->scheduler.finished ||
-        !may_go_on(place, bound->nodes)) {
+        !bound->graph->step_count || !load_relaxed(&runtime->runs_successors) ||
+        !runs_plainly(runtime)) {
         nodes_start(&runner->agent, bound, 0);
         return;
     }

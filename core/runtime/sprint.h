@@ -7,6 +7,10 @@
 
 #include "graph.h"
 
+/* Lays the plain tasks that the graph begins with out as a stream, a tenth the size of their nodes.
+ * False if memory is short. */
+bool sprint_plan(hd_graph *graph, task *const *recorded);
+
 /* Sets a bound instance going, as a sprint if the scheduler allows it. */
 void sprint_start(seat *starter, instance *bound);
 

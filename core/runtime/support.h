@@ -108,7 +108,7 @@ static inline void *allocate_apart(size_t size)
 /* `items` is the address of the array's pointer. */
 bool array_grow(void *items, uint32_t *capacity, size_t needed, size_t item_size);
 
-/* Makes room for `more` items; false if memory is short. */
+/* Makes room for `more` items, which it evaluates twice; false if memory is short. */
 #define array_reserve(array, more)                                                    \
     (likely((size_t)(array)->count + (more) <= (array)->capacity) ||                  \
      array_grow(&(array)->items, &(array)->capacity, (size_t)(array)->count + (more), \

@@ -101,10 +101,10 @@ void worker_resume(worker *self);
 /* Tries to put it to sleep. False if there is work after all; the caller then still holds it. */
 bool worker_try_sleep(worker *self);
 
-static inline void worker_show_running(worker *self, const task *running)
+static inline void worker_show_running(worker *self, const hd_kernel *kernel, uint64_t id)
 {
-    store_release(&self->running_kernel, running->kernel);
-    store_relaxed(&self->running_id, running->sched.id);
+    store_release(&self->running_kernel, kernel);
+    store_relaxed(&self->running_id, id);
 }
 
 static inline void worker_end_idle(worker *self)
