@@ -258,8 +258,7 @@ static void add_task(generator *self)
 static void add_acquire(generator *self)
 {
     step_kind kind = ONE_OF(self, STEP_ACQUIRE, STEP_ACQUIRE, STEP_TRY_ACQUIRE, STEP_ACQUIRE_ASYNC);
-    step added =
-        blank_step(kind == STEP_ACQUIRE && self->held_count ? STEP_TRY_ACQUIRE : kind, NO_STEP);
+    step added = blank_step(kind, NO_STEP);
     added.uses[added.use_count++] = random_use(self);
     added.uses[0].mode = ONE_OF(self, HD_READ, HD_WRITE, HD_READWRITE);
     added.is_held = kind != STEP_ACQUIRE_ASYNC && self->held_count < MAX_HELD && chance(self, 50);

@@ -58,7 +58,7 @@ static void random_programs_equal_a_serial_run(void **state)
     for (uint32_t seed = first; seed <= last; seed++)
         assert_true(seed_passes(seed, first == last, tally));
     static const char *const names[FATES] = {
-        "other",   "refused",           "busy",      "ran",   "failed", "cancelled",
+        "other",   "refused",           "busy",      "stalled", "ran", "failed", "cancelled",
         "skipped", "skipped by a peer", "gated off", "elided"};
     for (fate one = 0; one < FATES; one++) {
         print_message("%10zu %s\n", tally[one], names[one]);

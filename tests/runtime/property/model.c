@@ -9,7 +9,9 @@
 typedef struct verdict {
     fate fate;
     result failure; /* what hd_wait gives, and `after` passes on */
+    result fold;    /* of its reductions */
     bool has_handle;
+    bool was_reported; /* as a cause, by hd_wait_all */
     int runs[MAX_USES];
 } verdict;
 
@@ -19,9 +21,8 @@ typedef struct model {
     memory memory;
     verdict *verdicts;
     int now;
-    int settled;       /* every step before this one is known to be over */
-    int last_queued;   /* the latest step that may have left work to do */
-    result unreported; /* the earliest cause among tasks since the last hd_wait_all */
+    int settled;     /* every step before this one is known to be over */
+    int last_queued; /* the latest step that may have left work to do */
     char *objection;
 } model;
 
@@ -178,8 +179,7 @@ static result perform(model *self, const step *plan)
         memory_spoil(&self->memory, plan, cause);
     else
         memory_elide(&self->memory, plan, cause);
-    result fold = memory_fold(&self->memory, self->now, own->failure, !cause.status, digest);
-    self->unreported = earliest(self->unreported, earliest(own->failure, fold));
+    own->fold = memory_fold(&self->memory, self->now, own->failure, !cause.status, digest);
     self->last_queued = self->now;
 
     if (plan->kind == STEP_TASK)
@@ -213,6 +213,26 @@ static bool was_busy(model *self, bool must_be)
     return busy;
 }
 
+static bool holds_any(const model *self)
+{
+    for (int i = self->settled; i < self->now; i++) {
+        if (is_held_at(self, i, self->now))
+            return true;
+    }
+    return false;
+}
+
+/* The way to a held acquire may also lead through other tasks. */
+static bool was_stalled(model *self, bool must_be)
+{
+    bool stalled = sighting_now(self)->call.status == HD_STALLED;
+    require(self, !stalled || holds_any(self), "it stalled with nothing held");
+    require(self, stalled || !must_be, "it got past an acquire that is held");
+    if (stalled)
+        self->verdicts[self->now].fate = FATE_STALLED;
+    return stalled;
+}
+
 static void judge_submission(model *self, const step *plan)
 {
     verdict *own = &self->verdicts[self->now];
@@ -226,8 +246,8 @@ static void judge_submission(model *self, const step *plan)
         expect_call(self, SOUND);
         perform(self, plan);
         own->has_handle = plan->kind == STEP_TASK;
-    } else if (plan->kind == STEP_ACQUIRE ||
-               !was_busy(self, is_behind_a_held_acquire(self, plan->uses))) {
+    } else if (!(plan->kind == STEP_ACQUIRE ? was_stalled : was_busy)(
+                   self, is_behind_a_held_acquire(self, plan->uses))) {
         own->has_handle = perform(self, plan).status == HD_OK;
     }
 }
@@ -241,15 +261,32 @@ static void judge_wait(model *self, const step *plan)
         expect_call(self, awaited->failure);
 }
 
+static result more_urgent(const model *self, result a, result b)
+{
+    if (!a.status || !b.status)
+        return a.status ? a : b;
+    bool a_is_old = self->verdicts[a.cause].was_reported;
+    return a_is_old == self->verdicts[b.cause].was_reported ? earliest(a, b) : a_is_old ? b : a;
+}
+
+/* Reductions that are folded together have one cause between them, so any of theirs may count. */
 static void judge_wait_all(model *self, const step *plan)
 {
-    bool holds_any = false;
-    for (int i = self->settled; i < self->now; i++)
-        holds_any |= is_held_at(self, i, self->now);
-    if (plan->only_try && was_busy(self, holds_any))
+    if (plan->only_try && was_busy(self, holds_any(self)))
         return;
-    expect_call(self, self->unreported);
-    self->unreported = SOUND;
+    result seen = sighting_now(self)->call;
+    result of_tasks = SOUND;
+    for (int i = self->settled; i < self->now; i++)
+        of_tasks = more_urgent(self, of_tasks, self->verdicts[i].failure);
+    result wanted = of_tasks;
+    for (int i = self->settled; i < self->now; i++) {
+        result with_fold = more_urgent(self, of_tasks, self->verdicts[i].fold);
+        if (self->verdicts[i].fold.status && !(wanted.status && same(wanted, seen)))
+            wanted = with_fold;
+    }
+    expect_call(self, wanted.status ? wanted : SOUND);
+    if (wanted.status)
+        self->verdicts[wanted.cause].was_reported = true;
     self->settled = self->now;
 }
 
@@ -346,7 +383,6 @@ char *model_judge(const program *plan, const record *seen, size_t tally[FATES])
     self->record = seen;
     self->verdicts = verdicts;
     self->last_queued = NO_STEP;
-    self->unreported = SOUND;
     for (int i = 0; i < step_count(plan) && !self->objection; i++) {
         self->now = i;
         const char *complaint = seen->steps[i].complaint;

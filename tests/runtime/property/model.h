@@ -10,6 +10,7 @@ typedef enum fate {
     FATE_NONE,
     FATE_REFUSED,
     FATE_BUSY,
+    FATE_STALLED,
     FATE_RAN,
     FATE_FAILED,
     FATE_CANCELLED,
