@@ -390,8 +390,6 @@ void park_take_back(worker *self)
     store_relaxed(&self->wanted, --self->resumers > 0);
     self->held = true;
     set_state(self, WORKER_AWAKE);
-    if (self->agent.runtime->reproducible)
-        shared->resumed = self;
 }
 
 hd_status park_start_threads(hd_runtime *runtime)

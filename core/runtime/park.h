@@ -17,8 +17,9 @@ typedef struct park {
     struct waiter *waiters;
     uint32_t asleep;
     int submitter_cpu;
-    uint64_t quiet_at; /* how many tasks there were when the submitter was found to have paused */
-    const worker *resumed; /* under a reproducible scheduler: where a kernel has gone on */
+    uint64_t quiet_at;  /* how many tasks there were when the submitter was found to have paused */
+    const worker *turn; /* see turn.h */
+    bool turn_is_promised; /* to a kernel that has yet to get that worker back */
     ARRAY(pthread_t) threads;
 
     /* The silence that stall.c watches. */

@@ -1,6 +1,7 @@
 #include "wait.h"
 
 #include "stall.h"
+#include "turn.h"
 
 uint64_t deadline_after(uint64_t timeout)
 {
@@ -17,20 +18,6 @@ bool wait_is_anyone_waiting(hd_runtime *runtime)
         one = one->next;
     pthread_mutex_unlock(&runtime->park.lock);
     return one != NULL;
-}
-
-bool wait_kernel_has_turn(const worker *asker)
-{
-    park *shared = &asker->agent.runtime->park;
-    pthread_mutex_lock(&shared->lock);
-    if (shared->resumed == asker)
-        shared->resumed = NULL;
-    const waiter *one = shared->waiters;
-    while (one && !(one->frame && waiter_is_satisfied(one)))
-        one = one->next;
-    bool has_turn = one || shared->resumed;
-    pthread_mutex_unlock(&shared->lock);
-    return has_turn;
 }
 
 static void enlist(waiter *self)
@@ -166,7 +153,10 @@ static hd_status wait_without_worker(waiter *self, worker *own)
         enlist(self);
         status = keep_waiting(self, NULL);
         self->ended = true;
-        park_take_back(own);
+        if (self->runtime->reproducible)
+            turn_take_back(self, own);
+        else
+            park_take_back(own);
         unlist(self);
     }
     pthread_mutex_unlock(&shared->lock);

@@ -54,9 +54,6 @@ hd_status waiter_wait(waiter *self);
 
 /* Whether a thread of the program waits for something that has not happened. */
 bool wait_is_anyone_waiting(hd_runtime *runtime);
-/* Under a reproducible scheduler: whether a kernel that waited is to go on before anything starts.
- */
-bool wait_kernel_has_turn(const worker *asker);
 
 /* await.c: waits for tasks. They fail only if the wait does, never for the outcome of a task. */
 

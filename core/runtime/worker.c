@@ -4,7 +4,7 @@
 #include "execute.h"
 #include "flow.h"
 #include "sprint.h"
-#include "wait.h"
+#include "turn.h"
 
 /* Each look for work takes cache lines from whoever is making it, so an idle worker looks seldom.
  */
@@ -17,20 +17,6 @@
 
 _Thread_local seat *current_seat;
 
-/* Other threads announce successors under the domain's lock, and a choice must not fall between two
- * of them; nor may it race with a kernel that is about to go on. */
-static task *ask_reproducibly(worker *self)
-{
-    hd_runtime *runtime = self->agent.runtime;
-    spin_lock(&runtime->domain.lock);
-    hd_sched_task *next =
-        wait_kernel_has_turn(self)
-            ? NULL
-            : runtime->scheduler.next(runtime->scheduler_state, self->agent.index);
-    spin_unlock(&runtime->domain.lock);
-    return (task *)next;
-}
-
 ALWAYS_INLINE task *next_task(worker *self)
 {
     agent *own = &self->agent;
@@ -39,7 +25,7 @@ ALWAYS_INLINE task *next_task(worker *self)
     if (next)
         own->kept = NULL;
     else if (unlikely(runtime->reproducible))
-        next = ask_reproducibly(self);
+        next = turn_ask(self);
     else
         next = (task *)runtime->scheduler.next(runtime->scheduler_state, own->index);
     if (own->surplus == 1 && next == own->last_announced)
@@ -278,6 +264,8 @@ static bool help(seat *self, const waiter *waiting)
             give_up = 0;
             continue;
         }
+        if (waiting->runtime->reproducible)
+            return false; /* it has lost its turn, and must queue for another */
         uint64_t now = clock_ns();
         if (!give_up)
             give_up = add_saturating(now, waiting->runtime->options.spin_ns);

@@ -67,6 +67,7 @@ typedef struct worker {
     OWN_LINES _Atomic worker_state state;
     atomic_bool wanted; /* by a held submitter, or by a kernel that is to go on */
     bool held, lent, napping;
+    bool turned_away; /* under the top domain's lock; see turn.h */
     uint32_t idle_threads, resumers;
     uint64_t alarm; /* when the scheduler wants it woken, or HD_FOREVER */
     pthread_cond_t signal;
