@@ -277,6 +277,7 @@ ALWAYS_INLINE void node_is_due(agent *self, const instance *owner, task *due, ta
 {
     const node_info *info = node_of(due);
     due->sched.id = owner->first_id + info->index;
+    store_relaxed(&due->parked, NODE_IS_DUE);
     if (unlikely(info->binding_count || load_relaxed(&owner->needs_care)))
         node_prepare(self, due);
     dispose(self, due, over);
@@ -300,6 +301,7 @@ ALWAYS_INLINE void release_successors(agent *self, task *ending, uint32_t signal
     instance *owner = info->owner;
     if (unlikely(signals))
         node_reset(ending);
+    store_relaxed(&ending->parked, 0);
     count_up(&self->inner_finished);
     /* Once the last of these is released, the whole replay may end at any moment. */
     const uint32_t *next = info->successors;

@@ -101,6 +101,10 @@ typedef struct node_info {
     uint32_t index, binding_count;
 } node_info;
 
+/* Nothing parks on a node or waits for it, so its `parked` is free to say that it is due and not
+ * over. */
+#define NODE_IS_DUE TASK_WATCHED
+
 static inline const node_info *node_of(const task *node)
 {
     return (const node_info *)node->inline_payload;
@@ -136,6 +140,8 @@ bool graph_plan(hd_graph *self);
 instance *instance_take(hd_graph *graph);
 void instance_return(instance *self);
 void instances_free(hd_graph *graph);
+/* While nothing runs: the first due node of any replay to pass the test, described; or NULL. */
+char *instances_describe_due(hd_runtime *runtime, bool (*test)(const task *));
 
 /* replay.c */
 void replay_start(frame *running);

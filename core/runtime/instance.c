@@ -170,6 +170,32 @@ void instance_return(instance *self)
     spin_unlock(&graph->lock);
 }
 
+static const task *find_due(hd_graph *graph, bool (*test)(const task *))
+{
+    spin_lock(&graph->lock);
+    const instance *one = graph->instances;
+    spin_unlock(&graph->lock);
+    for (; one; one = one->next) {
+        for (uint32_t i = 0; i < graph->tasks.count; i++) {
+            if (load_relaxed(&one->nodes[i].parked) == NODE_IS_DUE && test(&one->nodes[i]))
+                return &one->nodes[i];
+        }
+    }
+    return NULL;
+}
+
+char *instances_describe_due(hd_runtime *runtime, bool (*test)(const task *))
+{
+    const task *found = NULL;
+    GHashTableIter each;
+    pthread_mutex_lock(&runtime->registry_lock);
+    g_hash_table_iter_init(&each, runtime->graphs);
+    for (void *graph; !found && g_hash_table_iter_next(&each, &graph, NULL);)
+        found = find_due(graph, test);
+    pthread_mutex_unlock(&runtime->registry_lock);
+    return found ? task_describe(found) : NULL;
+}
+
 void instances_free(hd_graph *graph)
 {
     for (instance *one = graph->instances, *next; one; one = next) {

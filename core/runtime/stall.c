@@ -3,6 +3,7 @@
 #include "acquire.h"
 #include "dump.h"
 #include "error.h"
+#include "graph.h"
 
 #define LOOKS_PER_TIMEOUT 4
 #define SHORTEST_LOOK_NS 5000000
@@ -42,7 +43,8 @@ hd_status stall_veto_acquire(domain *home)
 
 static bool is_withheld(const task *one)
 {
-    if (task_is_done(one) || (one->traits & TRAIT_BARE) || one->edges_left)
+    if (task_is_done(one) || (one->traits & TRAIT_BARE) ||
+        (one->edges_left && !(one->traits & TRAIT_NODE)))
         return false;
     uint32_t signals = task_signals(one);
     if (signals & (SIGNAL_LINGERS | SIGNAL_GRANTED))
@@ -106,11 +108,12 @@ hd_status stall_diagnose(const waiter *waiting)
     if (waiting->for_event || !runtime_ready_count(runtime))
         return HD_OK;
     g_autofree char *withheld = describe_first(runtime, is_withheld);
+    if (!withheld)
+        withheld = instances_describe_due(runtime, is_withheld);
     return error_set(HD_STALLED,
                      "the wait for %s can never end: %s is ready, but scheduler \"%s\" withholds "
                      "it with every worker idle",
-                     awaited, withheld ? withheld : "a task of a replay",
-                     runtime->setup->scheduler->name);
+                     awaited, withheld ? withheld : "a task", runtime->setup->scheduler->name);
 }
 
 hd_status stall_add_picture(const waiter *waiting)
