@@ -7,11 +7,15 @@
 
 #include <deque>
 #include <oneapi/tbb.h>
+#include <sys/resource.h>
 
 namespace
 {
 
 namespace flow = tbb::flow;
+
+/* Lightweight nodes call each other, so a long chain needs a deep stack. */
+constexpr size_t stack_size = size_t{120} << 20;
 
 template <typename Node> void replay(job &self)
 {
@@ -67,6 +71,12 @@ int main(int argc, char **argv)
     if (!job_has(&self, "replay"))
         die("a flow graph needs the variant 'replay'");
     tbb::global_control threads(tbb::global_control::max_allowed_parallelism, THREADS);
+    tbb::global_control stacks(tbb::global_control::thread_stack_size, stack_size);
+    rlimit limit{};
+    if (getrlimit(RLIMIT_STACK, &limit) == 0 && limit.rlim_cur < stack_size) {
+        limit.rlim_cur = std::min<rlim_t>(stack_size, limit.rlim_max);
+        setrlimit(RLIMIT_STACK, &limit);
+    }
     start_worker(job_has(&self, "pinned"));
     if (job_has(&self, "lightweight"))
         replay<flow::continue_node<flow::continue_msg, flow::lightweight>>(self);
