@@ -3,9 +3,14 @@
 #include "desk.h"
 #include "flow.h"
 
-#define WATCH_NS 2000
+/* The time in hand at the start, and the most that can be saved up. With some in hand, an interrupt
+ * does not end a long sprint. */
+#define HEAD_START_NS 2000
+#define MOST_IN_HAND_NS 500000
 /* About where a second worker starts to repay the traffic. */
 #define SLOWEST_NS_PER_NODE 80
+/* A watcher is otherwise idle, and must get back to looking for work. */
+#define LONGEST_WATCH_NS 3000
 #define MOST_NODES_UNTIMED 256
 /* As a ticket's lower half: there is no sprint. */
 #define CLOSED UINT32_MAX
@@ -107,25 +112,25 @@ static bool close_sprint(worker *runner, uint64_t *ticket)
     return true;
 }
 
-typedef struct pace {
-    uint32_t index, next_index;
-    uint64_t time;
-} pace;
-
-static bool is_slow(uint64_t nodes, uint64_t elapsed)
+static uint64_t due_time(const sprint *self, uint32_t index)
 {
-    return elapsed >= WATCH_NS && elapsed > nodes * SLOWEST_NS_PER_NODE;
+    return load_relaxed(&self->first_due) + (uint64_t)index * SLOWEST_NS_PER_NODE;
 }
 
-/* No worker may be idle to watch, and long tasks should not keep this one from all other work. */
-static __attribute__((noinline)) bool keeps_pace(pace *self, uint32_t index, uint32_t count)
+/* No worker may be idle to watch, and long tasks should not keep this one from all other work.
+ * Returns the node before which to ask again, or 0 to stop. */
+static __attribute__((noinline)) uint32_t check_pace(sprint *self, uint32_t index, uint32_t count)
 {
     if (index == count)
-        return false;
+        return 0;
     uint64_t now = clock_ns();
-    bool slow = is_slow(index - self->index, now - self->time);
-    *self = (pace){index, MIN(index + MIN(index * 7, MOST_NODES_UNTIMED), count), now};
-    return !slow;
+    uint64_t due = due_time(self, index);
+    if (now > due)
+        return 0;
+    if (due - now > MOST_IN_HAND_NS)
+        store_relaxed(&self->first_due,
+                      load_relaxed(&self->first_due) - (due - now - MOST_IN_HAND_NS));
+    return MIN(index + MIN(index * 7, MOST_NODES_UNTIMED), count);
 }
 
 /* The ticket holds the node that is running. Whoever closes it does the counting for all before
@@ -137,15 +142,15 @@ static void run(desk *place, instance *self, uint64_t ticket)
     const step *next = (const step *)self->graph->steps;
     task *node = self->nodes;
     uint64_t first_id = self->first_id;
-    pace own_pace = {0, 1, clock_ns()};
+    uint32_t check_at = 1;
     bool uneventful;
     for (;; node++, ticket++) {
         uint32_t index = (uint32_t)ticket;
         uneventful = run_step(place, self, next, node, first_id + index);
         if (unlikely(!uneventful || load_relaxed(&runner->wanted) ||
                      load_relaxed(&runtime->cancelling)) ||
-            (unlikely(index + 1 == own_pace.next_index) &&
-             !keeps_pace(&own_pace, index + 1, self->graph->step_count)) ||
+            (unlikely(index + 1 == check_at) &&
+             !(check_at = check_pace(&runner->sprint, check_at, self->graph->step_count))) ||
             unlikely(!atomic_compare_exchange_strong(&runner->sprint.ticket, &ticket, ticket + 1)))
             break;
         count_up(&runner->agent.inner_finished);
@@ -174,6 +179,7 @@ void sprint_start(seat *starter, instance *bound)
     agent_share_surplus(&runner->agent, NULL);
     uint64_t ticket = ((load_relaxed(&runner->sprint.ticket) >> 32) + 1) << 32;
     store_release(&runner->sprint.instance, bound);
+    store_relaxed(&runner->sprint.first_due, clock_ns() + HEAD_START_NS);
     atomic_store(&runner->sprint.ticket, ticket);
     atomic_fetch_add(&runtime->open_sprints, 1);
     park_wake_any(&runtime->park, &runner->agent);
@@ -185,23 +191,25 @@ static bool is_open(uint64_t ticket)
     return ticket != 0 && (uint32_t)ticket != CLOSED;
 }
 
-static void watch(worker *self, worker *runner, uint64_t before)
+/* Each look takes the ticket's line from the runner, so it stays away until the node seen is due.
+ */
+static void watch(worker *self, worker *runner, uint64_t ticket)
 {
-    hd_runtime *runtime = self->agent.runtime;
-    uint64_t began = clock_ns();
-    uint64_t now = began;
-    for (; now < began + WATCH_NS && sprints_are_open(runtime); now = clock_ns())
-        cpu_relax();
-    uint64_t ticket = load_acquire(&runner->sprint.ticket);
-    if (!is_slow(ticket - before, now - began))
-        return;
-    while (is_open(ticket) && ticket >> 32 == before >> 32) {
+    uint64_t due = due_time(&runner->sprint, (uint32_t)ticket);
+    uint64_t now = clock_ns();
+    if (now > due) {
         instance *taken = load_acquire(&runner->sprint.instance);
-        if (close_sprint(runner, &ticket)) {
-            nodes_start(&self->agent, taken, (uint32_t)ticket + 1);
-            return;
+        while (!close_sprint(runner, &ticket)) {
+            if (!is_open(ticket) || now <= due_time(&runner->sprint, (uint32_t)ticket))
+                return;
+            taken = load_acquire(&runner->sprint.instance);
         }
+        nodes_start(&self->agent, taken, (uint32_t)ticket + 1);
+        return;
     }
+    uint64_t until = MIN(due, now + LONGEST_WATCH_NS);
+    while (clock_ns() <= until && sprints_are_open(self->agent.runtime))
+        cpu_relax();
 }
 
 bool sprint_watch(worker *idle)

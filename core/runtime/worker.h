@@ -36,6 +36,7 @@ typedef struct offer {
 typedef struct sprint {
     _Atomic uint64_t ticket; /* the sprint's number above, the running node below */
     _Atomic(struct instance *) instance;
+    _Atomic uint64_t first_due; /* by when node 0 had to be over, for the pace to be kept */
 } sprint;
 
 /* For operands and scratch. */
