@@ -22,12 +22,12 @@ static inline uint8_t term_for(uint32_t digest, int use, size_t index, unsigned 
 }
 
 /* Commuting steps add, unless their order is fixed: then any other order would show. */
-static inline uint8_t updated_byte(const step *self, hd_mode mode, bool deterministic, uint8_t old,
+static inline uint8_t updated_byte(const step *self, hd_mode mode, bool in_order, uint8_t old,
                                    uint8_t term)
 {
     if (mode == HD_WRITE)
         return self->clears ? 0 : term;
-    return (uint8_t)(mode == HD_COMMUTE && !deterministic ? old + term : old * 3 + term);
+    return (uint8_t)(mode == HD_COMMUTE && !in_order ? old + term : old * 3 + term);
 }
 
 static inline uint8_t identity_of(reduction kind)

@@ -2,7 +2,6 @@
 
 #include "arithmetic.h"
 
-#include <sched.h>
 #include <support/harness.h>
 
 static size_t bytes_in(const hd_operand *operand)
@@ -17,7 +16,7 @@ static uint8_t *byte_of(const hd_operand *operand, size_t index)
            row % operand->rows * operand->pitch + index % operand->width;
 }
 
-static bool is_filled(const void *memory, size_t size, uint8_t value)
+bool is_filled(const void *memory, size_t size, uint8_t value)
 {
     for (size_t i = 0; i < size; i++) {
         if (((const uint8_t *)memory)[i] != value)
@@ -34,8 +33,8 @@ void job_require(const job *self, bool holds, const char *complaint)
 
 uint32_t job_read(const job *self, const hd_operand *operands)
 {
-    const step *plan = step_at(self->program, self->index);
-    uint32_t digest = (uint32_t)self->index;
+    const step *plan = self->plan;
+    uint32_t digest = (uint32_t)plan->index;
     for (int u = 0; u < operand_count(plan); u++) {
         for (size_t i = 0; feeds_digest(plan, plan->uses[u].mode) && i < bytes_in(&operands[u]);
              i++)
@@ -44,10 +43,10 @@ uint32_t job_read(const job *self, const hd_operand *operands)
     return digest;
 }
 
-/* Blocks take turns at the bytes of a region, but each contributes to all of a reduction. */
+/* Each block contributes to all of a reduction. */
 void job_write(const job *self, const hd_operand *operands, uint32_t digest, unsigned block)
 {
-    const step *plan = step_at(self->program, self->index);
+    const step *plan = self->plan;
     for (int u = 0; u < operand_count(plan); u++) {
         const use_plan *use = &plan->uses[u];
         if (use->mode == HD_READ || use->mode == HD_UNTRACKED)
@@ -57,8 +56,8 @@ void job_write(const job *self, const hd_operand *operands, uint32_t digest, uns
             uint8_t term = term_for(digest, u, i, block);
             if (use->mode == HD_REDUCE)
                 *byte = accumulated_byte(use->reduction, *byte, term);
-            else if (i % block_count(plan) == block)
-                *byte = updated_byte(plan, use->mode, self->program->deterministic,
+            else if (block_that_writes(plan, u, i) == block)
+                *byte = updated_byte(plan, use->mode, commutes_in_order(self->program, plan),
                                      use->mode == HD_WRITE ? 0 : *byte, term);
         }
     }
@@ -69,23 +68,18 @@ void job_write(const job *self, const hd_operand *operands, uint32_t digest, uns
 
 static bool has_shape(const hd_operand *operand, const program *whole, const use_plan *use)
 {
-    hd_region box = use->region.width == HD_WHOLE
-                        ? hd_range(NULL, 0, whole->buffers[use->buffer].size)
-                        : use->region;
+    hd_region box = box_of(whole, use);
     return operand->width == box.width && operand->rows == box.rows &&
            operand->planes == box.planes;
 }
 
-static void check_call(const job *self, const step *plan, const hd_call *call)
+void job_check_call(const job *self, const hd_call *call)
 {
+    const step *plan = self->plan;
     job_require(self, call->operand_count == (size_t)operand_count(plan), "wrong operand count");
     for (int u = 0; u < operand_count(plan); u++)
         job_require(self, has_shape(&call->operands[u], self->program, &plan->uses[u]),
                     "an operand has the wrong shape");
-    job_require(self,
-                call->args_size == sizeof *self + plan->padding && (uintptr_t)self % 16 == 0 &&
-                    is_filled(self + 1, plan->padding, (uint8_t)self->index),
-                "wrong arguments");
     job_require(self, call->block_count == block_count(plan), "wrong block count");
     job_require(self,
                 call->scratch_size == plan->scratch_size && (uintptr_t)call->scratch % 64 == 0,
@@ -96,24 +90,6 @@ static void check_call(const job *self, const step *plan, const hd_call *call)
                 call->device == call->worker / (uint32_t)self->program->workers_per_device &&
                     (plan->on_device < 0 || call->device == (uint32_t)plan->on_device),
                 "it ran on the wrong device");
-}
-
-hd_status step_kernel(const hd_call *call)
-{
-    const job *self = call->args;
-    const step *plan = step_at(self->program, self->index);
-    check_call(self, plan, call);
-    uint8_t mark = (uint8_t)(call->task + call->block);
-    if (call->scratch_size)
-        memset(call->scratch, mark, call->scratch_size);
-
-    uint32_t digest = job_read(self, call->operands);
-    if (plan->dawdles)
-        sched_yield();
-    job_write(self, call->operands, digest, call->block);
-
-    job_require(self, is_filled(call->scratch, call->scratch_size, mark), "its scratch is shared");
-    return (int)call->block == plan->fails_in ? hd_fail("step %d fails", self->index) : HD_OK;
 }
 
 static hd_status start_copy(const hd_call *call, reduction kind)

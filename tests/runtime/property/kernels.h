@@ -4,17 +4,18 @@
 
 #include "record.h"
 
-/* A task's arguments. The step's padding follows, filled with its index. */
 typedef struct job {
     const program *program;
+    const step *plan;
     sighting *seen;
-    int index;
 } job;
 
-hd_status step_kernel(const hd_call *call);
 hd_reducer *make_step_reducer(hd_runtime *runtime, reduction kind, bool deterministic);
 
-/* The two halves of a step, for an acquire. */
+void job_check_call(const job *self, const hd_call *call);
+bool is_filled(const void *memory, size_t size, uint8_t value);
+
+/* The two halves of a step. */
 uint32_t job_read(const job *self, const hd_operand *operands);
 void job_write(const job *self, const hd_operand *operands, uint32_t digest, unsigned block);
 

@@ -20,13 +20,13 @@ static void list_program(const program *plan)
     }
 }
 
-static bool seed_passes(uint32_t seed, bool verbose, size_t tally[FATES])
+static bool seed_passes(uint32_t seed, bool verbose, tally *counts)
 {
     program *plan = program_generate(seed);
     if (verbose)
         list_program(plan);
     record *seen = program_run(plan);
-    g_autofree char *objection = model_judge(plan, seen, tally);
+    g_autofree char *objection = model_judge(plan, seen, counts);
     if (objection) {
         g_autofree char *configuration = program_configuration(plan);
         print_error("HEDDLE_TEST_SEEDS=%u fails under\n%s\n", seed, configuration);
@@ -45,6 +45,38 @@ static uint32_t parse_seed(const char *text)
     return (uint32_t)seed;
 }
 
+static void check_tally(const tally *counts, bool is_complete)
+{
+    static const struct {
+        const char *name;
+        bool occurs[SETTINGS];
+    } fates[FATES] = {
+        [FATE_REFUSED] = {"refused", {true, true, false}},
+        [FATE_HAZARD] = {"refused as a hazard", {false, true, false}},
+        [FATE_BUSY] = {"busy", {true, true, false}},
+        [FATE_STALLED] = {"stalled", {true, true, false}},
+        [FATE_RESUMED] = {"resumed", {false, true, false}},
+        [FATE_RELEASED_EARLY] = {"released early", {false, true, false}},
+        [FATE_REPLAYED] = {"replayed", {true, true, true}},
+        [FATE_RAN] = {"ran", {true, true, true}},
+        [FATE_FAILED] = {"failed", {true, true, true}},
+        /* Whether a cancellation meets a replay half done is up to timing, as are most peers. */
+        [FATE_CANCELLED] = {"cancelled", {true, true, false}},
+        [FATE_SKIPPED] = {"skipped", {true, true, true}},
+        [FATE_SKIPPED_BY_PEER] = {"skipped by a peer", {true, false, false}},
+        [FATE_GATED_OFF] = {"gated off", {true, true, true}},
+        [FATE_ELIDED] = {"elided", {true, true, true}},
+    };
+    print_message("%10s %10s %10s\n", "program", "kernels", "graphs");
+    for (fate one = FATE_REFUSED; one < FATES; one++) {
+        const size_t *count = counts->of[one];
+        print_message("%10zu %10zu %10zu %s\n", count[IN_PROGRAM], count[IN_KERNEL],
+                      count[IN_GRAPH], fates[one].name);
+        for (setting where = 0; is_complete && where < SETTINGS; where++)
+            assert_true(count[where] || !fates[one].occurs[where]);
+    }
+}
+
 static void random_programs_equal_a_serial_run(void **state)
 {
     (void)state;
@@ -54,23 +86,17 @@ static void random_programs_equal_a_serial_run(void **state)
     uint32_t last = bounds[1] ? parse_seed(bounds[1]) : first;
     assert_true(first <= last);
 
-    size_t tally[FATES] = {0};
+    tally counts = {0};
     for (uint32_t seed = first; seed <= last; seed++)
-        assert_true(seed_passes(seed, first == last, tally));
-    static const char *const names[FATES] = {
-        "other",   "refused",           "busy",      "stalled", "ran", "failed", "cancelled",
-        "skipped", "skipped by a peer", "gated off", "elided"};
-    for (fate one = 0; one < FATES; one++) {
-        print_message("%10zu %s\n", tally[one], names[one]);
-        assert_true(tally[one] || last - first + 1 < ENOUGH_SEEDS);
-    }
+        assert_true(seed_passes(seed, first == last, &counts));
+    check_tally(&counts, last - first + 1 >= ENOUGH_SEEDS);
 }
 
 /* A judge that accepts anything would pass the test above. */
 static void the_model_objects_to_a_falsified_record(void **state)
 {
     (void)state;
-    size_t tally[FATES] = {0};
+    tally counts = {0};
     int falsified = 0;
     for (uint32_t seed = 1; seed <= 20; seed++) {
         program *plan = program_generate(seed);
@@ -81,7 +107,7 @@ static void the_model_objects_to_a_falsified_record(void **state)
             last_run--;
         if (last_run) {
             seen->steps[last_run].digest++;
-            g_autofree char *objection = model_judge(plan, seen, tally);
+            g_autofree char *objection = model_judge(plan, seen, &counts);
             assert_contains(objection ? objection : "", "it read the wrong contents");
             falsified++;
         }

@@ -9,6 +9,7 @@
 typedef struct model_byte {
     uint8_t value;
     bool written;
+    int promised_by; /* the latest step whose check found that it would write here */
     result spoiled;
     /* The run of commute tasks that is open here, or NO_STEP. Its failures count once it ends,
      * since its members may go in any order. */
@@ -18,7 +19,7 @@ typedef struct model_byte {
 
 typedef struct memory {
     const program *program;
-    model_byte bytes[MAX_BUFFERS][MAX_BUFFER_SIZE];
+    model_byte **bytes; /* by buffer */
     int runs;
 } memory;
 
@@ -30,23 +31,45 @@ static inline bool is_failure(result one)
 /* A failure outranks an elision; otherwise the earlier step wins. */
 result earliest(result a, result b);
 
+void memory_init(memory *self, const program *plan);
+void memory_clear(memory *self);
+
 void memory_create(memory *self, int buffer);
 /* The cause that unwrapping it gives. */
 result memory_end(memory *self, int buffer);
 
 /* Whether its regions are valid, and all that it reads has been declared written. */
-bool memory_accepts(const memory *self, const step *plan);
-/* Ends the runs in its way, and gives the run of each commute use; NO_STEP for other uses. */
-void memory_enter(memory *self, const step *plan, int runs[MAX_USES]);
-/* The earliest cause among the bytes that it reads. */
+bool memory_accepts(memory *self, const step *plan);
+
+/* A task's part in a run of commute tasks. */
+typedef struct membership {
+    int run;     /* NO_STEP if the use is in none */
+    result left; /* the failure that it leaves there */
+} membership;
+
+/* Ends the runs in its way, and gives its part in those of its commute uses. */
+void memory_enter(memory *self, const step *plan, membership parts[MAX_USES]);
+/* The earliest cause among the bytes that it reads, or among those of one use. */
 result memory_inputs(const memory *self, const step *plan);
+result memory_cause_in(const memory *self, const use_plan *use);
 bool memory_gate_is_open(const memory *self, const step *plan);
 
-/* One of these three follows. The first returns the step's digest. */
-uint32_t memory_run(memory *self, int index);
-void memory_spoil(memory *self, const step *plan, result failure);
+/* Changes the values of what it writes in place, and returns its digest. */
+uint32_t memory_run(memory *self, const step *plan);
+void memory_heal(memory *self, const step *plan);
+/* `spared` has a bit for each use to leave alone. */
+void memory_spoil(memory *self, const step *plan, result failure, uint32_t spared);
 void memory_elide(memory *self, const step *plan, result elision);
-/* Then this, with the step's failure if it has one. Returns the earliest failure of a fold. */
-result memory_fold(memory *self, int index, result failure, bool ran, uint32_t digest);
+/* Last of all, with the step's failure if it has one. Returns the earliest failure of a fold. */
+result memory_fold(memory *self, const step *plan, result failure, bool ran, uint32_t digest);
+/* For a replay that never starts. */
+void memory_spoil_replay(memory *self, const step *replay, result failure);
+
+/* A task's children have runs of their own, so its runs are set aside between these two. */
+typedef struct descent {
+    result run_failures[MAX_USES];
+} descent;
+descent memory_descend(memory *self, const step *plan, const membership parts[MAX_USES]);
+void memory_ascend(memory *self, const step *plan, membership parts[MAX_USES], const descent *from);
 
 #endif

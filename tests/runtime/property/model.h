@@ -9,8 +9,12 @@
 typedef enum fate {
     FATE_NONE,
     FATE_REFUSED,
+    FATE_HAZARD,
     FATE_BUSY,
     FATE_STALLED,
+    FATE_RESUMED,
+    FATE_RELEASED_EARLY,
+    FATE_REPLAYED,
     FATE_RAN,
     FATE_FAILED,
     FATE_CANCELLED,
@@ -21,8 +25,19 @@ typedef enum fate {
     FATES
 } fate;
 
+typedef enum setting {
+    IN_PROGRAM,
+    IN_KERNEL,
+    IN_GRAPH,
+    SETTINGS
+} setting;
+
+typedef struct tally {
+    size_t of[FATES][SETTINGS];
+} tally;
+
 /* The first thing in the record that the contract rules out, for g_free; NULL if there is none.
- * Adds the fates of the steps to `tally`. */
-char *model_judge(const program *plan, const record *seen, size_t tally[FATES]);
+ * Adds the fates of the steps to `counts`. */
+char *model_judge(const program *plan, const record *seen, tally *counts);
 
 #endif

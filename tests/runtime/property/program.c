@@ -1,9 +1,15 @@
 #include "program.h"
 
+hd_region box_of(const program *self, const use_plan *use)
+{
+    return use->region.width == HD_WHOLE ? hd_range(NULL, 0, buffer_at(self, use->buffer)->size)
+                                         : use->region;
+}
+
 bool list_bytes(const program *self, const use_plan *use, byte_list *bytes)
 {
-    size_t size = self->buffers[use->buffer].size;
-    hd_region box = use->region.width == HD_WHOLE ? hd_range(NULL, 0, size) : use->region;
+    size_t size = buffer_at(self, use->buffer)->size;
+    hd_region box = box_of(self, use);
     bytes->count = 0;
     for (size_t i = 0; i < box.width * box.rows * box.planes; i++) {
         size_t row = i / box.width % box.rows;
@@ -32,6 +38,17 @@ bool uses_overlap(const program *self, const use_plan *a, const use_plan *b)
     return false;
 }
 
+const step *next_declared(const program *self, const step *plan, const step *previous)
+{
+    if (plan->kind != STEP_REPLAY)
+        return previous ? NULL : plan;
+    for (int i = previous ? previous->end : plan->index; i < plan->end; i++) {
+        if (step_at(self, i)->kind == STEP_TASK)
+            return step_at(self, i);
+    }
+    return NULL;
+}
+
 char *program_configuration(const program *self)
 {
     GString *text = g_string_new(NULL);
@@ -42,6 +59,8 @@ char *program_configuration(const program *self)
     g_string_append_printf(text, " );\nruntime = { seed = %u; deterministic = %s;%s",
                            self->seed % G_MAXINT32, self->deterministic ? "true" : "false",
                            self->spins ? "" : " spin = \"0 s\";");
+    if (self->checks_access)
+        g_string_append(text, " check_access = true;");
     if (self->window)
         g_string_append_printf(text, " window = %d;", self->window);
     g_string_append(text, " };");
@@ -79,31 +98,70 @@ static void describe_task(GString *text, const step *task)
         g_string_append_printf(text, " priority %d", task->priority);
 }
 
+static void describe_place(GString *text, const step *one)
+{
+    if (one->parent != NO_STEP)
+        g_string_append_printf(text, " (in %d.%u)", one->parent, one->block);
+    if (is_recorded(one))
+        g_string_append_printf(text, " (recorded as %d)", one->origin);
+    if (one->scope != NO_STEP)
+        g_string_append_printf(text, " (scope %d)", one->scope);
+}
+
+static void describe_flags(GString *text, const step *one)
+{
+    const struct {
+        bool is_set;
+        const char *name;
+    } flags[] = {{one->only_try, "try"},
+                 {one->is_held, "held"},
+                 {one->clears, "clears"},
+                 {one->may_block, "may block"},
+                 {one->defers, "defers"},
+                 {one->is_misbound, "misbound"},
+                 {one->ending == ENDS_BADLY, "its event fails"},
+                 {one->ending == ENDS_DROPPED, "its signaller is dropped"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(flags); i++) {
+        if (flags[i].is_set)
+            g_string_append_printf(text, " (%s)", flags[i].name);
+    }
+}
+
 char *step_describe(const program *self, int index)
 {
-    static const char *const kinds[] = {"create",  "drop",    "unwrap",      "task",
-                                        "cancel",  "acquire", "try_acquire", "acquire_async",
-                                        "release", "wait",    "wait_all",    "close"};
-    static const char *const buffer_kinds[] = {"wrapped", "zeroed", "unwritten"};
+    static const char *const kinds[] = {
+        "create", "drop", "unwrap", "task", "replay", "cancel", "acquire", "try_acquire",
+        "acquire_async", "release", "wait", "wait_all", "scope", "scope_wait", "scope_cancel",
+        "scope_seal", "scope_close", "suspend", "release_early", "touch", "close"};
+    static const char *const buffer_kinds[] = {"wrapped", "zeroed", "unwritten", "scratch"};
     const step *one = step_at(self, index);
     GString *text = g_string_new(NULL);
-    g_string_printf(text, "step %d: %s", index, kinds[one->kind]);
+    for (int above = one->parent; above != NO_STEP; above = step_at(self, above)->parent)
+        g_string_append(text, "  ");
+    g_string_append_printf(text, "step %d: %s", index, kinds[one->kind]);
     if (one->target != NO_STEP)
         g_string_append_printf(text, " %s%d", one->kind <= STEP_UNWRAP ? "b" : "", one->target);
     if (one->kind == STEP_CREATE)
         g_string_append_printf(text, " %s, %zu bytes",
-                               buffer_kinds[self->buffers[one->target].kind],
-                               self->buffers[one->target].size);
+                               buffer_kinds[buffer_at(self, one->target)->kind],
+                               buffer_at(self, one->target)->size);
+    if (one->kind == STEP_RELEASE_EARLY)
+        g_string_append_printf(text, " operand %d", one->operand);
+    if (one->kind == STEP_REPLAY)
+        g_string_append_printf(text, " of graph %d on", one->graph);
+    for (int i = 0; i < one->bound_count; i++)
+        g_string_append_printf(text, " b%d", one->bound[i]);
     for (int i = 0; i < one->use_count; i++)
         describe_use(text, &one->uses[i], i == operand_count(one));
     describe_task(text, one);
-    g_string_append_printf(text, "%s%s%s", one->only_try ? " (try)" : "",
-                           one->is_held ? " (held)" : "", one->clears ? " (clears)" : "");
+    describe_flags(text, one);
+    describe_place(text, one);
     return g_string_free(text, FALSE);
 }
 
 void program_free(program *self)
 {
+    g_array_free(self->buffers, TRUE);
     g_array_free(self->steps, TRUE);
     g_free(self);
 }

@@ -14,6 +14,8 @@ typedef struct result {
 typedef struct sighting {
     result call;    /* what the step's call returned */
     result outcome; /* of a task, or what a callback was told */
+    bool was_taken;
+    bool was_doomed; /* its kernel knew of a cancellation before taking it */
     /* Relaxed, so that they give ThreadSanitizer no order that the runtime does not. */
     atomic_uint runs;   /* of the kernel, or of the access */
     atomic_uint blocks; /* a bit for each that ran */
@@ -24,7 +26,7 @@ typedef struct sighting {
 typedef struct record {
     sighting *steps;
     /* Each wrapped buffer when it became the program's again. */
-    uint8_t memory[MAX_BUFFERS][MAX_BUFFER_SIZE];
+    uint8_t (*memory)[MAX_BUFFER_SIZE];
 } record;
 
 #endif
