@@ -141,7 +141,7 @@ static frame counted_frame(seat *self, task *due, uint32_t block)
 static void run_block(seat *self, task *due, uint32_t block)
 {
     frame running = counted_frame(self, due, block);
-    if (task_is_doomed(due)) {
+    if (task_is_doomed(due) && !(due->traits & TRAIT_CLOSES)) {
         task_fail(due, HD_CANCELLED, NULL, NULL);
     } else if (due->traits & TRAIT_REPLAY) {
         replay_start(&running);
