@@ -170,12 +170,32 @@ static void do_chores(domain *self, task *finished, task **afterwards)
     }
 }
 
-/* Oldest first, so a scope outlasts the drops of its scratch. */
-static void do_afterwards(domain *self, task *list)
+static bool is_named_by_a_releaser(const domain *self, const hd_buffer *buffer)
+{
+    for (uint32_t i = 0; i < self->live.count; i++) {
+        const task *one = self->live.items[i];
+        for (uint32_t u = 0; (task_signals(one) & SIGNAL_RELEASED_EARLY) && u < one->use_count;
+             u++) {
+            if (task_uses(one)[u].buffer == buffer)
+                return true;
+        }
+    }
+    return false;
+}
+
+/* Oldest first, so a scope outlasts the drops of its scratch. A task that released a buffer early
+ * may outlive its drop. */
+static void do_afterwards(domain *self, task *list, bool any_releases)
 {
     while (list) {
         task *one = list;
         list = one->next_parked;
+        if (any_releases && (one->traits & TRAIT_DROPS) &&
+            is_named_by_a_releaser(self, task_uses(one)->buffer)) {
+            one->next_parked = self->postponed_drops;
+            self->postponed_drops = one;
+            continue;
+        }
         if (one->traits & TRAIT_DROPS)
             buffer_destroy(task_uses(one)->buffer);
         else
@@ -193,6 +213,7 @@ void domain_sweep(domain *self)
     uint32_t count = self->live.count;
     uint32_t kept_from = count;
     task *afterwards = NULL;
+    uintptr_t survivors_states = 0;
     for (uint32_t i = count; i-- > 0;) {
         if (i >= 16)
             __builtin_prefetch(live[i - 16]);
@@ -202,6 +223,7 @@ void domain_sweep(domain *self)
             if (!(one->ledger.chores & CHORE_UNPIN))
                 pin_predecessors(one);
             live[--kept_from] = one;
+            survivors_states |= state;
             continue;
         }
         if (unlikely(state & TASK_TROUBLED))
@@ -215,7 +237,9 @@ void domain_sweep(domain *self)
     if (kept_from)
         memmove(live, live + kept_from, self->live.count * sizeof(task *));
 
-    do_afterwards(self, afterwards);
+    bool any_releases = survivors_states & TASK_RELEASING;
+    do_afterwards(self, g_steal_pointer(&self->postponed_drops), any_releases);
+    do_afterwards(self, afterwards, any_releases);
     if (begin)
         profile_phase(self->agent, HD_PHASE_RECLAIM, begin, kept_from);
 }

@@ -61,6 +61,8 @@ struct domain {
     ARRAY(hd_use) own_uses; /* with the gate, and with views for buffers */
     cell_list cells;
 
+    task *postponed_drops; /* pinned, and joined by `next_parked` */
+
     group *open_groups;
     group *lone_groups; /* to be closed before anything else is submitted */
 
