@@ -72,6 +72,7 @@ struct domain {
     /* Of a nest or an instance, while it is in use. */
     task *parent;
     uint64_t parent_id;
+    uint32_t parent_block;
     spoil *spoiled_inputs;    /* of an instance */
     ARRAY(hd_buffer *) views; /* of a nest; those past `views_in_use` are spare */
     uint32_t views_in_use;

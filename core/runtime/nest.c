@@ -62,6 +62,7 @@ static hd_status open_nest(frame *parent)
     self->agent = opener;
     self->parent = parent->task;
     self->parent_id = parent->call.task;
+    self->parent_block = parent->call.block;
     store_relaxed(&self->outstanding, 1);
     spin_unlock(&self->lock);
     frame_hold_task(parent);

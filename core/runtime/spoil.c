@@ -11,11 +11,13 @@ static failure *own_cause(const task *self, hd_status code, const char *device, 
                                             : "failed";
     size_t depth = 0;
     for (const task *one = self; one; one = task_parent(one))
-        depth++;
+        depth += 2;
     g_autofree uint64_t *path = g_new(uint64_t, depth);
     size_t level = depth;
-    for (const task *one = self; one && level; one = task_parent(one))
+    for (const task *one = self; one && level; one = task_parent(one)) {
         path[--level] = one->sched.id;
+        path[--level] = one->ledger.domain->parent_block;
+    }
 
     g_autofree char *who = task_describe(self);
     g_autofree char *message = g_strconcat(who, " ", verb, NULL);
