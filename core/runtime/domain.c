@@ -129,7 +129,9 @@ static COLD void sweep_trouble(domain *self, task *troubled)
 {
     self->had_trouble = true;
     spoil_histories(troubled);
-    if (!troubled->outcome.failure)
+    /* A join only passes on what its members spoiled, which one of them may have collected. */
+    bool joins = (troubled->traits & TRAIT_CLOSES) && (troubled->traits & TRAIT_BARE);
+    if (!troubled->outcome.failure || joins)
         return;
     note_unreported(self, troubled->outcome.failure);
     if (troubled->ledger.chores & CHORE_SCOPE)
