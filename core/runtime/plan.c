@@ -163,7 +163,8 @@ static bool paint_uses(const hd_graph *self, const task *recorded, tracker *canv
         for (uint32_t i = 0; i < recorded->use_count; i++) {
             const use *one = &task_uses(recorded)[i];
             box shape = use_box(recorded, one);
-            bool applies = step == HD_READ ? mode_reads(one->mode) : mode_writes(one->mode);
+            bool applies = step == HD_READ ? mode_reads(one->mode) || one->mode == HD_REDUCE
+                                           : mode_writes(one->mode);
             if (applies && one->buffer->slot < self->boundary_slots &&
                 !tracker_visit(&canvases[one->buffer->slot], &shape, colour, &step))
                 return false;
