@@ -11,7 +11,7 @@ typedef struct failure {
     atomic_bool reported; /* by a hd_wait_all */
     hd_error error;
     size_t depth;
-    uint64_t path[]; /* its place in the serial order: the ids from the top-level task down */
+    uint64_t path[]; /* its place in the serial order: blocks and ids, from the top down */
 } failure;
 
 /* Copies the facts, whose `message` says who did what, and the path. Never NULL. */
