@@ -28,7 +28,8 @@ static cancellation find_cancellation(const model *self, const step *task)
     if (task->scope != NO_STEP && self->verdicts[task->scope].is_cancelled)
         return SURELY_CANCELLED;
     cancellation found = self->sequence->may_be_doomed ? MAYBE_CANCELLED : NOT_CANCELLED;
-    EACH_STEP (self, later, task->end, self->sequence->end) {
+    EACH_STEP(self, later, task->end, self->sequence->end)
+    {
         if (waits_for(self, later, task))
             break;
         if (!cancels(later, task))
@@ -61,7 +62,8 @@ static result inherited(const model *self, const step *plan)
     return cause;
 }
 
-/* A recorded task has no outcome to ask for; it was cancelled if it should have run, but has not. */
+/* A recorded task has no outcome to ask for; it was cancelled if it should have run, but has not.
+ */
 static bool seems_cancelled(const model *self, const step *plan, result inputs)
 {
     const sighting *seen = sighting_of(self, plan);
@@ -138,7 +140,8 @@ static result perform_body(model *self, const step *task, cancellation cancel)
         while (end < task->end && step_at(self->program, end)->block == block)
             end = step_at(self->program, end)->end;
         if ((sighting_of(self, task)->blocks >> block) & 1U)
-            found = earliest(found, judge_sequence(self, sequence_within(task, first, end, cancel)));
+            found =
+                earliest(found, judge_sequence(self, sequence_within(task, first, end, cancel)));
     }
     memory_ascend(&self->memory, task, own->parts, &saved);
     return found;

@@ -36,7 +36,7 @@ typedef struct model {
     char *objection;
 } model;
 
-#define EACH_STEP(self, one, first, limit)                                             \
+#define EACH_STEP(self, one, first, limit)                                                         \
     for (const step *one = step_at((self)->program, first); one < step_at((self)->program, limit); \
          one += one->end - one->index)
 

@@ -54,7 +54,7 @@ static void check_tally(const tally *counts, bool is_complete)
         [FATE_REFUSED] = {"refused", {true, true, false}},
         [FATE_HAZARD] = {"refused as a hazard", {false, true, false}},
         [FATE_BUSY] = {"busy", {true, true, false}},
-        [FATE_STALLED] = {"stalled", {true, true, false}},
+        [FATE_STALLED] = {"stalled", {true, false, false}},
         [FATE_RESUMED] = {"resumed", {false, true, false}},
         [FATE_RELEASED_EARLY] = {"released early", {false, true, false}},
         [FATE_REPLAYED] = {"replayed", {true, true, true}},

@@ -218,8 +218,9 @@ uint32_t memory_run(memory *self, const step *plan)
         find_outputs(self, &plan->uses[u], &bytes);
         for (size_t i = 0; i < bytes.count; i++) {
             model_byte *byte = bytes.at[i];
-            byte->value = updated_byte(plan, plan->uses[u].mode, commutes_in_order(self->program, plan),
-                                       byte->value, term_for(digest, u, i, block_that_writes(plan, u, i)));
+            byte->value =
+                updated_byte(plan, plan->uses[u].mode, commutes_in_order(self->program, plan),
+                             byte->value, term_for(digest, u, i, block_that_writes(plan, u, i)));
         }
     }
     return digest;

@@ -34,7 +34,8 @@ bool is_held_at(const model *self, int acquire, int time)
 {
     if (!step_at(self->program, acquire)->is_held || !self->verdicts[acquire].has_handle)
         return false;
-    EACH_STEP (self, later, acquire, time) {
+    EACH_STEP(self, later, acquire, time)
+    {
         if (later->kind == STEP_RELEASE && later->target == acquire)
             return false;
     }
@@ -43,7 +44,8 @@ bool is_held_at(const model *self, int acquire, int time)
 
 static bool is_behind_a_held_acquire(const model *self, const step *plan)
 {
-    EACH_STEP (self, held, self->sequence->settled, plan->index) {
+    EACH_STEP(self, held, self->sequence->settled, plan->index)
+    {
         if (is_held_at(self, held->index, plan->index) &&
             uses_overlap(self->program, held->uses, plan->uses) &&
             (held->uses->mode != HD_READ || plan->uses->mode != HD_READ))
@@ -55,7 +57,8 @@ static bool is_behind_a_held_acquire(const model *self, const step *plan)
 /* With NO_STEP, in any scope or none. */
 static bool holds_any(const model *self, const step *plan, int scope)
 {
-    EACH_STEP (self, held, self->sequence->settled, plan->index) {
+    EACH_STEP(self, held, self->sequence->settled, plan->index)
+    {
         if (is_held_at(self, held->index, plan->index) &&
             (scope == NO_STEP || held->scope == scope))
             return true;
@@ -148,7 +151,8 @@ static void judge_wait(model *self, const step *plan)
 static result earliest_among(const model *self, int first, int end, int scope)
 {
     result found = SOUND;
-    EACH_STEP (self, one, first, end) {
+    EACH_STEP(self, one, first, end)
+    {
         const verdict *judged = verdict_of(self, one);
         if (scope == NO_STEP || one->scope == scope)
             found = earliest(earliest(judged->failure, judged->fold), found);
@@ -174,10 +178,11 @@ static result more_urgent(const model *self, result a, result b)
 static result cause_to_report(const model *self, const step *plan)
 {
     result of_tasks = SOUND;
-    EACH_STEP (self, one, self->sequence->settled, plan->index)
-        of_tasks = more_urgent(self, of_tasks, verdict_of(self, one)->failure);
+    EACH_STEP(self, one, self->sequence->settled, plan->index)
+    of_tasks = more_urgent(self, of_tasks, verdict_of(self, one)->failure);
     result wanted = of_tasks;
-    EACH_STEP (self, one, self->sequence->settled, plan->index) {
+    EACH_STEP(self, one, self->sequence->settled, plan->index)
+    {
         result fold = verdict_of(self, one)->fold;
         if (fold.status && !(wanted.status && same(wanted, sighting_of(self, plan)->call)))
             wanted = more_urgent(self, of_tasks, fold);
@@ -308,7 +313,8 @@ result judge_sequence(model *self, sequence steps)
 {
     sequence *outer = self->sequence;
     self->sequence = &steps;
-    EACH_STEP (self, plan, steps.first, steps.end) {
+    EACH_STEP(self, plan, steps.first, steps.end)
+    {
         const sighting *seen = sighting_of(self, plan);
         const char *complaint = seen->complaint;
         require(self, plan, !complaint, "%s", complaint);

@@ -130,9 +130,10 @@ static void describe_flags(GString *text, const step *one)
 char *step_describe(const program *self, int index)
 {
     static const char *const kinds[] = {
-        "create", "drop", "unwrap", "task", "replay", "cancel", "acquire", "try_acquire",
-        "acquire_async", "release", "wait", "wait_all", "scope", "scope_wait", "scope_cancel",
-        "scope_seal", "scope_close", "suspend", "release_early", "touch", "close"};
+        "create",        "drop",        "unwrap",        "task",       "replay",      "cancel",
+        "acquire",       "try_acquire", "acquire_async", "release",    "wait",        "wait_all",
+        "scope",         "scope_wait",  "scope_cancel",  "scope_seal", "scope_close", "suspend",
+        "release_early", "touch",       "close"};
     static const char *const buffer_kinds[] = {"wrapped", "zeroed", "unwritten", "scratch"};
     const step *one = step_at(self, index);
     GString *text = g_string_new(NULL);

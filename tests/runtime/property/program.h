@@ -96,9 +96,9 @@ typedef struct step {
     bool may_block;  /* its kernel has HD_KERNEL_WAITS */
     bool defers;     /* another thread ends it */
     bool is_exposed; /* a cancellation may reach it */
-    int fails_in;  /* a block, or -1 */
-    int on_worker; /* or -1 */
-    int on_device; /* or -1 */
+    int fails_in;    /* a block, or -1 */
+    int on_worker;   /* or -1 */
+    int on_device;   /* or -1 */
     int priority;
     unsigned blocks;
     size_t scratch_size;
@@ -183,7 +183,8 @@ static inline unsigned block_count(const step *self)
     return MAX(self->blocks, 1);
 }
 
-/* Blocks take turns at the bytes of a use or, if they have children to give them to, at the uses. */
+/* Blocks take turns at the bytes of a use or, if they have children to give them to, at the uses.
+ */
 static inline unsigned block_that_writes(const step *self, int use, size_t index)
 {
     return (unsigned)((has_body(self) ? (size_t)use : index) % block_count(self));

@@ -229,7 +229,11 @@ record *program_run(const program *plan)
     g_autofree hd_task *handles = g_new0(hd_task, step_count(plan));
     g_autofree hd_buffer **buffers = g_new0(hd_buffer *, buffer_count(plan));
     g_autofree uint8_t **wrapped = g_new0(uint8_t *, buffer_count(plan));
-    runner self = {plan, blank_record(plan), states, .buffers = buffers, .handles = handles,
+    runner self = {plan,
+                   blank_record(plan),
+                   states,
+                   .buffers = buffers,
+                   .handles = handles,
                    .wrapped = wrapped};
     for (int i = 0; i < step_count(plan); i++)
         states[i] =

@@ -117,9 +117,9 @@ static hd_status submit_replay(const place *where, const step *plan, const hd_ta
         buffers[i] = buffer_for(where, plan, plan->bound[i]);
     graph_key key = {self, step_at(self->program, plan->graph)};
     hd_graph *graph;
-    hd_status status = hd_graph_cache_get(self->graphs, record_graph, &key, sizeof key,
-                                          &(hd_graph_desc){"graph", buffers, count, sizeof(trail)},
-                                          &graph);
+    hd_status status =
+        hd_graph_cache_get(self->graphs, record_graph, &key, sizeof key,
+                           &(hd_graph_desc){"graph", buffers, count, sizeof(trail)}, &graph);
     job_require(&self->states[plan->index].job, !status, "its graph could not be recorded");
     if (status)
         return status;
