@@ -286,8 +286,10 @@ task *groups_leave(task *member)
         if (!mode_is_grouped(one->mode))
             continue;
         group *left = task_detail(member, one)->group;
-        if (!member->outcome.elision)
-            failure_keep_earliest(&left->failure, task_spoils_use(member, one));
+        failure *cause = member->outcome.elision ? NULL : task_spoils_use(member, one);
+        /* What a child elided through another use is no part of the private copy. */
+        if (cause && !(one->mode == HD_REDUCE && failure_is_elision(cause)))
+            failure_keep_earliest(&left->failure, cause);
         left->held &= !held;
     }
     for (uint32_t i = 0; held && i < member->use_count; i++) {
