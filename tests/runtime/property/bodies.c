@@ -137,11 +137,37 @@ static step_state *state_behind(const hd_call *call)
     return state;
 }
 
+/* With one worker, nothing can be on its way to starting while a kernel cancels it. */
+static void check_not_cancelled(const step_state *state)
+{
+    const runner *self = state->runner;
+    if (hd_worker_count(self->runtime) > 1)
+        return;
+    for (int i = state->job.plan->index; i != NO_STEP; i = step_at(self->program, i)->parent)
+        job_require(
+            &state->job,
+            !atomic_load_explicit(&self->states[i].was_cancelled_from_within, memory_order_relaxed),
+            "it started after it or an ancestor was cancelled");
+}
+
+static void cancel_from_within(const hd_call *call, const step_state *state, int victim)
+{
+    runner *self = state->runner;
+    job_require(&state->job,
+                !hd_cancel(self->runtime, self->handles[victim]) && hd_cancel_requested(call),
+                "its cancellation did not take");
+    atomic_store_explicit(&self->states[victim].was_cancelled_from_within, true,
+                          memory_order_relaxed);
+}
+
 hd_status step_kernel(const hd_call *call)
 {
     step_state *state = state_behind(call);
     const job *work = &state->job;
     job_check_call(work, call);
+    check_not_cancelled(state);
+    if (work->plan->cancels != NO_STEP)
+        cancel_from_within(call, state, work->plan->cancels);
     uint8_t mark = (uint8_t)(call->task + call->block);
     if (call->scratch_size)
         memset(call->scratch, mark, call->scratch_size);

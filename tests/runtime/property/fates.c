@@ -28,6 +28,10 @@ static cancellation find_cancellation(const model *self, const step *task)
     if (task->scope != NO_STEP && self->verdicts[task->scope].is_cancelled)
         return SURELY_CANCELLED;
     cancellation found = self->sequence->may_be_doomed ? MAYBE_CANCELLED : NOT_CANCELLED;
+    for (int i = task->index; i < task->end; i++) {
+        if (step_at(self->program, i)->cancels == task->index)
+            found = MAYBE_CANCELLED;
+    }
     EACH_STEP(self, later, task->end, self->sequence->end)
     {
         if (waits_for(self, later, task))
@@ -111,6 +115,8 @@ static void check_runs(model *self, const step *plan, cancellation cancel, uint3
     unsigned blocks = block_count(plan);
     unsigned runs = seen->runs;
     require(self, plan, (unsigned)__builtin_popcount(seen->blocks) == runs, "a block ran twice");
+    if (plan->kind != STEP_TASK && outcome == FATE_RAN && !runs)
+        expect_call(self, plan, SOUND); /* for the better message */
     if (outcome == FATE_RAN)
         require(self, plan, runs == blocks, "%u of its %u blocks ran", runs, blocks);
     else if (outcome == FATE_FAILED)

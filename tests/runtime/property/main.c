@@ -60,8 +60,7 @@ static void check_tally(const tally *counts, bool is_complete)
         [FATE_REPLAYED] = {"replayed", {true, true, true}},
         [FATE_RAN] = {"ran", {true, true, true}},
         [FATE_FAILED] = {"failed", {true, true, true}},
-        /* Whether a cancellation meets a replay half done is up to timing, as are most peers. */
-        [FATE_CANCELLED] = {"cancelled", {true, true, false}},
+        [FATE_CANCELLED] = {"cancelled", {true, true, true}},
         [FATE_SKIPPED] = {"skipped", {true, true, true}},
         [FATE_SKIPPED_BY_PEER] = {"skipped by a peer", {true, false, false}},
         [FATE_GATED_OFF] = {"gated off", {true, true, true}},

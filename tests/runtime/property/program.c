@@ -86,6 +86,8 @@ static void describe_task(GString *text, const step *task)
 {
     for (int i = 0; i < task->after_count; i++)
         g_string_append_printf(text, " after %d", task->after[i]);
+    if (task->cancels != NO_STEP)
+        g_string_append_printf(text, " cancels %d", task->cancels);
     if (task->blocks)
         g_string_append_printf(text, " blocks %u", task->blocks);
     if (task->fails_in >= 0)

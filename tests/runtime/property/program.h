@@ -86,6 +86,7 @@ typedef struct step {
     int origin;     /* of a recorded step: the copy that the recording is made from */
     int target;     /* the buffer, or the earlier step, that it acts on */
     int scope;      /* the step that made it */
+    int cancels;    /* the task itself, or an ancestor, as its kernel begins */
     int operand;    /* to release early */
     ending ending;
     bool only_try;   /* a wait */

@@ -82,6 +82,7 @@ static void move_step(step *copy, int distance)
     for (int i = 0; i < copy->after_count; i++)
         copy->after[i] += distance;
     copy->is_exposed = false;
+    copy->cancels = NO_STEP;
 }
 
 static void rename_buffers(generator *self, step *copy, int *names)
@@ -155,6 +156,6 @@ void add_replay(generator *self)
     int index = step_count(self->program);
     if (!self->graphs->len || chance(self, 20) || !replay_old_graph(self))
         record_new_graph(self);
-    if (chance(self, self->habits.cancelling * 5))
+    if (chance(self, self->habits.cancelling * 10))
         add_cancel(self, index);
 }

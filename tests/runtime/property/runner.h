@@ -17,6 +17,7 @@ typedef struct step_state {
     hd_access access;
     uint32_t digest; /* of what a held acquire found */
     hd_scope *scope;
+    atomic_bool was_cancelled_from_within;
     struct errand *errands[MAX_BLOCKS];
 } step_state;
 

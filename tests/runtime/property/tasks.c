@@ -12,6 +12,7 @@ step blank_step(const generator *self, step_kind kind, int target)
                   .origin = self->level->is_recording ? index : NO_STEP,
                   .target = target,
                   .scope = NO_STEP,
+                  .cancels = NO_STEP,
                   .fails_in = -1,
                   .on_worker = -1,
                   .on_device = -1};
@@ -80,7 +81,7 @@ static void choose_how_it_runs(generator *self, step *task)
     const program *whole = self->program;
     if (chance(self, 15))
         task->blocks = blocks_would_race(whole, task) ? 1 : (unsigned)between(self, 1, MAX_BLOCKS);
-    if (chance(self, self->habits.failing))
+    if (chance(self, self->habits.failing * (self->level->depth ? 3 : 1)))
         task->fails_in = (int)below(self, block_count(task));
     if (chance(self, self->habits.restricting))
         task->on_worker = (int)below(self, (size_t)whole->devices * whole->workers_per_device);
@@ -175,7 +176,14 @@ static void emit_cancel(generator *self, step_kind kind, int target)
 
 void add_cancel(generator *self, int victim)
 {
-    if (victim != NO_STEP && !self->level->is_recording && expose(self, victim))
+    if (victim == NO_STEP || self->level->is_recording || !expose(self, victim))
+        return;
+    /* From within, it is sure to meet work half done. */
+    size_t family = (size_t)(step_at(self->program, victim)->end - victim);
+    step *member = editable_step(self, victim + (int)below(self, (family + 1) / 2));
+    if (family > 1 && member->kind == STEP_TASK && chance(self, 70))
+        member->cancels = victim;
+    else
         emit_cancel(self, STEP_CANCEL, victim);
 }
 
