@@ -166,6 +166,31 @@ static void replays_of_one_graph_overlap_and_outlive_its_handle(void **state)
         assert_int_equal(numbers[i], 2 * (i + 1) + 1);
 }
 
+/* Each blocks until the other has arrived, however many quick tasks come before them. */
+static void independent_tasks_of_a_replay_meet(void **state)
+{
+    const rig *on = *state;
+    for (unsigned before = 0; before < 400; before = 2 * before + 1) {
+        latch arrived = LATCH;
+        hd_buffer *count = make_zeroed(on->runtime, 8);
+        hd_graph *graph = begin_graph(on, HD_BUFFERS(count));
+        for (unsigned i = 0; i < before; i++)
+            submit(on->runtime, .kernel = on->increment, HD_USES(hd_readwrite(count)),
+                   .record = graph);
+        for (int i = 0; i < 2; i++)
+            submit(on->runtime, .kernel = on->signal, HD_USES(hd_read(count)),
+                   SIGNAL(&arrived, &arrived, 2), .record = graph);
+        assert_ok(hd_graph_end(graph));
+        for (int round = 0; round < 5; round++) {
+            assert_ok(
+                hd_wait(on->runtime, replay(on, .graph = graph, HD_BUFFERS(count)), HD_FOREVER));
+            assert_int_equal(arrived.count, 2);
+            arrived.count = 0;
+        }
+        assert_int_equal(read_number(on->runtime, count), 5 * before);
+    }
+}
+
 static hd_status flip(const hd_call *call)
 {
     *number_at(call, 0) ^= 1;
@@ -384,6 +409,9 @@ int main(void)
         EVERYWHERE(nested_graphs_pass_their_scalars_on),
         EVERYWHERE(scratch_is_reused_within_and_between_replays),
         EVERYWHERE(replays_of_one_graph_overlap_and_outlive_its_handle),
+        ON_RIG(independent_tasks_of_a_replay_meet, "ws", 2, ""),
+        ON_RIG(independent_tasks_of_a_replay_meet, "ws", 4, "spin = \"0 s\";"),
+        ON_RIG(independent_tasks_of_a_replay_meet, "fifo", 2, ""),
         EVERYWHERE(a_gate_is_read_at_each_replay),
         EVERYWHERE(a_graph_may_hold_every_kind_of_task),
         EVERYWHERE(a_kernel_may_replay_on_what_it_declared),

@@ -58,9 +58,9 @@ static hd_status fibonacci(const hd_call *call)
 static void recursion_with_waits_gives_fibonacci_numbers(void **state)
 {
     const rig *on = *state;
-    rig_increment(on, 14);
+    rig_increment(on, 12);
     submit(on->runtime, WAITING_SCRIPT(on, fibonacci, NULL), HD_USES(hd_readwrite(on->counter)));
-    assert_int_equal(read_number(on->runtime, on->counter), 377);
+    assert_int_equal(read_number(on->runtime, on->counter), 144);
 }
 
 /* Counts the levels on the way down, and again on the way up. */

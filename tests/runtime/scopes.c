@@ -5,6 +5,14 @@
 
 #define SCRATCH_SIZE 4096
 
+/* Only AddressSanitizer can tell. */
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#define assert_freed(address, wanted) assert_int_equal(__asan_address_is_poisoned(address), wanted)
+#else
+#define assert_freed(address, wanted) (void)(address)
+#endif
+
 static hd_scope *make_scope(const rig *on, const char *name)
 {
     hd_scope *scope = NULL;
@@ -59,6 +67,14 @@ static hd_status submit_job(const rig *on, hd_scope *scope, beacon *pause)
                       .scope = scope);
 }
 
+static void *address_in_arena(const rig *on, hd_scope *scope)
+{
+    hd_access access = acquire(on->runtime, hd_write(make_scratch(scope)));
+    memset(access.operand.data, 0, SCRATCH_SIZE);
+    assert_ok(hd_release(on->runtime, &access));
+    return access.operand.data;
+}
+
 static void assert_runs_the_next_job(const rig *on)
 {
     uint64_t before = read_number(on->runtime, on->counter);
@@ -107,22 +123,23 @@ static void a_time_out_after_sealing_frees_nothing_in_use(void **state)
     hd_scope *scope = make_scope(on, NULL);
     beacon mail = make_beacon(on, NULL);
     assert_ok(submit_job(on, scope, &mail));
+    void *arena = address_in_arena(on, scope);
     assert_error(hd_scope_wait(scope, 0), HD_BUSY, "has not finished");
     assert_error(hd_scope_wait(scope, MILLISECOND), HD_TIMEOUT, "in time");
     assert_ok(hd_scope_seal(scope));
     assert_error(hd_scope_wait(scope, MILLISECOND), HD_TIMEOUT, "in time");
     hd_scope_close(scope);
+    assert_freed(arena, false);
 
     /* Had the arena been freed, this would be likely to get its memory. */
     hd_scope *other = make_scope(on, NULL);
-    hd_access access = acquire(on->runtime, hd_write(make_scratch(other)));
-    memset(access.operand.data, 0, SCRATCH_SIZE);
-    assert_ok(hd_release(on->runtime, &access));
+    assert_ptr_not_equal(address_in_arena(on, other), arena);
     hd_scope_close(other);
 
     beacon_signal(&mail, on);
     rig_wait(on);
     assert_int_equal(read_number(on->runtime, on->counter), SCRATCH_SIZE);
+    assert_freed(arena, true);
     assert_nothing_is_left(on);
     assert_runs_the_next_job(on);
 }
@@ -133,9 +150,11 @@ static void an_error_after_sealing_releases_everything(void **state)
     hd_scope *scope = make_scope(on, NULL);
     beacon mail = make_beacon(on, NULL);
     assert_ok(submit_job(on, scope, &mail));
+    void *arena = address_in_arena(on, scope);
     assert_ok(hd_scope_seal(scope));
     assert_ok(hd_signal(on->runtime, &mail.signaller, HD_IO, "no carrier"));
     assert_error(hd_scope_wait(scope, HD_FOREVER), HD_IO, "no carrier");
+    assert_freed(arena, true);
     assert_nothing_is_left(on);
     hd_scope_close(scope);
     rig_wait_for_error(on, HD_IO, "no carrier");
