@@ -239,7 +239,10 @@ static void judge_early_release(model *self, const step *plan)
 /* What the children spoiled stays so. */
 static void judge_touch(model *self, const step *plan)
 {
-    bool is_sound = !memory_inputs(&self->memory, plan).status;
+    bool is_sound = true;
+    for (int u = 0; u < plan->use_count; u++)
+        is_sound &=
+            plan->uses[u].mode != HD_READ || !memory_cause_in(&self->memory, &plan->uses[u]).status;
     uint32_t digest = memory_run(&self->memory, plan);
     require(self, plan, !is_sound || sighting_of(self, plan)->digest == digest,
             "it read the wrong contents");
