@@ -165,6 +165,13 @@ static void run(desk *place, instance *self, uint64_t ticket)
         desk_end_run(place);
 }
 
+/* A large graph starts cold, and can afford a nanosecond a task to find its pace. */
+static void start_clock(sprint *self, const hd_graph *graph)
+{
+    store_relaxed(&self->first_due,
+                  clock_ns() + MIN(HEAD_START_NS + graph->step_count, MOST_IN_HAND_NS));
+}
+
 void sprint_start(seat *starter, instance *bound)
 {
     desk *place = (desk *)starter;
@@ -179,10 +186,13 @@ void sprint_start(seat *starter, instance *bound)
     agent_share_surplus(&runner->agent, NULL);
     uint64_t ticket = ((load_relaxed(&runner->sprint.ticket) >> 32) + 1) << 32;
     store_release(&runner->sprint.instance, bound);
-    store_relaxed(&runner->sprint.first_due, clock_ns() + HEAD_START_NS);
+    start_clock(&runner->sprint, bound->graph);
     atomic_store(&runner->sprint.ticket, ticket);
     atomic_fetch_add(&runtime->open_sprints, 1);
-    park_wake_any(&runtime->park, &runner->agent);
+    if (atomic_load(&runtime->park.sleepers)) {
+        park_wake_any(&runtime->park, &runner->agent);
+        start_clock(&runner->sprint, bound->graph); /* the system call is no task's fault */
+    }
     run(place, bound, ticket);
 }
 
