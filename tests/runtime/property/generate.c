@@ -242,6 +242,14 @@ static void add_touches(generator *self)
         emit_touch(self, HD_WRITE);
 }
 
+/* While it is suspended, a successor that was let past too soon has time to do harm. */
+static void add_lingering(generator *self)
+{
+    add_early_release(self);
+    add_suspension(self);
+    emit_touch(self, HD_READ);
+}
+
 static void add_kernel_step(generator *self)
 {
     if (!chance(self, self->habits.pausing * 8))
@@ -317,6 +325,8 @@ void add_body(generator *self, int task)
                        .may_block = step_at(self->program, task)->may_block};
         self->level = &inner;
         inherit_sources(self);
+        if (blocks == 1 && chance(self, self->habits.pausing * 5))
+            add_lingering(self);
         add_steps(self, blocks > 1 ? ONE_OF(self, 0, 1, 2) : ONE_OF(self, 1, 2, 3, 5, 9));
         while (inner.held_count)
             add_release(self);

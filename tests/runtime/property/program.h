@@ -67,7 +67,7 @@ typedef enum step_kind {
     STEP_SCOPE_CLOSE,
     STEP_SUSPEND, /* the kernel's later steps are taken when it resumes */
     STEP_RELEASE_EARLY,
-    STEP_TOUCH, /* the kernel, having waited for its children, uses its operands again */
+    STEP_TOUCH, /* the kernel, with no child at work, uses its operands again */
     STEP_CLOSE
 } step_kind;
 
