@@ -127,6 +127,11 @@ static step random_task(generator *self, bool is_parent)
         if (chance(self, 40) && !is_racy(self, &area, is_recorded(&task)))
             task.uses[i] = area;
     }
+    /* Releasing one of the two must not give up the other. */
+    if (is_parent && uses == 2 && task.uses[0].mode == HD_READWRITE && chance(self, 50)) {
+        task.uses[1] = task.uses[0];
+        task.uses[1].mode = HD_READ;
+    }
     task.is_gated = chance(self, self->habits.gating);
     if (task.is_gated)
         task.uses[task.use_count++] = random_gate(self);
