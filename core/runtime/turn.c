@@ -39,21 +39,45 @@ static void recall_those_turned_away(hd_runtime *runtime)
     }
 }
 
+static task *ask_scheduler(const worker *asker)
+{
+    const hd_runtime *runtime = asker->agent.runtime;
+    return (task *)runtime->scheduler.next(runtime->scheduler_state, asker->agent.index);
+}
+
+/* A kernel that asks from within its wait keeps the turn: until it is among the waiters, nobody
+ * would see that it is due. */
+static task *ask_from_a_wait(worker *asker)
+{
+    hd_runtime *runtime = asker->agent.runtime;
+    pthread_mutex_lock(&runtime->park.lock);
+    bool another_is_due = first_due(&runtime->park);
+    pthread_mutex_unlock(&runtime->park.lock);
+    return another_is_due ? NULL : ask_scheduler(asker);
+}
+
+static task *ask_between_tasks(worker *asker)
+{
+    hd_runtime *runtime = asker->agent.runtime;
+    asker->turned_away = !renew(&runtime->park, asker, true);
+    if (asker->turned_away)
+        return NULL;
+    task *next = ask_scheduler(asker);
+    if (!next && renew(&runtime->park, asker, false))
+        recall_those_turned_away(runtime);
+    return next;
+}
+
 /* Other threads announce successors under the domain's lock, and a choice must not fall between two
  * of them. */
 task *turn_ask(worker *asker)
 {
     hd_runtime *runtime = asker->agent.runtime;
-    hd_sched_task *next = NULL;
+    const seat *held = seat_of_caller(runtime);
     spin_lock(&runtime->domain.lock);
-    asker->turned_away = !renew(&runtime->park, asker, true);
-    if (!asker->turned_away) {
-        next = runtime->scheduler.next(runtime->scheduler_state, asker->agent.index);
-        if (!next && renew(&runtime->park, asker, false))
-            recall_those_turned_away(runtime);
-    }
+    task *next = held && held->depth ? ask_from_a_wait(asker) : ask_between_tasks(asker);
     spin_unlock(&runtime->domain.lock);
-    return (task *)next;
+    return next;
 }
 
 void turn_take_back(const waiter *ended, worker *own)

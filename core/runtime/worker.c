@@ -265,7 +265,7 @@ static bool help(seat *self, const waiter *waiting)
             continue;
         }
         if (waiting->runtime->reproducible)
-            return false; /* it has lost its turn, and must queue for another */
+            return false; /* nothing else can happen while it has the turn */
         uint64_t now = clock_ns();
         if (!give_up)
             give_up = add_saturating(now, waiting->runtime->options.spin_ns);
