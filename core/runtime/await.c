@@ -123,12 +123,6 @@ static bool is_descendant(const task *caller, hd_task handle, const task *live)
     return true;
 }
 
-/* The tasks behind some handles. One that has been swept is NULL, and its outcome is known. */
-typedef struct awaited {
-    task *live;
-    failure *cause;
-} awaited;
-
 static hd_status pin_awaited(hd_runtime *runtime, hd_task handle, awaited *result)
 {
     domain *home;
@@ -187,6 +181,8 @@ static hd_status wait_for_each(hd_runtime *runtime, const awaited *all, size_t c
     for (size_t i = 0; i < count; i++) {
         if (!is_over(&all[i])) {
             waiter self = waiter_for(runtime, &all[i].live, 1, deadline);
+            self.later = &all[i + 1];
+            self.later_count = count - i - 1;
             hd_status status = await(&self);
             if (status || !is_over(&all[i]))
                 return status ? status : refuse_cancelled();

@@ -241,9 +241,9 @@ static void append_waits(GString *out, const snapshot *self, const entry *one)
     guint count = one->waits_for->len;
     for (guint i = 0; i < MIN(count, LISTED_WAITS); i++, joint = ", ") {
         uint64_t id = g_array_index(one->waits_for, uint64_t, i);
-        const entry *awaited = find(self, id);
-        if (awaited)
-            g_string_append_printf(out, "%s%s", joint, awaited->name);
+        const entry *goal = find(self, id);
+        if (goal)
+            g_string_append_printf(out, "%s%s", joint, goal->name);
         else
             g_string_append_printf(out, "%stask %" PRIu64, joint, id);
     }

@@ -19,7 +19,6 @@ static hd_status create_locked(hd_runtime *runtime, const char *name, task **eve
         (*event)->ledger.named = true;
         (*event)->pause = NULL;
         store_relaxed(&(*event)->holds, 1);
-        atomic_fetch_add(&runtime->open_events, 1);
     }
     spin_unlock(&events->lock);
     return status;
@@ -116,7 +115,6 @@ static void end_event(hd_runtime *runtime, task *event, hd_status result, const 
 {
     if (result)
         task_fail(event, failure_code_for_task(result), NULL, reason);
-    atomic_fetch_sub(&runtime->open_events, 1);
     task_finish(&runtime->outside, event);
     for (task_pause *one = event->pause, *next; one; one = next) {
         next = one->next_of_event;

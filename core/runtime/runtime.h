@@ -55,7 +55,6 @@ struct hd_runtime {
     agent outside;
     domain events;
     struct task_pause *pauses; /* tasks that wait for events */
-    _Atomic uint32_t open_events;
     bool closing;
 
     OWN_LINES _Atomic uint64_t ids_reserved;

@@ -98,12 +98,12 @@ hd_status stall_diagnose(const waiter *waiting)
     if (!waiting->count)
         return HD_STALLED;
 
-    g_autofree char *awaited = task_describe(waiting->targets[0]);
+    g_autofree char *goal = task_describe(waiting->targets[0]);
     g_autofree char *acquire = describe_blocking_acquire(waiting);
     if (acquire)
         return error_set(HD_STALLED,
-                         "the wait for %s can never end: it needs %s, which is " OWN_ACQUIRE,
-                         awaited, acquire);
+                         "the wait for %s can never end: it needs %s, which is " OWN_ACQUIRE, goal,
+                         acquire);
     /* An event may yet be signalled from outside, whatever the scheduler does. */
     if (waiting->for_event || !runtime_ready_count(runtime))
         return HD_OK;
@@ -113,7 +113,7 @@ hd_status stall_diagnose(const waiter *waiting)
     return error_set(HD_STALLED,
                      "the wait for %s can never end: %s is ready, but scheduler \"%s\" withholds "
                      "it with every worker idle",
-                     awaited, withheld ? withheld : "a task", runtime->setup->scheduler->name);
+                     goal, withheld ? withheld : "a task", runtime->setup->scheduler->name);
 }
 
 hd_status stall_add_picture(const waiter *waiting)

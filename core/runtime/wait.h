@@ -5,6 +5,12 @@
 
 #include "frame.h"
 
+/* The task behind a handle, pinned. One that has been swept is NULL, and its outcome is known. */
+typedef struct awaited {
+    task *live;
+    failure *cause;
+} awaited;
+
 typedef struct waiter {
     hd_runtime *runtime;
     frame *frame; /* NULL for a thread of the program */
@@ -15,6 +21,8 @@ typedef struct waiter {
     size_t count;         /* zero to wait for room in the window */
     uint32_t or_signals;  /* any of these on a target will do as well as its end */
     bool for_event, for_all_children;
+    const awaited *later; /* what the same call will wait for next */
+    size_t later_count;
 
     uint64_t finished;       /* for room: how many tasks should have finished in all... */
     uint64_t least_finished; /* ...and how many must */

@@ -233,17 +233,23 @@ bool worker_work(worker *self, waiter *waiting)
     return still_held;
 }
 
-/* The waiting kernel cannot go on before what runs above it returns. That is harmless for a task
- * that it waits for anyway, and for any descendant while there is no event for that one to block
- * on. */
+static bool is_within(const task *candidate, const task *root)
+{
+    return root && (candidate == root || task_descends_from(candidate, root));
+}
+
+/* The waiting kernel cannot go on before what runs above it returns. So a descendant that may
+ * block, perhaps on something that the kernel would do next, runs there only if the wait needs it
+ * anyway. */
 static bool may_run_on_stack(const waiter *waiting, const task *next)
 {
-    const task *target = waiting->targets[0];
-    if (waiting->count == 1 && (next == target || task_descends_from(next, target)))
-        return true;
-    return task_descends_from(next, waiting->frame->task) &&
-           (!(next->traits & TRAIT_WAITS) || waiting->for_all_children ||
-            !atomic_load(&waiting->runtime->open_events));
+    if (!task_descends_from(next, waiting->frame->task))
+        return false;
+    bool harmless = !(next->traits & TRAIT_WAITS) || waiting->for_all_children ||
+                    (waiting->count == 1 && is_within(next, waiting->targets[0]));
+    for (size_t i = 0; !harmless && i < waiting->later_count; i++)
+        harmless = is_within(next, waiting->later[i].live);
+    return harmless;
 }
 
 static bool help(seat *self, const waiter *waiting)

@@ -209,6 +209,40 @@ static void no_signal_is_lost_between_a_thread_and_a_kernel(void **state)
     rig_wait(on);
 }
 
+static hd_status pass_out_a_signaller_and_wait(const hd_call *call)
+{
+    hd_runtime *runtime = hd_call_runtime(call);
+    hd_task event;
+    hd_status status = hd_event_create(runtime, NULL, &event, call->operands[0].data);
+    if (status || (status = hd_release_early(call, 0)))
+        return status;
+    return hd_wait(runtime, event, HD_FOREVER);
+}
+
+static hd_status signal_what_the_child_passes_out(const hd_call *call)
+{
+    hd_runtime *runtime = hd_call_runtime(call);
+    hd_region mailbox = hd_call_region(call, 0);
+    hd_access access;
+    hd_status status =
+        try_submit(runtime, .kernel = *(hd_kernel *const *)call->args, HD_USES(hd_write(mailbox)));
+    if (status || (status = hd_acquire(runtime, hd_readwrite(mailbox), NULL, &access)) ||
+        (status = hd_signal(runtime, access.operand.data, HD_OK, NULL)))
+        return status;
+    return hd_release(runtime, &access);
+}
+
+static void nor_under_one_that_makes_the_event_itself(void **state)
+{
+    const rig *on = *state;
+    hd_kernel *child = make_waiting_kernel(on->runtime, "child", pass_out_a_signaller_and_wait);
+    submit(on->runtime,
+           .kernel = make_waiting_kernel(on->runtime, "parent", signal_what_the_child_passes_out),
+           HD_USES(hd_write(make_zeroed(on->runtime, sizeof(hd_signaller)))), .args = &child,
+           .args_size = sizeof(hd_kernel *));
+    rig_wait(on);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -219,6 +253,7 @@ int main(void)
         EVERYWHERE(waits_come_as_any_each_try_and_timed),
         EVERYWHERE(a_task_may_await_an_event_that_a_later_one_signals),
         EVERYWHERE(a_parent_is_not_trapped_under_a_blocked_child),
+        EVERYWHERE(nor_under_one_that_makes_the_event_itself),
         EVERYWHERE_WITH(the_program_is_not_trapped_under_a_blocked_kernel, "window = 4;"),
         /* A worker for each processor, so that the program takes one's place. */
         ON_RIG(the_program_is_not_trapped_under_a_blocked_kernel, "ws", 0, "window = 4;"),
