@@ -175,7 +175,10 @@ static result perform_task(model *self, const step *plan, cancellation cancel)
     } else if (cause.status) {
         memory_elide(&self->memory, plan, cause);
     }
-    own->fold = memory_fold(&self->memory, plan, own_failure, !cause.status, digest);
+    for (int u = 0; u < plan->use_count; u++) {
+        if (plan->uses[u].mode == HD_REDUCE)
+            own->folds[u] = memory_fold(&self->memory, plan, u, own_failure, !cause.status, digest);
+    }
     return cause;
 }
 

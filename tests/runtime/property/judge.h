@@ -9,8 +9,8 @@
 
 typedef struct verdict {
     fate fate;
-    result failure; /* what hd_wait gives, and `after` passes on */
-    result fold;    /* of its reductions */
+    result failure;         /* what hd_wait gives, and `after` passes on */
+    result folds[MAX_USES]; /* of its reductions */
     bool was_reached, has_handle;
     bool was_reported;            /* as a cause, by hd_wait_all */
     bool is_sealed, is_cancelled; /* a scope */

@@ -279,30 +279,24 @@ void memory_elide(memory *self, const step *plan, result elision)
     }
 }
 
-result memory_fold(memory *self, const step *plan, result failure, bool ran, uint32_t digest)
+result memory_fold(memory *self, const step *plan, int use, result failure, bool ran,
+                   uint32_t digest)
 {
-    result first = SOUND;
+    reduction kind = plan->uses[use].reduction;
     view bytes;
-    for (int u = 0; u < plan->use_count; u++) {
-        reduction kind = plan->uses[u].reduction;
-        if (plan->uses[u].mode != HD_REDUCE)
-            continue;
-        find_bytes(self, &plan->uses[u], &bytes);
-        result cause = earliest(failure, earliest_in(&bytes));
-        for (size_t i = 0; i < bytes.count; i++) {
-            model_byte *byte = bytes.at[i];
-            if (is_failure(cause))
-                byte->spoiled = cause;
-            for (unsigned block = 0; ran && block < block_count(plan); block++) {
-                uint8_t term = term_for(digest, u, i, block);
-                byte->value = folded_byte(kind, self->program->deterministic, byte->value,
-                                          accumulated_byte(kind, identity_of(kind), term));
-            }
-        }
+    find_bytes(self, &plan->uses[use], &bytes);
+    result cause = earliest(failure, earliest_in(&bytes));
+    for (size_t i = 0; i < bytes.count; i++) {
+        model_byte *byte = bytes.at[i];
         if (is_failure(cause))
-            first = earliest(first, cause);
+            byte->spoiled = cause;
+        for (unsigned block = 0; ran && block < block_count(plan); block++) {
+            uint8_t term = term_for(digest, use, i, block);
+            byte->value = folded_byte(kind, self->program->deterministic, byte->value,
+                                      accumulated_byte(kind, identity_of(kind), term));
+        }
     }
-    return first;
+    return is_failure(cause) ? cause : SOUND;
 }
 
 void memory_spoil_replay(memory *self, const step *replay, result failure)

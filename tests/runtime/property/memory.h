@@ -60,8 +60,9 @@ void memory_heal(memory *self, const step *plan);
 /* `spared` has a bit for each use to leave alone. */
 void memory_spoil(memory *self, const step *plan, result failure, uint32_t spared);
 void memory_elide(memory *self, const step *plan, result elision);
-/* Last of all, with the step's failure if it has one. Returns the earliest failure of a fold. */
-result memory_fold(memory *self, const step *plan, result failure, bool ran, uint32_t digest);
+/* Last of all for each reduce use, with the step's failure if it has one. Returns the fold's. */
+result memory_fold(memory *self, const step *plan, int use, result failure, bool ran,
+                   uint32_t digest);
 /* For a replay that never starts. */
 void memory_spoil_replay(memory *self, const step *replay, result failure);
 

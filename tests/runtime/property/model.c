@@ -154,8 +154,11 @@ static result earliest_among(const model *self, int first, int end, int scope)
     EACH_STEP(self, one, first, end)
     {
         const verdict *judged = verdict_of(self, one);
-        if (scope == NO_STEP || one->scope == scope)
-            found = earliest(earliest(judged->failure, judged->fold), found);
+        if (scope != NO_STEP && one->scope != scope)
+            continue;
+        found = earliest(judged->failure, found);
+        for (int u = 0; u < one->use_count; u++)
+            found = earliest(judged->folds[u], found);
     }
     return found;
 }
@@ -183,9 +186,11 @@ static result cause_to_report(const model *self, const step *plan)
     result wanted = of_tasks;
     EACH_STEP(self, one, self->sequence->settled, plan->index)
     {
-        result fold = verdict_of(self, one)->fold;
-        if (fold.status && !(wanted.status && same(wanted, sighting_of(self, plan)->call)))
-            wanted = more_urgent(self, of_tasks, fold);
+        for (int u = 0; u < one->use_count; u++) {
+            result fold = verdict_of(self, one)->folds[u];
+            if (fold.status && !(wanted.status && same(wanted, sighting_of(self, plan)->call)))
+                wanted = more_urgent(self, of_tasks, fold);
+        }
     }
     return wanted;
 }
