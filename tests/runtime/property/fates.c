@@ -236,7 +236,7 @@ static void vouch_for_peers(model *self, const step *failed, bool *vouched)
 void judge_peers(model *self)
 {
     int count = step_count(self->program);
-    g_autofree bool *vouched = g_new0(bool, count);
+    bool *vouched = g_new0(bool, count);
     for (int i = 0; i < count; i++) {
         const verdict *one = &self->verdicts[i];
         if (one->fate >= FATE_RAN && one->fate != FATE_SKIPPED_BY_PEER &&
@@ -248,4 +248,5 @@ void judge_peers(model *self)
                 self->verdicts[i].fate != FATE_SKIPPED_BY_PEER || vouched[i],
                 "it was skipped because of step %d, which reached no task that it commutes with",
                 self->verdicts[i].failure.cause);
+    g_free(vouched);
 }

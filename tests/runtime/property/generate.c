@@ -275,11 +275,7 @@ static void add_submission(generator *self)
 static void add_step(generator *self)
 {
     const level *here = self->level;
-    if (chance(self, here->depth ? 10 : 1))
-        change_buffers(self, NO_STEP);
-    else if (here->is_recording)
-        add_submission(self);
-    else if (here->held_count && chance(self, here->depth ? 30 : 8))
+    if (here->held_count && chance(self, here->depth ? 30 : 8))
         add_release(self);
     else if (here->depth && chance(self, 25))
         add_kernel_step(self);
@@ -295,8 +291,14 @@ static void add_step(generator *self)
 
 void add_steps(generator *self, int count)
 {
-    while (count-- && step_count(self->program) < ENOUGH_STEPS)
-        add_step(self);
+    while (count-- && step_count(self->program) < ENOUGH_STEPS) {
+        if (chance(self, self->level->depth ? 10 : 1))
+            change_buffers(self, NO_STEP);
+        else if (self->level->is_recording)
+            add_submission(self);
+        else
+            add_step(self);
+    }
 }
 
 static void inherit_sources(generator *self)

@@ -36,9 +36,10 @@ typedef struct model {
     char *objection;
 } model;
 
-#define EACH_STEP(self, one, first, limit)                                                         \
-    for (const step *one = step_at((self)->program, first); one < step_at((self)->program, limit); \
-         one += one->end - one->index)
+/* Goes over siblings, from step `first` up to step `limit`. */
+#define EACH_STEP(self, one, first, limit)                    \
+    for (const step *(one) = step_at((self)->program, first); \
+         (one) < step_at((self)->program, limit); (one) += (one)->end - (one)->index)
 
 static inline bool same(result a, result b)
 {

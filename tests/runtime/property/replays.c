@@ -103,7 +103,7 @@ static void rename_buffers(generator *self, step *copy, int *names)
 
 static void copy_recorded_steps(generator *self, const step *first, const step *replay)
 {
-    g_autofree int *names = g_new0(int, buffer_count(self->program));
+    int *names = g_new0(int, buffer_count(self->program));
     names[STRANGER] = STRANGER;
     for (int i = 0; i < first->bound_count; i++)
         names[first->bound[i]] = replay->bound[i];
@@ -113,6 +113,7 @@ static void copy_recorded_steps(generator *self, const step *first, const step *
         rename_buffers(self, &copy, names);
         emit(self, copy);
     }
+    g_free(names);
 }
 
 static bool has_racy_use(const generator *self, const step *replay)

@@ -180,6 +180,7 @@ static hd_status call_for(const place *where, const step *plan)
     case STEP_RELEASE_EARLY:
         return release_early(where, plan);
     case STEP_TOUCH:
+        g_assert(where->call);
         job_write(&state->job, where->call->operands, job_read(&state->job, where->call->operands),
                   0);
         break;

@@ -97,14 +97,16 @@ static hd_status record_graph(hd_runtime *runtime, hd_graph *graph, hd_buffer *c
     const graph_key *wanted = key;
     const program *whole = wanted->runner->program;
     const step *replay = wanted->first_replay;
-    g_autofree hd_buffer **own_buffers = g_new0(hd_buffer *, buffer_count(whole));
-    g_autofree hd_task *own_handles = g_new0(hd_task, replay->end);
+    hd_buffer **own_buffers = g_new0(hd_buffer *, buffer_count(whole));
+    hd_task *own_handles = g_new0(hd_task, replay->end);
     for (int i = 0; i < replay->bound_count; i++)
         own_buffers[replay->bound[i]] = buffers[i];
     place where = {wanted->runner, NULL, graph, own_buffers, own_handles};
     hd_status status = HD_OK;
     for (int i = replay->index + 1; !status && i < replay->end; i = step_at(whole, i)->end)
         status = record_step(&where, step_at(whole, i));
+    g_free((void *)own_buffers);
+    g_free(own_handles);
     return status;
 }
 
