@@ -2,16 +2,20 @@
  *
  * Results equal those of running the tasks one at a time, in submission order.
  *
- * Errors:    a function that returns an hd_status other than HD_OK leaves the details in
- *            hd_last_error(). The library never exits or aborts.
- * Threads:   any thread may call any function, except that hd_close must be the last call.
- * Nesting:   what a kernel submits or acquires on its own runtime is a child of its task. Children
- *            take the parent's place in the serial order, and may use only what the parent
- * declared, no more strongly, or created. The parent ends when they have. It must not touch what a
- * child uses until it has waited for that child. Ownership: descriptors are copied before a call
- * returns. Whatever a runtime made ends with it. Macros:    each is sugar for the plain function or
- * the struct beside it. Descriptors only grow, so those functions take the size that the caller was
- * compiled with.
+ * Errors: a function that returns an hd_status other than HD_OK leaves the details in
+ * hd_last_error(). The library never exits or aborts.
+ *
+ * Threads: any thread may call any function, except that hd_close must be the last call.
+ *
+ * Nesting: what a kernel submits or acquires on its own runtime is a child of its task. Children
+ * take the parent's place in the serial order, and may use only what the parent declared, no more
+ * strongly, or created. The parent ends when they have. It must not touch what a child uses until
+ * it has waited for that child.
+ *
+ * Ownership: descriptors are copied before a call returns. Whatever a runtime made ends with it.
+ *
+ * Macros: each is sugar for the plain function or the struct beside it. Descriptors only grow, so
+ * those functions take the size that the caller was compiled with.
  */
 #ifndef HEDDLE_HEDDLE_H
 #define HEDDLE_HEDDLE_H
