@@ -23,7 +23,8 @@ struct hd_buffer {
     void *allocation; /* what to free, if anything */
     char *name;
     uint64_t number;
-    uint32_t slot; /* among a graph's buffers */
+    uint64_t stands_for; /* of a recording's view: the number of the program's stand-in */
+    uint32_t slot;       /* among a graph's buffers */
     buffer_kind kind;
     bool zeroed;
     hd_runtime *runtime;

@@ -345,7 +345,6 @@ static uint32_t count_down_sprinted(agent *self, instance *owner, uint32_t begun
     uint32_t sinks = 0;
     for (uint32_t i = 0; i + 1 < begun; i++) {
         const node_info *info = node_of(&owner->nodes[i]);
-        owner->nodes[i].sched.id = owner->first_id + i;
         sinks += info->successor_count == 0;
         for (uint32_t k = info->successor_count; k-- > 0 && info->successors[k] >= begun;)
             count_down(self, owner, &owner->nodes[info->successors[k]], over);

@@ -272,12 +272,15 @@ void park_call_up(hd_runtime *runtime, bool sleeping_too)
     }
 }
 
-bool park_is_still(hd_runtime *runtime)
+bool park_is_still(const waiter *asker)
 {
+    hd_runtime *runtime = asker->runtime;
     if (runtime->park.asleep != runtime->worker_count)
         return false;
     for (const waiter *one = runtime->park.waiters; one; one = one->next) {
-        if (one->frame && (one->deadline != HD_FOREVER || one->ended || waiter_is_satisfied(one)))
+        /* A time-out may yet end a stall, but is nothing for a full window to wait for. */
+        bool times_out = one->deadline != HD_FOREVER && asker->count;
+        if (one->frame && (times_out || one->ended || waiter_is_satisfied(one)))
             return false;
     }
     for (size_t i = 0; i < runtime->worker_count; i++) {

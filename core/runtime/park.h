@@ -63,6 +63,6 @@ void park_ask_for_worker(hd_runtime *runtime);
 /* Sets those on standby to work, and the sleepers too if asked. */
 void park_call_up(hd_runtime *runtime, bool sleeping_too);
 /* Whether nothing runs, and nothing will unless the program acts. */
-bool park_is_still(hd_runtime *runtime);
+bool park_is_still(const struct waiter *asker);
 
 #endif

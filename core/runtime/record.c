@@ -38,6 +38,7 @@ static bool begin(hd_graph *self, const hd_graph_desc *desc)
         if (!view)
             return false;
         view->name = g_strdup_printf("buffers[%u] of the graph", i);
+        view->stands_for = desc->buffers[i]->number;
         g_hash_table_insert(taking->views, desc->buffers[i], view);
     }
     return true;
@@ -120,9 +121,11 @@ hd_status hd_graph_scratch(hd_graph *graph, size_t size, hd_buffer **buffer)
     recording *taking = graph->recording;
     spin_lock(&taking->domain.lock);
     hd_buffer *scratch = reuse_scratch(taking, size);
-    if (!scratch && (scratch = add_slot(graph, BUFFER_GRAPH_SCRATCH, size)))
-        scratch->name =
+    if (!scratch && (scratch = add_slot(graph, BUFFER_GRAPH_SCRATCH, size))) {
+        g_autofree char *name =
             g_strdup_printf("scratch %u of the graph", scratch->slot - graph->boundary_slots);
+        buffer_christen(scratch, name);
+    }
     spin_unlock(&taking->domain.lock);
     *buffer = scratch;
     return scratch ? HD_OK : error_no_memory("a graph's scratch");
@@ -161,7 +164,8 @@ static hd_status swap_in_views(const hd_graph *self, hd_use *uses, size_t count)
     for (size_t i = 0; i < count; i++) {
         hd_buffer *given = uses[i].region.buffer;
         hd_buffer *view = g_hash_table_lookup(self->recording->views, given);
-        if (view) {
+        /* A stand-in may have been dropped, and its address taken by another buffer. */
+        if (view && view->stands_for == given->number) {
             uses[i].region.buffer = view;
         } else if (given && (given->kind != BUFFER_GRAPH_SCRATCH || given->graph != self)) {
             g_autofree char *which = buffer_describe(given, NULL);

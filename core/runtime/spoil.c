@@ -223,10 +223,16 @@ bool canvas_collect(tracker *canvas, const box *shape, hd_buffer *buffer, spoil 
     return whole;
 }
 
-static int by_id(const void *a, const void *b)
+/* A node that ran in a sprint has no id, but nodes lie in order. */
+static uint64_t place_among_siblings(const task *one)
 {
-    uint64_t first = (*(task *const *)a)->sched.id;
-    uint64_t second = (*(task *const *)b)->sched.id;
+    return one->traits & TRAIT_NODE ? (uintptr_t)one : one->sched.id;
+}
+
+static int by_place(const void *a, const void *b)
+{
+    uint64_t first = place_among_siblings(*(task *const *)a);
+    uint64_t second = place_among_siblings(*(task *const *)b);
     return (first > second) - (first < second);
 }
 
@@ -241,7 +247,7 @@ static bool read_partial_spoils(task *self, reading *result)
         whole = !(one & EDGE_READS) || array_push(&writers, untag(one));
     }
     if (writers.count)
-        qsort(writers.items, writers.count, sizeof(task *), by_id);
+        qsort(writers.items, writers.count, sizeof(task *), by_place);
 
     const use *uses = task_uses(self);
     for (uint32_t i = 0; whole && i < self->use_count; i++) {

@@ -93,7 +93,7 @@ static char *describe_blocking_acquire(const waiter *waiting)
 hd_status stall_diagnose(const waiter *waiting)
 {
     hd_runtime *runtime = waiting->runtime;
-    if (!park_is_still(runtime))
+    if (!park_is_still(waiting))
         return HD_OK;
     if (!waiting->count)
         return HD_STALLED;

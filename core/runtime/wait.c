@@ -96,7 +96,9 @@ static hd_status diagnose(waiter *self)
 static hd_status keep_waiting(waiter *self, worker **borrowed)
 {
     hd_runtime *runtime = self->runtime;
-    bool may_borrow = self->deadline == HD_FOREVER && !self->frame;
+    /* Above another runtime's kernel, a task's calls to that runtime would pass for the kernel's.
+     */
+    bool may_borrow = self->deadline == HD_FOREVER && !current_seat;
     for (bool first = true; !waiter_is_satisfied(self); first = false) {
         worker *free_one = may_borrow ? park_borrow(runtime, first) : NULL;
         park_call_up(runtime, first && runtime->reproducible && !self->frame);
@@ -106,13 +108,13 @@ static hd_status keep_waiting(waiter *self, worker **borrowed)
                 park_give_back(g_steal_pointer(borrowed));
             continue;
         }
-        if (first && !self->count)
+        if (first && may_borrow && !self->count)
             park_ask_for_worker(runtime);
         if (stall_watch(runtime))
             continue;
 
         settle_for_any_room(self);
-        hd_status status = park_is_still(runtime) ? diagnose(self) : HD_OK;
+        hd_status status = park_is_still(self) ? diagnose(self) : HD_OK;
         if (status)
             return status;
         if (clock_ns() >= self->deadline && !waiter_is_satisfied(self))

@@ -78,7 +78,7 @@ typedef struct worker {
 typedef struct seat {
     worker *worker;
     const unsigned *errors; /* this thread's error counter */
-    struct seat *outer;     /* a kernel that waits may run others, of any runtime */
+    struct seat *outer;     /* a kernel that waits may run its descendants */
     struct frame *frame;    /* the kernel that it runs; stale between tasks */
     unsigned depth;
     bool is_guest;   /* a thread of the program */

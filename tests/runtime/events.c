@@ -243,6 +243,55 @@ static void nor_under_one_that_makes_the_event_itself(void **state)
     rig_wait(on);
 }
 
+static hd_status wait_an_hour_for_beacon(const hd_call *call)
+{
+    return hd_wait(hd_call_runtime(call), ((const beacon *)context_of(call))->event,
+                   3600000 * MILLISECOND);
+}
+
+static void the_window_grows_behind_a_timed_wait_too(void **state)
+{
+    const rig *on = *state;
+    beacon mail = make_beacon(on, "mail");
+    submit(on->runtime, WAITING_SCRIPT(on, wait_an_hour_for_beacon, &mail),
+           HD_USES(hd_readwrite(on->counter)));
+    rig_increment(on, 100);
+    beacon_signal(&mail, on);
+    assert_int_equal(read_number(on->runtime, on->counter), 100);
+}
+
+typedef struct two_runtimes {
+    const rig *first, *second;
+} two_runtimes;
+
+static hd_status increment_in_the_first(const hd_call *call)
+{
+    const rig *first = ((const two_runtimes *)context_of(call))->first;
+    return try_submit(first->runtime, .kernel = first->increment,
+                      HD_USES(hd_readwrite(first->counter)));
+}
+
+static hd_status wait_on_the_second(const hd_call *call)
+{
+    two_runtimes *both = context_of(call);
+    require_ok(
+        try_submit(both->second->runtime, SCRIPT(both->second, increment_in_the_first, both)));
+    return hd_wait_all(both->second->runtime, HD_FOREVER);
+}
+
+static void another_runtimes_task_is_no_child_of_the_kernel_that_waits_for_it(void **state)
+{
+    const rig *on = *state;
+    rig second = rig_plain(1);
+    two_runtimes both = {on, &second};
+    for (int round = 0; round < 20; round++) {
+        submit(on->runtime, SCRIPT(on, wait_on_the_second, &both));
+        rig_wait(on);
+    }
+    assert_int_equal(read_number(on->runtime, on->counter), 20);
+    rig_close(&second);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -254,6 +303,8 @@ int main(void)
         EVERYWHERE(a_task_may_await_an_event_that_a_later_one_signals),
         EVERYWHERE(a_parent_is_not_trapped_under_a_blocked_child),
         EVERYWHERE(nor_under_one_that_makes_the_event_itself),
+        EVERYWHERE_WITH(the_window_grows_behind_a_timed_wait_too, "window = 4;"),
+        ONCE(another_runtimes_task_is_no_child_of_the_kernel_that_waits_for_it),
         EVERYWHERE_WITH(the_program_is_not_trapped_under_a_blocked_kernel, "window = 4;"),
         /* A worker for each processor, so that the program takes one's place. */
         ON_RIG(the_program_is_not_trapped_under_a_blocked_kernel, "ws", 0, "window = 4;"),

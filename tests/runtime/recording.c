@@ -182,12 +182,44 @@ static void the_picture_shows_tasks_regions_and_needed_edges(void **state)
     free(text);
 }
 
+static hd_status write_seven(const hd_call *call)
+{
+    *number_at(call, 0) = 7;
+    return HD_OK;
+}
+
+static void a_dropped_stand_in_is_not_mistaken_for_a_later_buffer(void **state)
+{
+    const rig *on = *state;
+    hd_kernel *kernel = make_kernel(on->runtime, "write seven", write_seven);
+    hd_buffer *stand_ins[256], *bound[256];
+    for (size_t i = 0; i < G_N_ELEMENTS(bound); i++) {
+        stand_ins[i] = make_unwritten(on->runtime, NULL, 8);
+        bound[i] = make_zeroed(on->runtime, 8);
+    }
+    hd_graph *graph = begin_graph(on, .buffers = stand_ins, .buffer_count = G_N_ELEMENTS(bound));
+    for (size_t i = 0; i < G_N_ELEMENTS(bound); i++)
+        assert_ok(hd_buffer_unwrap(stand_ins[i]));
+    for (size_t i = 0; i < G_N_ELEMENTS(bound); i++) {
+        submit(on->runtime, .kernel = kernel, HD_USES(hd_write(make_graph_scratch(graph, 8))),
+               .record = graph);
+        assert_refused(try_submit(on->runtime, .kernel = kernel,
+                                  HD_USES(hd_write(make_zeroed(on->runtime, 8))), .record = graph),
+                       "neither among");
+    }
+    assert_ok(hd_graph_end(graph));
+    replay(on, .graph = graph, .buffers = bound, .buffer_count = G_N_ELEMENTS(bound));
+    for (size_t i = 0; i < G_N_ELEMENTS(bound); i++)
+        assert_int_equal(read_number(on->runtime, bound[i]), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         ONCE(other_sizes_and_aliasing_are_refused),
         ONCE(aliasing_is_found_among_many_buffers),
         ONCE(foreign_buffers_and_handles_are_refused),
+        ONCE(a_dropped_stand_in_is_not_mistaken_for_a_later_buffer),
         ONCE(bindings_must_fit_both_sides),
         ONCE(each_call_has_its_time),
         ONCE(an_unfinished_recording_can_be_dropped),

@@ -33,8 +33,9 @@ HD_EXPORT void hd_signaller_drop(hd_runtime *runtime, hd_signaller *signaller);
 
 /* The rest are for a kernel to call, on its own thread. */
 
-/* Continues a suspended task, like a kernel, on any worker that may run it. It is called exactly
- * once: `outcome` is the event's, with hd_last_error() set, or HD_CANCELLED. */
+/* Continues a suspended task, like a kernel, on any worker that may run it. It is called once,
+ * unless the task fails first for want of memory or in a reducer's `init`: `outcome` is the
+ * event's, with hd_last_error() set, or HD_CANCELLED. */
 typedef hd_status (*hd_resume_function)(const hd_call *call, hd_status outcome, void *context);
 
 /* Once the kernel returns HD_OK, the task keeps its regions and children but no thread, until the

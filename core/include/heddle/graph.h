@@ -16,11 +16,15 @@
 extern "C" {
 #endif
 
-/* HD_BINDINGS(HD_BIND(step_args, position, my_scalars, position)) */
+/* HD_BINDINGS(HD_BIND(step_args, position, my_scalars, position)); it does not compile if the two
+ * fields differ in size. */
+#define HD_FIELD_SIZE_(type, field) sizeof(((type *)0)->field)
+#define HD_SAME_SIZE_(a, b) sizeof(char[(a) == (b) ? (long)(a) : -1])
 #define HD_BIND(args_type, args_field, scalars_type, scalars_field)             \
     {                                                                           \
         offsetof(args_type, args_field), offsetof(scalars_type, scalars_field), \
-            sizeof(((args_type *)0)->args_field)                                \
+            HD_SAME_SIZE_(HD_FIELD_SIZE_(args_type, args_field),                \
+                          HD_FIELD_SIZE_(scalars_type, scalars_field))          \
     }
 #define HD_BINDINGS(...)                           \
     .bindings = (const hd_binding[]){__VA_ARGS__}, \
