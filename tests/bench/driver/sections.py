@@ -66,12 +66,12 @@ class Bench:
 
 
 def fastest_variants(runner: Runner, runtime: Runtime, pattern: str) -> Iterable[Variant]:
-    """Short trials leave only the best variants to be measured in full."""
+    """Short trials leave only the best variants to be measured in full. Noise only slows."""
     if len(runtime.variants) <= FINALISTS:
         return runtime.variants
     commands = {each: each.command(pattern, runtime.tasks // 10) for each in runtime.variants}
-    trials = runner.interleave(commands, min(runner.repeats, 3))
-    return sorted(trials, key=lambda each: trials[each].median("task_ns"))[:FINALISTS]
+    trials = runner.interleave(commands, min(runner.repeats, 4))
+    return sorted(trials, key=lambda each: min(trials[each].values("task_ns")))[:FINALISTS]
 
 
 def time_pattern(
