@@ -158,6 +158,7 @@ static hd_status destroy(hd_runtime *self)
     nests_free(self);
     domain_free(&self->events);
     domain_free(&self->domain);
+    chunk_pool_free(&self->chunks);
     g_tree_destroy(self->wrapped);
     kernels_free(self);
     setup_free(self->setup);

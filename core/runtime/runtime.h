@@ -1,6 +1,7 @@
 #ifndef HEDDLE_RUNTIME_RUNTIME_H
 #define HEDDLE_RUNTIME_RUNTIME_H
 
+#include "arena.h"
 #include "domain.h"
 #include "intake.h"
 #include "park.h"
@@ -63,6 +64,8 @@ struct hd_runtime {
     OWN_LINES spinlock buffer_lock; /* it comes after any domain's */
     _Atomic uint64_t buffers_made;
     GTree *wrapped; /* the buffers that wrap memory, by address */
+
+    OWN_LINES chunk_pool chunks;
 
     OWN_LINES pthread_mutex_t registry_lock;
     GPtrArray *kernels, *reducers;

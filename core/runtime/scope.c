@@ -7,15 +7,6 @@
 #include "submit.h"
 #include "wait.h"
 
-#define FIRST_CHUNK_SIZE ((size_t)64 << 10)
-#define LARGEST_CHUNK_SIZE ((size_t)16 << 20)
-
-typedef struct chunk {
-    struct chunk *next;
-    size_t size, used;
-    OWN_LINES unsigned char data[];
-} chunk;
-
 struct hd_scope {
     domain *home;
     char *name;
@@ -23,7 +14,7 @@ struct hd_scope {
     failure *failure; /* the earliest among swept members */
     bool cancelled, sealed, closed, swept;
 
-    chunk *arena;
+    arena_chunk *arena;
     ARRAY(hd_buffer *) scratch;
     GHashTable *spare; /* by size: dropped scratch, joined by `next` */
     hd_scope *next, **link;
@@ -53,21 +44,12 @@ hd_status hd_scope_create(hd_runtime *runtime, const char *name, hd_scope **scop
     return HD_OK;
 }
 
-static void free_arena(hd_scope *self)
-{
-    while (self->arena) {
-        chunk *next = self->arena->next;
-        free(self->arena);
-        self->arena = next;
-    }
-}
-
 static void destroy(hd_scope *self)
 {
     *self->link = self->next;
     if (self->next)
         self->next->link = self->link;
-    free_arena(self);
+    arena_release(&self->arena, &self->home->runtime->chunks);
     for (uint32_t i = 0; i < self->scratch.count; i++)
         buffer_delete(self->scratch.items[i]);
     if (self->spare)
@@ -129,23 +111,6 @@ void scope_note_failure(hd_scope *self, failure *cause)
     failure_keep_earliest(&self->failure, cause);
 }
 
-static unsigned char *carve(hd_scope *self, size_t size)
-{
-    size = round_up(size, APART);
-    chunk *top = self->arena;
-    if (!top || top->size - top->used < size) {
-        size_t chunk_size =
-            MAX(size, top ? MIN(top->size * 2, LARGEST_CHUNK_SIZE) : FIRST_CHUNK_SIZE);
-        top = allocate_aligned(APART, sizeof *top + chunk_size);
-        if (!top)
-            return NULL;
-        *top = (chunk){self->arena, chunk_size, 0};
-        self->arena = top;
-    }
-    top->used += size;
-    return top->data + top->used - size;
-}
-
 void scope_take_back(hd_buffer *scratch)
 {
     hd_scope *self = scratch->scope;
@@ -165,7 +130,9 @@ static hd_buffer *take_scratch(hd_scope *self, size_t size)
         g_hash_table_insert(self->spare, GSIZE_TO_POINTER(size), scratch->next);
         return scratch;
     }
-    unsigned char *data = array_reserve(&self->scratch, 1) ? carve(self, size) : NULL;
+    unsigned char *data = array_reserve(&self->scratch, 1)
+                              ? arena_carve(&self->arena, &self->home->runtime->chunks, size)
+                              : NULL;
     scratch = data ? buffer_new(self->home->runtime, BUFFER_SCOPE_SCRATCH, size, self->home) : NULL;
     if (scratch) {
         atomic_init(&scratch->data, data);
@@ -290,7 +257,7 @@ void scope_release_arena(hd_scope *self, agent *releaser)
     if (paused)
         frame_stop_clock(paused);
     uint64_t begin = profile_begin(releaser, HD_PROFILE_PHASE);
-    free_arena(self);
+    arena_release(&self->arena, &self->home->runtime->chunks);
     profile_phase(releaser, HD_PHASE_BULK_RELEASE, begin, self->scratch.count);
     if (paused)
         frame_start_clock(paused);
