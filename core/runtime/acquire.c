@@ -35,8 +35,10 @@ static hd_status check_acquire(hd_runtime *runtime, const hd_use *wanted, const 
     hd_status status = runtime_check(runtime);
     if (status)
         return status;
-    if (!has_result)
-        return error_set(HD_INVALID, "an acquire needs an access to fill in, or a callback");
+    if (!has_result) {
+        error_set(HD_INVALID, "an acquire needs an access to fill in, or a callback");
+        return HD_INVALID;
+    }
     if (wanted->mode != HD_READ && !mode_writes(wanted->mode))
         return error_set(HD_INVALID, "an acquire is for read, write or readwrite");
     if (space && strcmp(space, "host") != 0)
@@ -135,7 +137,7 @@ static hd_status acquire_now(hd_runtime *runtime, hd_use wanted, const char *spa
     domain_look_after(home);
     status = prepare_acquire(home, wanted, NULL,
                              only_if_ready ? refuse_unless_ready : stall_veto_acquire, &acquire);
-    if (!status) {
+    if (acquire) {
         task_pin(acquire);
         domain_launch(home, acquire);
         status = take_access(home, acquire, access);

@@ -93,7 +93,7 @@ hd_status wait_for_all(domain *home, uint64_t deadline)
         if (!home->waiting_for_all) { /* those still waiting must hear of it too */
             if (home->kind == DOMAIN_TOP)
                 failure_mark_reported(home->unreported);
-            g_clear_pointer(&home->unreported, failure_drop);
+            failure_clear(&home->unreported);
         }
     }
     spin_unlock(&home->lock);
@@ -230,7 +230,7 @@ static hd_status wait_for_handles(hd_runtime *runtime, const hd_task *handles, s
         return status;
     if (count && !handles)
         return error_set(HD_INVALID, "the tasks to wait for are NULL");
-    awaited only;
+    awaited only = {0};
     awaited *all = count > 1 ? calloc(count, sizeof *all) : &only;
     if (!all)
         return error_no_memory("a wait");

@@ -59,6 +59,7 @@ static cell *tree_join(cell *before, cell *after)
 
 static cell **side_of(cell *node, const cell *target)
 {
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a search ends at its target */
     return target->offset < node->offset ? &node->left : &node->right;
 }
 

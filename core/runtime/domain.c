@@ -120,7 +120,7 @@ static void note_unreported(domain *self, failure *cause)
     if (self->unreported && load_relaxed(&self->unreported->reported) != old) {
         if (old)
             return;
-        g_clear_pointer(&self->unreported, failure_drop);
+        failure_clear(&self->unreported);
     }
     failure_keep_earliest(&self->unreported, cause);
 }
@@ -164,7 +164,7 @@ static void do_chores(domain *self, task *finished, task **afterwards)
     if (chores & CHORE_CANCELLED)
         atomic_fetch_sub(&self->runtime->cancelling, 1);
     if (chores & CHORE_BACKTRACE)
-        g_clear_pointer(&finished->ledger.backtrace, free);
+        free(g_steal_pointer(&finished->ledger.backtrace));
     if (chores & CHORE_AFTERWARDS) {
         task_pin(finished);
         finished->next_parked = *afterwards;

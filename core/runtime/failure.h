@@ -19,6 +19,12 @@ failure *failure_create(const hd_error *facts, const uint64_t *path, size_t dept
 failure *failure_share(failure *self);
 void failure_drop(failure *self);
 
+static inline void failure_clear(failure **place)
+{
+    failure_drop(*place);
+    *place = NULL;
+}
+
 static inline bool failure_is_elision(const failure *self)
 {
     return self->error.code == HD_ELIDED;

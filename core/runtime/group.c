@@ -28,7 +28,7 @@ void group_reset(group *self)
         free(self->copies);
         self->copies = next;
     }
-    g_clear_pointer(&self->failure, failure_drop);
+    failure_clear(&self->failure);
 }
 
 void group_free(group *self)
@@ -90,8 +90,10 @@ static hd_status close_group(domain *self, group *closed)
 hd_status groups_close_lone(domain *self)
 {
     hd_status status = HD_OK;
-    while (!status && self->lone_groups)
-        status = close_group(self, self->lone_groups);
+    for (group *one = self->lone_groups, *next; one && !status; one = next) {
+        next = one->next;
+        status = close_group(self, one);
+    }
     return status;
 }
 

@@ -254,7 +254,7 @@ static void hand_outcome_to_parent(domain *self)
     self->views_in_use = 0;
     self->had_trouble = false;
     task_adopt(self->parent, self->unreported, spoils);
-    g_clear_pointer(&self->unreported, failure_drop);
+    failure_clear(&self->unreported);
 }
 
 void nest_let_go(domain *self, agent *finisher, task **over)

@@ -55,17 +55,17 @@ static bool copy_payload(hd_graph *self, const task *recorded, const planned *on
     }
     for (uint32_t i = 0; i < one->use_count; i++) {
         use *used = &task_uses(&copy)[i];
-        used->buffer = GUINT_TO_POINTER(used->buffer->slot);
+        used->buffer = as_pointer(used->buffer->slot);
         if (used->mode != HD_REDUCE)
             continue;
         group *reduction = task_detail(&copy, used)->group;
         reduction->index_in_graph = self->groups.count;
-        task_detail(&copy, used)->group = GUINT_TO_POINTER(reduction->index_in_graph);
+        task_detail(&copy, used)->group = as_pointer(reduction->index_in_graph);
         if (!array_push(&self->groups, (planned_group){reduction->shape, reduction->reducer}))
             return false;
     }
     if (one->traits & TRAIT_CLOSES)
-        *(void **)copy.payload = GUINT_TO_POINTER(task_closed_group(recorded)->index_in_graph);
+        *(void **)copy.payload = as_pointer(task_closed_group(recorded)->index_in_graph);
     return true;
 }
 

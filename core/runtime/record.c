@@ -254,7 +254,7 @@ hd_status hd_graph_end(hd_graph *graph)
     if (status)
         return status;
     bool planned_well = groups_close_lone(&graph->recording->domain) == HD_OK && graph_plan(graph);
-    g_clear_pointer(&graph->recording, recording_free);
+    recording_free(g_steal_pointer(&graph->recording));
     if (planned_well && graph->boundary.count > UINT16_MAX)
         return error_set(HD_INVALID,
                          "\"%s\" uses %u separate regions of its buffers; the limit is %d",

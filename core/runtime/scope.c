@@ -118,16 +118,15 @@ void scope_take_back(hd_buffer *scratch)
         self->spare = g_hash_table_new(NULL, NULL);
     tracker_free(&scratch->tracker);
     scratch->untracked.count = 0;
-    scratch->next = g_hash_table_lookup(self->spare, GSIZE_TO_POINTER(scratch->size));
-    g_hash_table_insert(self->spare, GSIZE_TO_POINTER(scratch->size), scratch);
+    scratch->next = g_hash_table_lookup(self->spare, as_pointer(scratch->size));
+    g_hash_table_insert(self->spare, as_pointer(scratch->size), scratch);
 }
 
 static hd_buffer *take_scratch(hd_scope *self, size_t size)
 {
-    hd_buffer *scratch =
-        self->spare ? g_hash_table_lookup(self->spare, GSIZE_TO_POINTER(size)) : NULL;
+    hd_buffer *scratch = self->spare ? g_hash_table_lookup(self->spare, as_pointer(size)) : NULL;
     if (scratch) {
-        g_hash_table_insert(self->spare, GSIZE_TO_POINTER(size), scratch->next);
+        g_hash_table_insert(self->spare, as_pointer(size), scratch->next);
         return scratch;
     }
     unsigned char *data = array_reserve(&self->scratch, 1)

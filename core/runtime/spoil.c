@@ -9,12 +9,12 @@ static failure *own_cause(const task *self, hd_status code, const char *device, 
     const char *verb = code == HD_CANCELLED ? "was cancelled"
                        : code == HD_ELIDED  ? "was elided, and left these bytes unwritten"
                                             : "failed";
-    size_t depth = 0;
-    for (const task *one = self; one; one = task_parent(one))
+    size_t depth = 2;
+    for (const task *one = task_parent(self); one; one = task_parent(one))
         depth += 2;
-    g_autofree uint64_t *path = g_new(uint64_t, depth);
+    uint64_t *path = g_new(uint64_t, depth);
     size_t level = depth;
-    for (const task *one = self; one && level; one = task_parent(one)) {
+    for (const task *one = self; level >= 2; one = task_parent(one)) {
         path[--level] = one->sched.id;
         path[--level] = one->ledger.domain->parent_block;
     }
@@ -29,7 +29,9 @@ static failure *own_cause(const task *self, hd_status code, const char *device, 
                       self->ledger.file,
                       device,
                       detail};
-    return failure_create(&facts, path, depth);
+    failure *made = failure_create(&facts, path, depth);
+    g_free(path);
+    return made;
 }
 
 void task_inherit(task *self, failure *cause)
@@ -291,7 +293,7 @@ failure *task_judge(task *self)
     spoils_free(self->outcome.spoils);
     self->outcome.spoils = result.passed;
     if (hands_on)
-        g_clear_pointer(&result.cause, failure_drop);
+        failure_clear(&result.cause);
     if (result.cause && !failure_is_elision(result.cause))
         task_inherit(self, result.cause);
     failure_keep_earliest(&result.cause, self->outcome.failure);

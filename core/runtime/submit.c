@@ -242,7 +242,7 @@ ALWAYS_INLINE void give_handle(task *added, hd_task *handle)
 static hd_status submit_locked(domain *self, const hd_task_desc *desc, request extra,
                                hd_task *handle)
 {
-    hd_task_desc ours;
+    hd_task_desc ours = {0};
     hd_status status = HD_OK;
     if (desc->gate || self->kind == DOMAIN_NEST) {
         if ((status = domain_copy_uses(self, desc, &ours, &extra)))

@@ -39,6 +39,12 @@ static inline size_t round_up(size_t value, size_t step)
     return (value + step - 1) / step * step;
 }
 
+/* For a number that travels where a pointer normally does. */
+static inline void *as_pointer(uintptr_t number)
+{
+    return (void *)number; /* NOLINT(performance-no-int-to-ptr) */
+}
+
 static inline void cpu_relax(void)
 {
 #if defined(__x86_64__) || defined(__i386__)

@@ -70,7 +70,7 @@ typedef uintptr_t edge;
 
 static inline task *untag(uintptr_t word)
 {
-    return (task *)(word & ~TAG_BITS); /* NOLINT(performance-no-int-to-ptr) */
+    return as_pointer(word & ~TAG_BITS);
 }
 
 /* The tags of `parked`. */

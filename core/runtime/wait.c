@@ -98,7 +98,7 @@ static hd_status keep_waiting(waiter *self, worker **borrowed)
     hd_runtime *runtime = self->runtime;
     /* Above another runtime's kernel, a task's calls to that runtime would pass for the kernel's.
      */
-    bool may_borrow = self->deadline == HD_FOREVER && !current_seat;
+    bool may_borrow = borrowed && self->deadline == HD_FOREVER && !current_seat;
     for (bool first = true; !waiter_is_satisfied(self); first = false) {
         worker *free_one = may_borrow ? park_borrow(runtime, first) : NULL;
         park_call_up(runtime, first && runtime->reproducible && !self->frame);
