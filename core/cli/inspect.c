@@ -92,15 +92,21 @@ static hd_status list_devices(const hd_device_table *table, void *state, json_t 
         if (!is_complete(device))
             return hd_fail("its description of device %u is incomplete", i);
         json_array_append_new(devices, describe_device(device));
-        can_work |= device->engine_count > 0 && (device->flags & HD_DEVICE_RUNS_CPU_FUNCTIONS);
+        can_work |= device->engine_count > 0 &&
+                    (device->queue_count || (device->flags & HD_DEVICE_RUNS_CPU_FUNCTIONS));
     }
     return can_work ? HD_OK : hd_fail("it has no device that can run tasks");
 }
 
+static void idle_ring(G_GNUC_UNUSED const hd_device_host *host, G_GNUC_UNUSED uint32_t device)
+{
+}
+
 static hd_status try_device(const hd_device_table *table, const hd_host *host, int channel)
 {
+    static const hd_device_host idle = {.size = sizeof idle, .ring = idle_ring};
     void *state = NULL;
-    hd_status status = table->open(host, &state);
+    hd_status status = table->open(host, &idle, &state);
     if (status != HD_OK)
         return status;
     report(channel, "listing its devices", json_object());

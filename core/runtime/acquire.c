@@ -93,7 +93,7 @@ static hd_status open_access(task *acquire, hd_access *access)
         return HD_NO_MEMORY;
     }
     box shape = use_box(acquire, one);
-    *access = (hd_access){operand_over(data, &shape), task_handle(acquire)};
+    *access = (hd_access){.operand = operand_over(data, &shape), .task = task_handle(acquire)};
     checker_allow_outside(acquire);
     return HD_OK;
 }

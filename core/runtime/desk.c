@@ -8,6 +8,8 @@ frame frame_for(seat *self, task *due, const hd_operand *operands, size_t count)
     frame made = {.call = {.size = sizeof(hd_call),
                            .operands = operands,
                            .block_count = 1,
+                           .part_count = 1,
+                           .fail = hd_fail,
                            .worker = self->worker->agent.index,
                            .device = self->worker->info.device},
                   .seat = self};

@@ -52,7 +52,7 @@ static hd_status list_devices(hd_runtime *self, plugin *source)
 static hd_status open_plugin(hd_runtime *self, plugin *source)
 {
     unsigned errors = *error_counter();
-    hd_status status = source->table.device.open(&source->host, &source->state);
+    hd_status status = source->table.device.open(&source->host, NULL, &source->state);
     if (status)
         return runtime_plugin_failed(self, source, status, errors);
 

@@ -127,6 +127,7 @@ const char *hd_status_name(hd_status status)
         [HD_ELIDED] = "elided",
         [HD_STALLED] = "stalled",
         [HD_FORKED] = "used after fork",
+        [HD_DEVICE_LOST] = "device lost",
     };
     return (size_t)status < G_N_ELEMENTS(names) ? names[status] : "unknown";
 }

@@ -199,6 +199,7 @@ hd_status profile_open(hd_runtime *runtime)
     self->host = (hd_profile_host){sizeof self->host,
                                    runtime->worker_count,
                                    runtime->worker_infos,
+                                   runtime->worker_count,
                                    runtime->setup->scheduler->name,
                                    kernel_name,
                                    phase_name,

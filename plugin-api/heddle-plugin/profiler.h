@@ -5,6 +5,7 @@
 #ifndef HEDDLE_PLUGIN_PROFILER_H
 #define HEDDLE_PLUGIN_PROFILER_H
 
+#include <heddle-plugin/code.h>
 #include <heddle-plugin/plugin.h>
 
 #ifdef __cplusplus
@@ -22,10 +23,14 @@ typedef enum hd_profile_kind {
     /* A task was submitted or replayed. The events below follow it at once on the same lane, though
      * perhaps in the next batch. Asking for HD_PROFILE_TASK brings them all, and slows submission.
      */
-    HD_PROFILE_TASK = 6,  /* `task`; detail is the kernel */
-    HD_PROFILE_USE = 7,   /* `use`, one for each; detail is an hd_mode */
-    HD_PROFILE_ROWS = 8,  /* `extent`, after a use of several rows */
-    HD_PROFILE_PLANES = 9 /* `extent`, after a use of several planes */
+    HD_PROFILE_TASK = 6,   /* `task`; detail is the kernel */
+    HD_PROFILE_USE = 7,    /* `use`, one for each; detail is an hd_mode */
+    HD_PROFILE_ROWS = 8,   /* `extent`, after a use of several rows */
+    HD_PROFILE_PLANES = 9, /* `extent`, after a use of several planes */
+    /* `copy`: bytes went to or from a device; detail is HD_QUEUE_IN (0) or HD_QUEUE_OUT (1) */
+    HD_PROFILE_COPY = 10,
+    /* `launch`: a task was put on a device's queue; detail is the kernel */
+    HD_PROFILE_LAUNCH = 11
 } hd_profile_kind;
 
 #define HD_PROFILE_BIT(kind) (UINT64_C(1) << (kind))
@@ -47,11 +52,11 @@ typedef enum hd_phase {
     HD_PHASE_BULK_RELEASE = 5 /* a sealed scope's scratch was released */
 } hd_phase;
 
-/* Times are nanoseconds since the runtime opened. On a worker's lane, runs and phases never overlap
- * and arrive in order. On the program's lane, phases may overlap. Lanes arrive in any order. */
+/* Times are nanoseconds since the runtime opened. On a lane, runs, copies and phases never overlap
+ * and arrive in order, except that the program's phases may overlap. Lanes arrive in any order. */
 typedef struct hd_profile_event {
     uint16_t kind;
-    uint16_t lane; /* a worker's index, or worker_count for the program's threads */
+    uint16_t lane; /* an index into `lanes`, or lane_count for the program's threads */
     uint32_t detail;
     union {
         struct {
@@ -88,6 +93,14 @@ typedef struct hd_profile_event {
         struct {
             uint64_t count, pitch, reserved;
         } extent;
+        struct {
+            uint64_t bytes, begin, end;
+        } copy;
+        struct {
+            uint64_t task;
+            uint64_t way;     /* an hd_way */
+            uint64_t chained; /* 1 if a predecessor was still on the queue */
+        } launch;
     };
 } hd_profile_event;
 
@@ -95,8 +108,11 @@ typedef struct hd_profile_event {
 typedef struct hd_profile_host hd_profile_host;
 struct hd_profile_host {
     size_t size;
+    /* The workers, by index. Then for each queued device its engines, which have its runs, and, if
+     * it has its own memory, the engines "copy in" and "copy out". */
+    size_t lane_count;
+    const hd_worker_info *const *lanes;
     size_t worker_count;
-    const hd_worker_info *const *workers;
     const char *scheduler;
     /* Kernels are numbered from zero, without gaps. A name is the program's: escape it. */
     const char *(*kernel_name)(const hd_profile_host *host, uint32_t kernel);

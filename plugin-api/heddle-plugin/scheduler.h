@@ -72,6 +72,9 @@ static inline bool hd_may_run(const hd_sched_host *host, const hd_sched_task *ta
  * others; and it may run a replay's tasks in order while they are too short to share. It ends once
  * the program uses a priority or a restriction. */
 #define HD_SCHEDULER_RUN_SUCCESSOR 4U
+/* A shortcut: a task whose unfinished predecessors are all on one queue of a device may follow them
+ * onto it, unannounced. */
+#define HD_SCHEDULER_CHAIN 8U
 
 typedef struct hd_scheduler_table {
     size_t size;
@@ -81,20 +84,21 @@ typedef struct hd_scheduler_table {
     hd_status (*open)(const hd_host *host, const hd_sched_host *sched, void **state);
     /* Required. Called last, with no other call in progress. */
     void (*close)(void *state);
-    /* Required. The task can run; a suspended one is announced anew when it can resume. `worker` is
-     * the one calling, or HD_NO_WORKER for any other thread. It cannot fail. Returns whom to wake.
-     * Once another worker can see the task, do not touch it. */
+    /* Required. The task can run. One that `next` returned is announced anew if it was suspended,
+     * or if its device gave it up, and then has fewer `devices`. `worker` is the one calling, or
+     * HD_NO_WORKER for any other thread. It cannot fail. Returns whom to wake. Once another worker
+     * can see the task, do not touch it. */
     uint32_t (*ready)(void *state, hd_sched_task *task, uint32_t worker);
     /* Required. A ready task that this worker may run, or NULL. Return each task once. After NULL
      * the worker may sleep until it is woken, so never return NULL merely for a lost race. */
     hd_sched_task *(*next)(void *state, uint32_t worker);
 
     /* Optional. A task was submitted; called in submission order among siblings, before its
-     * `ready`. Having this slot turns both shortcuts off. */
+     * `ready`. Having this slot turns every shortcut off. */
     void (*submitted)(void *state, hd_sched_task *task);
     /* Optional. A task that `next` returned is over, with its children, whatever its outcome. Its
      * successors have not been announced yet. `worker` is as for `ready`. It turns
-     * HD_SCHEDULER_RUN_SUCCESSOR off. */
+     * HD_SCHEDULER_RUN_SUCCESSOR and HD_SCHEDULER_CHAIN off. */
     void (*finished)(void *state, hd_sched_task *task, uint32_t worker);
     /* Optional. A task will never be ready: it was skipped, elided or cancelled before that. */
     void (*cancelled)(void *state, hd_sched_task *task);

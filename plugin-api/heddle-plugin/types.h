@@ -35,7 +35,8 @@ typedef enum hd_status {
     HD_CANCELLED = 10,  /* the task, or one that it depends on, was cancelled */
     HD_ELIDED = 11,     /* the bytes were left unwritten by an elided task */
     HD_STALLED = 12,    /* the wait can never end */
-    HD_FORKED = 13      /* the runtime belongs to the parent process */
+    HD_FORKED = 13,     /* the runtime belongs to the parent process */
+    HD_DEVICE_LOST = 14 /* a device died, and took the task or its data with it */
 } hd_status;
 
 /* How a task uses a region. */
@@ -54,13 +55,19 @@ typedef enum hd_mode {
 /* A region as a kernel sees it: `planes` planes of `rows` rows of `width` bytes. Always step by
  * these pitches, which need not be those of the submitted region. */
 typedef struct hd_operand {
-    void *data;
+    void *data; /* NULL in a device's memory that has no addresses; see hd_place */
     size_t width;
     size_t rows;
     size_t pitch; /* bytes from one row to the next */
     size_t planes;
     size_t plane_pitch; /* bytes from one plane to the next */
 } hd_operand;
+
+/* Where bytes start in a device's memory. The handle is the vendor's own, such as a cl_mem. */
+typedef struct hd_place {
+    void *handle;
+    size_t offset;
+} hd_place;
 
 /* One run of a kernel. It and all that it points to are valid until the kernel returns. */
 typedef struct hd_call {
@@ -76,17 +83,24 @@ typedef struct hd_call {
     uint32_t block_count;
     uint32_t worker;
     uint32_t device;
+    uint32_t part; /* of a cluster kernel; otherwise 0 of 1 */
+    uint32_t part_count;
+    /* On a queued device, one for each operand; otherwise NULL. Operands that overlap share a
+     * handle, and an empty operand has none. */
+    const hd_place *places;
+    /* hd_fail, for code that does not link libheddle. */
+    hd_status (*fail)(const char *format, ...) HD_PRINTF(1, 2);
 } hd_call;
 
 /* A kernel for host memory. Anything but HD_OK fails the task. */
 typedef hd_status (*hd_cpu_function)(const hd_call *call);
 
-/* Something that runs one block at a time: an engine of a device. */
+/* An engine of a host device, or the thread that drives a queued device. */
 typedef struct hd_worker_info {
     size_t size;
     const char *device_name; /* such as "cpu0" */
     const char *family;      /* such as "cpu" */
-    const char *engine;      /* such as "core" */
+    const char *engine;      /* such as "core"; "driver" for a queued device */
     uint32_t device;         /* index among the runtime's devices */
     int32_t os_cpu;          /* the processor that it is pinned to, or -1 */
     int32_t numa_node;       /* or -1 */

@@ -35,8 +35,9 @@ static void misbehave(const char *crash, const char *hang, const char *leave)
         _exit(3);
 }
 
-static hd_status open_device(const hd_host *host, void **state)
+static hd_status open_device(const hd_host *host, const hd_device_host *services, void **state)
 {
+    (void)services;
     misbehave("crash-on-open", "hang-on-open", "exit-on-open");
     if (is("absent"))
         return host->fail(host, HD_UNAVAILABLE, "no board in slot %d",
@@ -52,13 +53,13 @@ static hd_status open_device(const hd_host *host, void **state)
 static hd_status open_scheduler(const hd_host *host, const hd_sched_host *sched, void **state)
 {
     (void)sched;
-    return open_device(host, state);
+    return open_device(host, NULL, state);
 }
 
 static hd_status open_profiler(const hd_host *host, const hd_profile_host *profile, void **state)
 {
     (void)profile;
-    return open_device(host, state);
+    return open_device(host, NULL, state);
 }
 
 static void close_plugin(void *state)
@@ -75,10 +76,13 @@ static hd_status close_profiler(void *state)
 
 static const hd_device_desc *describe(void *state, uint32_t index)
 {
-    static const hd_engine_desc engine = {sizeof engine, "cog", -1, -1, 5, -1};
-    static const hd_device_desc device = {
-        sizeof device, "double", "first line\nsecond line", HD_DEVICE_RUNS_CPU_FUNCTIONS,
-        &engine,       1};
+    static const hd_engine_desc engine = {sizeof engine, "cog", -1, -1, 5, -1, 0};
+    static const hd_device_desc device = {.size = sizeof device,
+                                          .family = "double",
+                                          .description = "first line\nsecond line",
+                                          .flags = HD_DEVICE_RUNS_CPU_FUNCTIONS,
+                                          .engines = &engine,
+                                          .engine_count = 1};
     (void)state;
     return index == 0 && !is("empty") ? &device : NULL;
 }

@@ -87,7 +87,7 @@ static hd_status try_open(host_double *host)
 {
     host->services =
         (hd_host){sizeof(hd_host), option_int, NULL, option_text, keep_failure, keep_warning};
-    return cpu->open(&host->services, &host->device);
+    return cpu->open(&host->services, NULL, &host->device);
 }
 
 static const hd_device_desc *open_device(host_double *host)

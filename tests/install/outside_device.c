@@ -2,8 +2,9 @@
 #include <heddle-plugin/device.h>
 #include <stdio.h>
 
-static hd_status open_device(const hd_host *host, void **state)
+static hd_status open_device(const hd_host *host, const hd_device_host *services, void **state)
 {
+    (void)services;
     (void)host;
     *state = NULL;
     return HD_OK;
@@ -17,9 +18,13 @@ static void close_device(void *state)
 static const hd_device_desc *describe(void *state, uint32_t index)
 {
     (void)state;
-    static const hd_engine_desc engine = {sizeof engine, "core", -1, -1, -1, -1};
-    static const hd_device_desc device = {
-        sizeof device, "outside", "one engine", HD_DEVICE_RUNS_CPU_FUNCTIONS, &engine, 1};
+    static const hd_engine_desc engine = {sizeof engine, "core", -1, -1, -1, -1, 0};
+    static const hd_device_desc device = {.size = sizeof device,
+                                          .family = "outside",
+                                          .description = "one engine",
+                                          .flags = HD_DEVICE_RUNS_CPU_FUNCTIONS,
+                                          .engines = &engine,
+                                          .engine_count = 1};
     return index == 0 ? &device : NULL;
 }
 

@@ -76,6 +76,7 @@ hd_status double_try_open(host_double *self)
     self->profile = (hd_profile_host){sizeof(hd_profile_host),
                                       PROGRAM_LANE,
                                       workers,
+                                      PROGRAM_LANE,
                                       "ws",
                                       kernel_name,
                                       phase_name,

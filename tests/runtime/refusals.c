@@ -185,8 +185,9 @@ static void buffers_and_kernels_must_be_well_formed(void **state)
     assert_refused(try_buffer(on, (hd_buffer_desc){.size = 0}), "may not be zero");
     assert_refused(try_buffer(on, (hd_buffer_desc){.size = SIZE_MAX}), "address space");
     assert_refused(try_buffer(on, (hd_buffer_desc){.size = 1, .flags = 6}), "flags 0x6");
-    assert_refused(try_buffer(on, (hd_buffer_desc){1, &buffer, NULL, HD_BUFFER_ZEROED}),
-                   "not wrapped");
+    assert_refused(
+        try_buffer(on, (hd_buffer_desc){.size = 1, .memory = &buffer, .flags = HD_BUFFER_ZEROED}),
+        "not wrapped");
     assert_refused(hd_buffer_create(on->runtime, &(hd_buffer_desc){.size = 1}, NULL), "NULL");
     assert_refused(hd_buffer_wrap(on->runtime, NULL, 8, &buffer), "memory to wrap is NULL");
     assert_refused(hd_buffer_unwrap(NULL), "NULL");
@@ -201,8 +202,9 @@ static void memory_may_not_be_wrapped_twice(void **state)
     const rig *on = *state;
     static char memory[30];
     hd_buffer *first, *second;
-    assert_ok(
-        hd_buffer_create(on->runtime, &(hd_buffer_desc){10, memory + 10, "middle", 0}, &first));
+    assert_ok(hd_buffer_create(
+        on->runtime, &(hd_buffer_desc){.size = 10, .memory = memory + 10, .name = "middle"},
+        &first));
     static const size_t clashes[][2] = {{10, 10}, {0, 11}, {19, 11}, {12, 1}, {0, 30}};
     for (size_t i = 0; i < G_N_ELEMENTS(clashes); i++)
         assert_refused(hd_buffer_wrap(on->runtime, memory + clashes[i][0], clashes[i][1], &second),

@@ -20,6 +20,7 @@
 #ifndef HEDDLE_HEDDLE_H
 #define HEDDLE_HEDDLE_H
 
+#include <heddle-plugin/code.h>
 #include <heddle/region.h>
 
 #ifdef __cplusplus
@@ -54,14 +55,17 @@ typedef struct hd_runtime hd_runtime;
  * $HEDDLE_CONFIG, the user's heddle.conf, the system's, and the built-in default. */
 HD_EXPORT HD_MUST_CHECK hd_status hd_open(const char *config_path, hd_runtime **runtime);
 
-/* Releases what is still acquired, waits for every task and frees everything. It returns
- * a failure that hd_wait_all has not reported, or else a profiler's. NULL is ignored. In a kernel,
- * or after a fork, it is refused and frees nothing. */
+/* Releases what is still acquired, waits for every task, writes wrapped memory back and frees
+ * everything. It returns a failure that hd_wait_all has not reported, or else a profiler's. NULL is
+ * ignored. In a kernel, or after a fork, it is refused and frees nothing. */
 HD_EXPORT hd_status hd_close(hd_runtime *runtime);
 
 HD_EXPORT size_t hd_worker_count(const hd_runtime *runtime);
 /* NULL past the last worker. */
 HD_EXPORT const hd_worker_info *hd_worker(const hd_runtime *runtime, size_t index);
+/* One of the vendor's own objects, such as the "context" of "opencl0"; NULL, with the error set, if
+ * there is none. It lasts as long as the runtime. */
+HD_EXPORT void *hd_device_native(hd_runtime *runtime, const char *device, const char *name);
 /* Why an optional plugin was left out, or NULL if none of that name was. */
 HD_EXPORT const char *hd_skip_reason(const hd_runtime *runtime, const char *plugin);
 
@@ -70,15 +74,38 @@ HD_EXPORT const char *hd_skip_reason(const hd_runtime *runtime, const char *plug
 typedef struct hd_kernel hd_kernel;
 
 /* It may block in a wait or an acquire; without this they are refused, and only tries are allowed.
- * The program's own threads never run such a kernel, so it cannot hold them up. */
+ * The program's own threads never run such a kernel, so it cannot hold them up. Implies the next.
+ */
 #define HD_KERNEL_WAITS 1U
+/* Only host devices may run it. On any other, a kernel cannot submit, suspend, defer or release
+ * early. */
+#define HD_KERNEL_ON_HOST 2U
+/* It leaves its operands to its children, so their bytes are not brought to the host for it.
+ * Implies the one before. */
+#define HD_KERNEL_DELEGATES 4U
+/* Its blocks wait for each other, so they must start together. A task with more blocks than any
+ * device can start at once is refused. */
+#define HD_KERNEL_TOGETHER 8U
 
+/* A kernel needs a `cpu` function, code or parts, unless a device has an operator of its name. */
 typedef struct hd_kernel_desc {
     const char *name; /* for errors and profiles */
     hd_cpu_function cpu;
     uint64_t flags;
+    const hd_code *codes; /* they lie codes[0].size bytes apart */
+    size_t code_count;
+    const char *engine; /* the kind that it runs on, such as "cube", where a device has that kind */
+    /* Makes it a cluster kernel: each block runs the `cpu` functions of all these at once, on
+     * engines of their kinds within one cluster. */
+    hd_kernel *const *parts;
+    size_t part_count;
 } hd_kernel_desc;
 
+#define HD_CODES(...) \
+    .codes = (const hd_code[]){__VA_ARGS__}, .code_count = HD_COUNT_(hd_code, __VA_ARGS__)
+
+/* Code that is wrong is refused with its file and line, here or by failing its first task. A kernel
+ * that no configured device can run is accepted, and its tasks are refused. */
 HD_EXPORT HD_MUST_CHECK hd_status hd_kernel_create_sized(hd_runtime *runtime, size_t desc_size,
                                                          const hd_kernel_desc *desc,
                                                          hd_kernel **kernel);
@@ -106,6 +133,9 @@ typedef struct hd_buffer_desc {
     void *memory;     /* the caller's memory to wrap, or NULL to allocate on first use */
     const char *name; /* for errors; may be NULL */
     uint64_t flags;
+    /* The device that `memory` is on, which is then a native handle, such as a cl_mem. NULL means
+     * "host". The program's own work on it must have ended. */
+    const char *space;
 } hd_buffer_desc;
 
 /* Allocated memory is aligned to 64 bytes; unless it is zeroed, a read of bytes that no earlier
@@ -123,7 +153,7 @@ HD_EXPORT HD_MUST_CHECK hd_status hd_buffer_wrap(hd_runtime *runtime, void *memo
 HD_EXPORT size_t hd_buffer_size(const hd_buffer *buffer);
 
 /* Gives up the handle without waiting; tasks and acquires that use the buffer keep it alive.
- * Wrapped memory must outlive them. NULL is ignored. */
+ * Wrapped memory must outlive them, and is written back after the last. NULL is ignored. */
 HD_EXPORT void hd_buffer_drop(hd_buffer *buffer);
 
 /* Waits for the buffer's tasks and gives up the handle; wrapped memory is then current, and the
@@ -247,11 +277,12 @@ HD_EXPORT hd_runtime *hd_call_runtime(const hd_call *call);
 
 typedef struct hd_access {
     hd_operand operand;
-    hd_task task; /* for hd_release, and usable in `after` */
+    hd_task task;   /* for hd_release, and usable in `after` */
+    hd_place place; /* in a device's memory, which keeps the bytes there until the release */
 } hd_access;
 
-/* `use` is a read, write or readwrite. `space` names a memory space; NULL means "host". If the
- * bytes to be read are spoiled this returns the cause, and nothing is held. */
+/* `use` is a read, write or readwrite. `space` is "host", which NULL means, or a queued device. If
+ * the bytes to be read are spoiled this returns the cause, and nothing is held. */
 HD_EXPORT HD_MUST_CHECK hd_status hd_acquire(hd_runtime *runtime, hd_use use, const char *space,
                                              hd_access *access);
 /* The same without waiting: HD_BUSY if an earlier task is in the way. */

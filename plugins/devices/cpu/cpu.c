@@ -54,8 +54,9 @@ static hd_status place_workers(cpu_device *self)
     return HD_OK;
 }
 
-static hd_status cpu_open(const hd_host *host, void **state)
+static hd_status cpu_open(const hd_host *host, const hd_device_host *services, void **state)
 {
+    (void)services;
     cpu_device *self = calloc(1, sizeof *self);
     if (!self)
         return host->fail(host, HD_NO_MEMORY, "no memory for the device");

@@ -21,7 +21,7 @@ static hd_status graph_open(const hd_host *host, const hd_profile_host *profile,
         g_free(self);
         return status;
     }
-    tasks_init(&self->all, (size_t)host->option_int(host, "max_tasks"), profile->worker_count + 1);
+    tasks_init(&self->all, (size_t)host->option_int(host, "max_tasks"), profile->lane_count + 1);
     *state = self;
     return HD_OK;
 }

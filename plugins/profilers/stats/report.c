@@ -76,7 +76,7 @@ static void fill_workers(const report *self, table *rows)
 {
     for (size_t i = 0; i < self->sums->worker_count; i++) {
         const worker_totals *worker = &self->sums->workers[i];
-        char *name = text_of_worker(i, self->profile->workers[i]);
+        char *name = text_of_worker(i, self->profile->lanes[i]);
         table_add_name(rows, "worker", name);
         g_free(name);
         table_add_count(rows, "tasks", worker->tasks);

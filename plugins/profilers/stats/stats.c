@@ -21,7 +21,7 @@ static hd_status stats_open(const hd_host *host, const hd_profile_host *profile,
     *self = (stats){.profile = profile,
                     .file = file,
                     .json = strcmp(host->option_text(host, "format"), "json") == 0};
-    totals_init(&self->sums, profile->worker_count);
+    totals_init(&self->sums, profile->lane_count);
     *state = self;
     return HD_OK;
 }

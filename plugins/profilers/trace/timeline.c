@@ -84,7 +84,7 @@ static size_t add_program_lane(timeline *self)
 {
     guint number = self->program_lanes->len + 1;
     g_array_set_size(self->program_lanes, number);
-    write_lane(&self->out, self->profile->worker_count + number - 1,
+    write_lane(&self->out, self->profile->lane_count + number - 1,
                number == 1 ? g_strdup("program") : g_strdup_printf("program %u", number));
     return number - 1;
 }
@@ -99,7 +99,7 @@ static size_t free_program_lane(timeline *self, uint64_t begin, uint64_t end)
     if (index == lanes->len)
         index = add_program_lane(self);
     g_array_index(lanes, uint64_t, index) = end;
-    return self->profile->worker_count + index;
+    return self->profile->lane_count + index;
 }
 
 static void write_header(timeline *self)
@@ -109,8 +109,8 @@ static void write_header(timeline *self)
                          "\"args\":{\"name\":\"Heddle, scheduler ");
     put_escaped(&self->out, self->profile->scheduler);
     put_text(&self->out, "\"}}");
-    for (size_t i = 0; i < self->profile->worker_count; i++)
-        write_lane(&self->out, i, text_of_worker(i, self->profile->workers[i]));
+    for (size_t i = 0; i < self->profile->lane_count; i++)
+        write_lane(&self->out, i, text_of_worker(i, self->profile->lanes[i]));
     add_program_lane(self);
 }
 
@@ -163,7 +163,7 @@ static void write_run(timeline *self, const hd_profile_event *event)
 static void write_phase(timeline *self, const hd_profile_event *event)
 {
     size_t lane = event->lane;
-    if (lane == self->profile->worker_count)
+    if (lane == self->profile->lane_count)
         lane = free_program_lane(self, event->phase.begin, event->phase.end);
     begin_event(&self->out, "\"ph\":\"X\",\"cat\":\"runtime\"",
                 name_of(self, &self->phases, event->detail), lane, event->phase.begin);
@@ -178,7 +178,7 @@ static void write_phase(timeline *self, const hd_profile_event *event)
 
 static void write_counter(timeline *self, const char *name, uint64_t time, uint64_t value)
 {
-    begin_event(&self->out, "\"ph\":\"C\"", name, self->profile->worker_count, time);
+    begin_event(&self->out, "\"ph\":\"C\"", name, self->profile->lane_count, time);
     end_with(&self->out, "tasks", value);
 }
 

@@ -216,9 +216,10 @@ static void start_runtime(runner *self)
     self->runtime = open_configured("%s", configuration);
     guard_against_hang("seed %u, under\n%s", plan->seed, configuration);
     self->kernel = make_kernel(self->runtime, "step", step_kernel);
-    assert_ok(hd_kernel_create(self->runtime,
-                               &(hd_kernel_desc){"waiting step", step_kernel, HD_KERNEL_WAITS},
-                               &self->waiting_kernel));
+    assert_ok(hd_kernel_create(
+        self->runtime,
+        &(hd_kernel_desc){.name = "waiting step", .cpu = step_kernel, .flags = HD_KERNEL_WAITS},
+        &self->waiting_kernel));
     for (reduction kind = 0; kind < REDUCTIONS; kind++)
         self->reducers[kind] = make_step_reducer(self->runtime, kind, plan->deterministic);
     assert_ok(hd_graph_cache_create(self->runtime, plan->cached_graphs, &self->graphs));
