@@ -19,11 +19,6 @@ char *text_escape(const char *name)
     return g_string_free(escaped, FALSE);
 }
 
-char *text_of_worker(size_t index, const hd_worker_info *worker)
-{
-    return g_strdup_printf("worker %zu (%s %s)", index, worker->device_name, worker->engine);
-}
-
 char *text_of_real(const char *format, double value, const char *unit)
 {
     char digits[G_ASCII_DTOSTR_BUF_SIZE];
@@ -40,4 +35,14 @@ char *text_of_time(uint64_t nanoseconds)
     if (time < 1e9)
         return text_of_real("%.2f", time / 1e6, " ms");
     return text_of_real("%.2f", time / 1e9, " s");
+}
+
+char *text_of_bytes(uint64_t bytes)
+{
+    static const char *const units[] = {" B", " KiB", " MiB", " GiB", " TiB"};
+    double size = (double)bytes;
+    size_t unit = 0;
+    for (; size >= 1024 && unit + 1 < G_N_ELEMENTS(units); unit++)
+        size /= 1024;
+    return text_of_real(unit ? "%.2f" : "%.0f", size, units[unit]);
 }

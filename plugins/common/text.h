@@ -8,11 +8,9 @@
  * escaped, and each byte that is not UTF-8 becomes U+FFFD. Free it with g_free. */
 char *text_escape(const char *name);
 
-/* Such as "worker 1 (cpu0 core)", unescaped. Free it with g_free. */
-char *text_of_worker(size_t index, const hd_worker_info *worker);
-
-/* Numbers, the same in every locale; a time is such as "1.50 ms". Free them with g_free. */
+/* Numbers, the same in every locale; such as "1.50 ms" or "2.00 MiB". Free them with g_free. */
 char *text_of_real(const char *format, double value, const char *unit);
 char *text_of_time(uint64_t nanoseconds);
+char *text_of_bytes(uint64_t bytes);
 
 #endif

@@ -73,15 +73,16 @@ hd_status double_try_open(host_double *self)
     static const hd_worker_info *const workers[PROGRAM_LANE] = {&core, &core};
     self->services =
         (hd_host){sizeof(hd_host), option_int, NULL, option_text, note_failure, note_warning};
-    self->profile = (hd_profile_host){sizeof(hd_profile_host),
-                                      PROGRAM_LANE,
-                                      workers,
-                                      PROGRAM_LANE,
-                                      "ws",
-                                      kernel_name,
-                                      phase_name,
-                                      NULL,
-                                      buffer_name};
+    hd_profile_host *profile = &self->profile;
+    if (!profile->lanes) {
+        profile->lanes = workers;
+        profile->lane_count = profile->worker_count = PROGRAM_LANE;
+    }
+    profile->size = sizeof *profile;
+    profile->scheduler = "ws";
+    profile->kernel_name = kernel_name;
+    profile->phase_name = phase_name;
+    profile->buffer_name = buffer_name;
 
     char *path = g_strdup_printf(BUILD_DIR "/.libs/heddle-profiler-%s.so", self->plugin);
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);

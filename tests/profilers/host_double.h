@@ -18,12 +18,12 @@ typedef struct host_double {
     /* Set before opening */
     const char *plugin;
     const char *output;
-    bool text;        /* for `format` */
-    bool no_arrows;   /* for `arrows` */
-    int max_tasks;    /* or 0 for plenty */
-    const char *name; /* if not NULL, the name of every kernel and buffer */
+    bool text;               /* for `format` */
+    bool no_arrows;          /* for `arrows` */
+    int max_tasks;           /* or 0 for plenty */
+    const char *name;        /* if not NULL, the name of every kernel and buffer */
+    hd_profile_host profile; /* its lanes and their counts, if two workers will not do */
 
-    hd_profile_host profile;
     const hd_profiler_table *table;
     void *state;
     char failure[512];

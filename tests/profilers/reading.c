@@ -56,6 +56,16 @@ void assert_contains(const char *text, const char *part)
         fail_msg("'%s' is not in '%s'", part, text);
 }
 
+void assert_json(const json_t *value, const char *expected_text)
+{
+    char *quoted = g_strdelimit(g_strdup(expected_text), "'", '"');
+    json_t *expected = json_loads(quoted, 0, NULL);
+    if (!json_equal(value, expected))
+        fail_msg("%s is not %s", json_dumps(value, 0), quoted);
+    json_decref(expected);
+    g_free(quoted);
+}
+
 int64_t integer_at(const json_t *object, const char *key)
 {
     const json_t *value = json_object_get(object, key);
@@ -131,7 +141,7 @@ const char *lane_name(const json_t *trace, const json_t *event)
 json_t *read_trace(const char *path)
 {
     enum {
-        MAX_LANES = 64
+        MAX_LANES = 512
     };
     int64_t busy_until[MAX_LANES] = {0};
     json_t *trace = read_json(path);

@@ -21,6 +21,9 @@ char *read_text(const char *path);
 json_t *read_json(const char *path);
 void assert_contains(const char *text, const char *part);
 
+/* `expected_text` has single quotes in place of double ones. */
+void assert_json(const json_t *value, const char *expected_text);
+
 int64_t integer_at(const json_t *object, const char *key);
 /* "" if there is none. */
 const char *string_at(const json_t *object, const char *key);

@@ -31,36 +31,26 @@ static void run_sample(bool text)
     double_run(&host, events, G_N_ELEMENTS(events));
 }
 
-static void assert_row(const json_t *row, const char *expected_text)
-{
-    char *quoted = g_strdelimit(g_strdup(expected_text), "'", '"');
-    json_t *expected = json_loads(quoted, 0, NULL);
-    if (!json_equal(row, expected))
-        fail_msg("%s is not %s", json_dumps(row, 0), quoted);
-    json_decref(expected);
-    g_free(quoted);
-}
-
 static void json_has_exact_sums(void **state)
 {
     (void)state;
     run_sample(false);
     json_t *stats = read_json("stats");
-    assert_row(row_of(stats, "summary", "scheduler", "ws"),
-               "{'scheduler': 'ws', 'workers': 2, 'tasks': 4, 'span_ns': 10000, 'busy_ns': 10000, "
-               "'utilisation': 0.5, 'overhead_ns': 530, 'overhead_per_task_ns': 133}");
+    assert_json(row_of(stats, "summary", "scheduler", "ws"),
+                "{'scheduler': 'ws', 'workers': 2, 'tasks': 4, 'span_ns': 10000, 'busy_ns': 10000, "
+                "'utilisation': 0.5, 'overhead_ns': 530, 'overhead_per_task_ns': 133}");
     assert_int_equal(json_array_size(json_object_get(stats, "kernels")), 3);
-    assert_row(row_of(stats, "kernels", "kernel", "k2"),
-               "{'kernel': 'k2', 'tasks': 2, 'blocks': 3, 'total_ns': 8000, 'mean_ns': 2667, "
-               "'min_ns': 2000, 'max_ns': 4000, 'share': 0.8, "
-               "'failed': 0, 'skipped': 0, 'cancelled': 0, 'elided': 0}");
-    assert_row(row_of(stats, "workers", "worker", "worker 1 (cpu0 core)"),
-               "{'worker': 'worker 1 (cpu0 core)', 'tasks': 1, 'share': 0.25, 'busy_ns': 4000, "
-               "'utilisation': 0.4, 'idle_ns': 3570, 'overhead_ns': 230, "
-               "'overhead_per_task_ns': 230}");
-    assert_row(row_of(stats, "phases", "phase", "wait"),
-               "{'phase': 'wait', 'lane': 'program', 'count': 2, 'total_ns': 3000000, "
-               "'mean_ns': 1500000}");
+    assert_json(row_of(stats, "kernels", "kernel", "k2"),
+                "{'kernel': 'k2', 'tasks': 2, 'blocks': 3, 'total_ns': 8000, 'mean_ns': 2667, "
+                "'min_ns': 2000, 'max_ns': 4000, 'share': 0.8, "
+                "'failed': 0, 'skipped': 0, 'cancelled': 0, 'elided': 0}");
+    assert_json(row_of(stats, "workers", "worker", "worker 1 (cpu0 core)"),
+                "{'worker': 'worker 1 (cpu0 core)', 'tasks': 1, 'share': 0.25, 'busy_ns': 4000, "
+                "'utilisation': 0.4, 'idle_ns': 3570, 'overhead_ns': 230, "
+                "'overhead_per_task_ns': 230}");
+    assert_json(row_of(stats, "phases", "phase", "wait"),
+                "{'phase': 'wait', 'lane': 'program', 'count': 2, 'total_ns': 3000000, "
+                "'mean_ns': 1500000}");
     json_decref(stats);
 }
 
@@ -104,10 +94,10 @@ static void no_events_give_zeros(void **state)
     (void)state;
     double_run(&(host_double){.plugin = "stats", .output = "stats"}, NULL, 0);
     json_t *stats = read_json("stats");
-    assert_row(json_object_get(stats, "kernels"), "[]");
-    assert_row(json_object_get(stats, "summary"),
-               "[{'scheduler': 'ws', 'workers': 2, 'tasks': 0, 'span_ns': 0, 'busy_ns': 0, "
-               "'utilisation': 0.0, 'overhead_ns': 0, 'overhead_per_task_ns': 0}]");
+    assert_json(json_object_get(stats, "kernels"), "[]");
+    assert_json(json_object_get(stats, "summary"),
+                "[{'scheduler': 'ws', 'workers': 2, 'tasks': 0, 'span_ns': 0, 'busy_ns': 0, "
+                "'utilisation': 0.0, 'overhead_ns': 0, 'overhead_per_task_ns': 0}]");
     json_decref(stats);
 }
 

@@ -1,35 +1,45 @@
 #include "report.h"
 
-#include "common/text.h"
-#include "table.h"
+#include "devices.h"
 
-typedef struct report {
-    const totals *sums;
-    const hd_profile_host *profile;
-    uint64_t tasks, busy, overhead; /* of all workers */
-} report;
+/* The sums of every lane that runs kernels. */
+typedef struct overall {
+    uint64_t tasks, busy, overhead;
+} overall;
 
 static uint64_t mean(uint64_t total, uint64_t count)
 {
     return count ? (total + count / 2) / count : 0;
 }
 
-static uint64_t overhead_of(const worker_totals *worker)
+static uint64_t overhead_of(const lane_totals *worker)
 {
     return span_length(worker->seen) - worker->busy - worker->idle;
 }
 
-static void fill_summary(const report *self, table *rows)
+static overall sum_lanes(const totals *sums)
 {
-    uint64_t active = span_length(self->sums->active);
-    table_add_name(rows, "scheduler", self->profile->scheduler);
-    table_add_count(rows, "workers", self->sums->worker_count);
-    table_add_count(rows, "tasks", self->tasks);
-    table_add_time(rows, "span", active);
-    table_add_time(rows, "busy", self->busy);
-    table_add_share(rows, "utilisation", self->busy, active * self->sums->worker_count);
-    table_add_time(rows, "overhead", self->overhead);
-    table_add_time(rows, "overhead_per_task", mean(self->overhead, self->tasks));
+    overall all = {0};
+    for (size_t i = 0; i < sums->profile->lane_count; i++) {
+        const lane_totals *lane = &sums->lanes[i];
+        all.tasks += lane->tasks;
+        all.busy += lane->role == LANE_COPIES ? 0 : lane->busy;
+        all.overhead += i < sums->profile->worker_count ? overhead_of(lane) : 0;
+    }
+    return all;
+}
+
+static void fill_summary(const totals *sums, table *rows)
+{
+    overall all = sum_lanes(sums);
+    table_add_name(rows, "scheduler", sums->profile->scheduler);
+    table_add_count(rows, "workers", sums->profile->worker_count);
+    table_add_count(rows, "tasks", all.tasks);
+    table_add_time(rows, "span", span_length(sums->active));
+    table_add_time(rows, "busy", all.busy);
+    table_add_share(rows, "utilisation", devices_mean_utilisation(sums));
+    table_add_time(rows, "overhead", all.overhead);
+    table_add_time(rows, "overhead_per_task", mean(all.overhead, all.tasks));
 }
 
 static bool was_used(const kernel_totals *kernel)
@@ -40,12 +50,13 @@ static bool was_used(const kernel_totals *kernel)
     return used;
 }
 
-static void fill_kernels(const report *self, table *rows)
+static void fill_kernels(const totals *sums, table *rows)
 {
+    overall all = sum_lanes(sums);
     /* Text leaves out the columns that would say nothing. */
     bool show_blocks = rows->json;
     bool show_outcome[OUTCOME_COUNT] = {true, true, rows->json, rows->json};
-    const GArray *kernels = self->sums->kernels;
+    const GArray *kernels = sums->kernels;
     for (guint i = 0; i < kernels->len; i++) {
         const kernel_totals *kernel = &g_array_index(kernels, kernel_totals, i);
         show_blocks |= kernel->blocks != kernel->tasks;
@@ -57,7 +68,7 @@ static void fill_kernels(const report *self, table *rows)
         const kernel_totals *kernel = &g_array_index(kernels, kernel_totals, i);
         if (!was_used(kernel))
             continue;
-        table_add_name(rows, "kernel", self->profile->kernel_name(self->profile, kernel->kernel));
+        table_add_name(rows, "kernel", sums->profile->kernel_name(sums->profile, kernel->kernel));
         table_add_count(rows, "tasks", kernel->tasks);
         if (show_blocks)
             table_add_count(rows, "blocks", kernel->blocks);
@@ -65,37 +76,50 @@ static void fill_kernels(const report *self, table *rows)
         table_add_time(rows, "mean", mean(kernel->time, kernel->blocks));
         table_add_time(rows, "min", kernel->shortest);
         table_add_time(rows, "max", kernel->longest);
-        table_add_share(rows, "share", kernel->time, self->busy);
+        table_add_share(rows, "share", share_of(kernel->time, all.busy));
         for (outcome which = 0; which < OUTCOME_COUNT; which++)
             if (show_outcome[which])
                 table_add_count(rows, outcome_name(which), kernel->outcomes[which]);
     }
 }
 
-static void fill_workers(const report *self, table *rows)
+/* A driver stands for the engines that it feeds. */
+static lane_sums work_of(const totals *sums, const lane_totals *worker)
 {
-    for (size_t i = 0; i < self->sums->worker_count; i++) {
-        const worker_totals *worker = &self->sums->workers[i];
-        char *name = text_of_worker(i, self->profile->lanes[i]);
+    lane_sums work = {.count = 1, .busy = worker->busy};
+    if (worker->role == LANE_DRIVER)
+        work = devices_sum_engines(sums, worker->device);
+    work.tasks += worker->tasks;
+    return work;
+}
+
+static void fill_workers(const totals *sums, table *rows)
+{
+    overall all = sum_lanes(sums);
+    for (size_t i = 0; i < sums->profile->worker_count; i++) {
+        const lane_totals *worker = &sums->lanes[i];
+        lane_sums work = work_of(sums, worker);
+        char *name = lane_label(sums->profile, i);
         table_add_name(rows, "worker", name);
         g_free(name);
-        table_add_count(rows, "tasks", worker->tasks);
-        table_add_share(rows, "share", worker->tasks, self->tasks);
-        table_add_time(rows, "busy", worker->busy);
-        table_add_share(rows, "utilisation", worker->busy, span_length(self->sums->active));
+        table_add_count(rows, "tasks", work.tasks);
+        table_add_share(rows, "share", share_of(work.tasks, all.tasks));
+        table_add_time(rows, "busy", work.busy);
+        table_add_share(rows, "utilisation",
+                        share_of(work.busy, span_length(sums->active) * work.count));
         table_add_time(rows, "idle", worker->idle);
         table_add_time(rows, "overhead", overhead_of(worker));
-        table_add_time(rows, "overhead_per_task", mean(overhead_of(worker), worker->tasks));
+        table_add_time(rows, "overhead_per_task", mean(overhead_of(worker), work.tasks));
     }
 }
 
-static void add_phases(const report *self, table *rows, const char *lane, const GArray *phases)
+static void add_phases(const totals *sums, table *rows, const char *lane, const GArray *phases)
 {
     for (guint i = 0; i < phases->len; i++) {
         const phase_totals *phase = &g_array_index(phases, phase_totals, i);
         if (phase->count == 0)
             continue;
-        table_add_name(rows, "phase", self->profile->phase_name(self->profile, i));
+        table_add_name(rows, "phase", sums->profile->phase_name(sums->profile, i));
         table_add_name(rows, "lane", lane);
         table_add_count(rows, "count", phase->count);
         table_add_time(rows, "total", phase->time);
@@ -103,10 +127,10 @@ static void add_phases(const report *self, table *rows, const char *lane, const 
     }
 }
 
-static void fill_phases(const report *self, table *rows)
+static void fill_phases(const totals *sums, table *rows)
 {
-    add_phases(self, rows, "program", self->sums->program_phases);
-    add_phases(self, rows, "workers", self->sums->worker_phases);
+    add_phases(sums, rows, "program", sums->program_phases);
+    add_phases(sums, rows, "workers", sums->worker_phases);
 }
 
 static int costliest_first(const void *left, const void *right)
@@ -116,30 +140,26 @@ static int costliest_first(const void *left, const void *right)
     return (a->time < b->time) - (a->time > b->time);
 }
 
-GString *report_create(totals *sums, const hd_profile_host *profile, bool json)
+GString *report_create(totals *sums, bool json)
 {
     static const struct {
         const char *key;
-        void (*fill)(const report *self, table *rows);
+        void (*fill)(const totals *sums, table *rows);
     } sections[] = {{"summary", fill_summary},
                     {"kernels", fill_kernels},
+                    {"placements", devices_fill_placements},
+                    {"devices", devices_fill},
+                    {"engines", devices_fill_engines},
                     {"workers", fill_workers},
                     {"phases", fill_phases}};
 
     g_array_sort(sums->kernels, costliest_first);
-    report self = {.sums = sums, .profile = profile};
-    for (size_t i = 0; i < sums->worker_count; i++) {
-        self.tasks += sums->workers[i].tasks;
-        self.busy += sums->workers[i].busy;
-        self.overhead += overhead_of(&sums->workers[i]);
-    }
-
     GString *text = g_string_new(json ? "{" : "Heddle statistics\n");
     for (size_t i = 0; i < G_N_ELEMENTS(sections); i++) {
         if (json)
             g_string_append_printf(text, "%s\"%s\": ", i ? ",\n " : "", sections[i].key);
         table rows = table_create(json);
-        sections[i].fill(&self, &rows);
+        sections[i].fill(sums, &rows);
         table_finish(&rows, text);
     }
     return g_string_append(text, json ? "}\n" : "");

@@ -5,6 +5,6 @@
 #include "totals.h"
 
 /* Sorts the kernels of `sums`, which can then take no more events. */
-GString *report_create(totals *sums, const hd_profile_host *profile, bool json);
+GString *report_create(totals *sums, bool json);
 
 #endif

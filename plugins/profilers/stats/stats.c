@@ -1,11 +1,10 @@
-/* The `stats` profiler: where the time went, by kernel, worker and phase. */
+/* The `stats` profiler: where the time went, by kernel, device, worker and phase. */
 #include "common/output.h"
 #include "report.h"
 
 #include <string.h>
 
 typedef struct stats {
-    const hd_profile_host *profile;
     output file;
     bool json;
     totals sums;
@@ -18,10 +17,8 @@ static hd_status stats_open(const hd_host *host, const hd_profile_host *profile,
     if (status != HD_OK)
         return status;
     stats *self = g_new(stats, 1);
-    *self = (stats){.profile = profile,
-                    .file = file,
-                    .json = strcmp(host->option_text(host, "format"), "json") == 0};
-    totals_init(&self->sums, profile->lane_count);
+    *self = (stats){.file = file, .json = strcmp(host->option_text(host, "format"), "json") == 0};
+    totals_init(&self->sums, profile);
     *state = self;
     return HD_OK;
 }
@@ -37,7 +34,7 @@ static hd_status stats_close(void *state)
 {
     stats *self = state;
     /* In one piece, so that the reports of two runtimes do not mingle on a shared stream. */
-    GString *text = report_create(&self->sums, self->profile, self->json);
+    GString *text = report_create(&self->sums, self->json);
     output_write(&self->file, text->str, text->len);
     g_string_free(text, TRUE);
     hd_status status = output_close(&self->file);
@@ -55,12 +52,13 @@ static const hd_option options[] = {
 static const hd_profiler_table slots = {
     .size = sizeof slots,
     .kinds = HD_PROFILE_BIT(HD_PROFILE_RUN) | HD_PROFILE_BIT(HD_PROFILE_BLOCK) |
-             HD_PROFILE_BIT(HD_PROFILE_FAULT) | HD_PROFILE_BIT(HD_PROFILE_PHASE),
+             HD_PROFILE_BIT(HD_PROFILE_FAULT) | HD_PROFILE_BIT(HD_PROFILE_PHASE) |
+             HD_PROFILE_BIT(HD_PROFILE_COPY) | HD_PROFILE_BIT(HD_PROFILE_LAUNCH),
     .open = stats_open,
     .close = stats_close,
     .consume = stats_consume,
 };
 
 HD_PLUGIN(.kind = "profiler", .name = "stats", .version = PACKAGE_VERSION,
-          .summary = "time per kernel, worker utilisation and the runtime's overhead",
+          .summary = "time per kernel, utilisation, copies and the runtime's overhead",
           HD_OPTIONS(options), .table = &slots);

@@ -43,9 +43,16 @@ void table_add_time(table *self, const char *heading, uint64_t nanoseconds)
         add_cell(self, heading, "", text_of_time(nanoseconds));
 }
 
-void table_add_share(table *self, const char *heading, uint64_t part, uint64_t whole)
+void table_add_bytes(table *self, const char *heading, uint64_t bytes)
 {
-    double share = whole ? (double)part / (double)whole : 0;
+    if (self->json)
+        table_add_count(self, heading, bytes);
+    else
+        add_cell(self, heading, "", text_of_bytes(bytes));
+}
+
+void table_add_share(table *self, const char *heading, double share)
+{
     add_cell(self, heading, "",
              self->json ? text_of_real("%.4f", share, "") : text_of_real("%.1f", 100 * share, "%"));
 }

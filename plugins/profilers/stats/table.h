@@ -19,7 +19,8 @@ table table_create(bool json);
 void table_add_name(table *self, const char *heading, const char *name);
 void table_add_count(table *self, const char *heading, uint64_t count);
 void table_add_time(table *self, const char *heading, uint64_t nanoseconds);
-void table_add_share(table *self, const char *heading, uint64_t part, uint64_t whole);
+void table_add_bytes(table *self, const char *heading, uint64_t bytes);
+void table_add_share(table *self, const char *heading, double share);
 
 /* Appends aligned columns, or an array of objects, and frees the table. */
 void table_finish(table *self, GString *text);

@@ -5,6 +5,7 @@ typedef struct node {
     placement first, last;
     uint64_t first_link; /* links count from 1 */
     uint32_t mark;       /* during a visit, one more than the lowest hazard to the visited task */
+    launch_note launch;
 } node;
 
 enum {
@@ -86,6 +87,9 @@ void graph_add(void *context, const hd_profile_event *event)
     graph *self = context;
     if (event->kind == HD_PROFILE_RUN || event->kind == HD_PROFILE_BLOCK) {
         add_run(add_node(self, event->run.task), event);
+    } else if (event->kind == HD_PROFILE_LAUNCH) {
+        uint8_t way = event->launch.way < UINT8_MAX ? (uint8_t)event->launch.way : UINT8_MAX;
+        add_node(self, event->launch.task)->launch = (launch_note){way, event->launch.chained != 0};
     } else if (event->kind == HD_PROFILE_EDGE) {
         node *task = add_node(self, event->edge.task);
         uint8_t hazard = event->detail < UINT8_MAX ? (uint8_t)event->detail : UINT8_MAX;
@@ -98,6 +102,11 @@ void graph_add(void *context, const hd_profile_event *event)
 placement graph_last_run(graph *self, uint64_t task)
 {
     return node_at(self, task, false)->last;
+}
+
+launch_note graph_launch(graph *self, uint64_t task)
+{
+    return node_at(self, task, false)->launch;
 }
 
 /* Gives the predecessor at `*index` and its hazard, and moves `*index` to the next link. */

@@ -12,6 +12,11 @@ typedef struct placement {
     bool ran;
 } placement;
 
+typedef struct launch_note {
+    uint8_t way; /* an hd_way, or 0 if the task was never launched */
+    bool chained;
+} launch_note;
+
 typedef struct graph {
     paged tasks;
     uint64_t slot_count;
@@ -30,6 +35,8 @@ void graph_add(void *context, const hd_profile_event *event);
 
 /* The block, or the piece of a paused run, that ended last. */
 placement graph_last_run(graph *self, uint64_t task);
+
+launch_note graph_launch(graph *self, uint64_t task);
 
 /* `first` is its HD_PROFILE_RUN. It may not use the graph. */
 typedef void predecessor_visitor(void *context, const placement *first, const placement *last,
