@@ -28,6 +28,7 @@ include core/cli/build.am
 include plugins/common/build.am
 include plugins/schedulers/build.am
 include plugins/devices/build.am
+include plugins/devices/ascend-sim/build.am
 include plugins/profilers/build.am
 include examples/build.am
 include tests/build.am
