@@ -30,6 +30,7 @@ include plugins/schedulers/build.am
 include plugins/devices/build.am
 include plugins/devices/ascend-sim/build.am
 include plugins/profilers/build.am
+include kernels/build.am
 include examples/build.am
 include tests/build.am
 

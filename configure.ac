@@ -70,8 +70,9 @@ PKG_CHECK_MODULES([LIBCONFIG], [libconfig >= 1.5])
 
 m4_include([core/cli/checks.m4])
 m4_include([plugins/devices/checks.m4])
+m4_include([kernels/checks.m4])
 m4_include([examples/checks.m4])
 m4_include([tests/checks.m4])
 
-AC_CONFIG_FILES([Makefile core/heddle.pc plugin-api/heddle-plugin.pc])
+AC_CONFIG_FILES([Makefile core/heddle.pc kernels/heddle-ops.pc plugin-api/heddle-plugin.pc])
 AC_OUTPUT

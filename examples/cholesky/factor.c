@@ -1,23 +1,29 @@
+/* The operators see a matrix by rows, and ours lies by columns. So to them each tile is its
+ * transpose, and they compute the upper factor L'. */
 #include "factor.h"
-
-#include "tiles.h"
 
 #include <math.h>
 
+#define SMALLEST_TILE 128
+#define LARGEST_TILE 768
+
 typedef struct tiling {
-    hd_runtime *runtime;
+    hd_ops *ops;
     const matrix *a;
     hd_buffer *buffer;
+    hd_buffer *infos; /* POTRF's verdict on each diagonal tile */
     size_t tile;
     size_t count; /* of tiles along a side */
-    hd_kernel *potrf, *trsm, *syrk, *gemm;
 } tiling;
 
 /* Large tiles multiply faster, but there must be enough of them for every worker. */
-size_t factor_choose_tile(size_t order, size_t workers)
+size_t factor_choose_tile(const hd_runtime *runtime, size_t order)
 {
-    double tile = (double)order / ceil(5 * sqrt((double)workers));
-    return 32 * (size_t)fmin(fmax(round(tile / 32), 4), 24);
+    size_t workers = hd_worker_count(runtime);
+
+    double shared = 32 * round((double)order / ceil(5 * sqrt((double)workers)) / 32);
+    double least = SMALLEST_TILE;
+    return (size_t)fmin(fmax(shared, least), LARGEST_TILE);
 }
 
 static size_t extent(const tiling *self, size_t index)
@@ -38,60 +44,83 @@ static int32_t urgency(const tiling *self, size_t row, size_t column)
     return (int32_t)(2 * (self->count - column) + (row == column));
 }
 
-#define SUBMIT(self, name, row, column, ...)                                                    \
-    hd_submit((self)->runtime,                                                                  \
-              &(hd_task_desc){                                                                  \
-                  .kernel = (self)->name, .priority = urgency(self, row, column), __VA_ARGS__}, \
-              NULL)
+#define SUBMIT(self, name, row, column, ...) \
+    hd_ops_submit((self)->ops, name,         \
+                  &(hd_task_desc){.priority = urgency(self, row, column), __VA_ARGS__}, NULL)
 
 static hd_status factor_column(const tiling *self, size_t k)
 {
-    size_t rows_above = k * self->tile;
+    static const hd_potrf_args potrf = {sizeof potrf, HD_F64, .flags = HD_UPPER};
+    static const hd_trsm_args trsm = {sizeof trsm, HD_F64, .flags = HD_UPPER | HD_TRANSPOSE_A,
+                                      .alpha.f64 = 1};
     hd_region diagonal = tile_at(self, k, k);
-    hd_status status =
-        SUBMIT(self, potrf, k, k, HD_USES(hd_readwrite(diagonal)), HD_ARGS(&rows_above));
+    hd_region info = hd_range(self->infos, k * sizeof(int32_t), sizeof(int32_t));
+    hd_status status = SUBMIT(self, HD_OP_POTRF, k, k,
+                              HD_USES(hd_readwrite(diagonal), hd_write(info)), HD_ARGS(&potrf));
     for (size_t i = k + 1; i < self->count && status == HD_OK; i++)
         status =
-            SUBMIT(self, trsm, i, k, HD_USES(hd_read(diagonal), hd_readwrite(tile_at(self, i, k))));
+            SUBMIT(self, HD_OP_TRSM, i, k,
+                   HD_USES(hd_read(diagonal), hd_readwrite(tile_at(self, i, k))), HD_ARGS(&trsm));
     return status;
 }
 
 /* Subtracts from column `j` what finished column `k` contributes to it. */
 static hd_status update_column(const tiling *self, size_t j, size_t k)
 {
+    static const hd_syrk_args syrk = {sizeof syrk, HD_F64, .flags = HD_UPPER | HD_TRANSPOSE_A,
+                                      .alpha.f64 = -1, .beta.f64 = 1};
+    static const hd_gemm_args gemm = {sizeof gemm, HD_F64, .flags = HD_TRANSPOSE_A, .alpha.f64 = -1,
+                                      .beta.f64 = 1};
     hd_use a_jk = hd_read(tile_at(self, j, k));
-    hd_status status = SUBMIT(self, syrk, j, j, HD_USES(a_jk, hd_readwrite(tile_at(self, j, j))));
+    hd_status status = SUBMIT(self, HD_OP_SYRK, j, j,
+                              HD_USES(a_jk, hd_readwrite(tile_at(self, j, j))), HD_ARGS(&syrk));
     for (size_t i = j + 1; i < self->count && status == HD_OK; i++)
         status =
-            SUBMIT(self, gemm, i, j,
-                   HD_USES(hd_read(tile_at(self, i, k)), a_jk, hd_readwrite(tile_at(self, i, j))));
+            SUBMIT(self, HD_OP_GEMM, i, j,
+                   HD_USES(a_jk, hd_read(tile_at(self, i, k)), hd_readwrite(tile_at(self, i, j))),
+                   HD_ARGS(&gemm));
     return status;
 }
 
-static hd_status create_kernels(tiling *self)
+static hd_status find_bad_row(hd_runtime *runtime, const tiling *self, size_t *bad_row)
 {
-    const hd_kernel_desc descs[] = {{.name = "potrf", .cpu = tile_potrf},
-                                    {.name = "trsm", .cpu = tile_trsm},
-                                    {.name = "syrk", .cpu = tile_syrk},
-                                    {.name = "gemm", .cpu = tile_gemm}};
-    hd_kernel **kernels[] = {&self->potrf, &self->trsm, &self->syrk, &self->gemm};
+    hd_access access;
+    hd_status status = hd_acquire(runtime, hd_read(self->infos), NULL, &access);
+    if (status != HD_OK)
+        return status;
+    const int32_t *infos = access.operand.data;
+    *bad_row = 0;
+    for (size_t k = 0; k < self->count && !*bad_row; k++)
+        if (infos[k])
+            *bad_row = k * self->tile + (size_t)infos[k];
+    return hd_release(runtime, &access);
+}
+
+hd_status factor_prepare(hd_ops *ops)
+{
+    const char *const names[] = {HD_OP_POTRF, HD_OP_TRSM, HD_OP_SYRK, HD_OP_GEMM};
+    hd_kernel *kernel = NULL;
     hd_status status = HD_OK;
-    for (size_t i = 0; i < sizeof descs / sizeof descs[0] && status == HD_OK; i++)
-        status = hd_kernel_create(self->runtime, &descs[i], kernels[i]);
+    for (size_t i = 0; i < sizeof names / sizeof names[0] && status == HD_OK; i++)
+        status = hd_ops_kernel(ops, names[i], HD_F64, &kernel);
     return status;
 }
 
-hd_status factor_in_tiles(hd_runtime *runtime, const matrix *a, size_t tile)
+hd_status factor_in_tiles(hd_runtime *runtime, hd_ops *ops, const matrix *a, size_t tile,
+                          size_t *bad_row)
 {
-    tiling self = {.runtime = runtime, .a = a, .tile = tile, .count = (a->order + tile - 1) / tile};
+    tiling self = {.ops = ops, .a = a, .tile = tile, .count = (a->order + tile - 1) / tile};
     hd_buffer_desc whole = {.size = matrix_bytes(a), .memory = a->values, .name = "matrix"};
-    hd_status status = create_kernels(&self);
+    hd_buffer_desc infos = {.size = self.count * sizeof(int32_t), .name = "infos"};
+    hd_status status = hd_buffer_create(runtime, &whole, &self.buffer);
     if (status == HD_OK)
-        status = hd_buffer_create(runtime, &whole, &self.buffer);
+        status = hd_buffer_create(runtime, &infos, &self.infos);
     for (size_t k = 0; k < self.count && status == HD_OK; k++) {
         status = factor_column(&self, k);
         for (size_t j = k + 1; j < self.count && status == HD_OK; j++)
             status = update_column(&self, j, k);
     }
-    return status == HD_OK ? hd_buffer_unwrap(self.buffer) : status;
+    if (status == HD_OK)
+        status = hd_buffer_unwrap(self.buffer);
+    return status == HD_OK ? find_bad_row(runtime, &self, bad_row) : status;
 }

@@ -4,10 +4,17 @@
 
 #include "matrix.h"
 
-size_t factor_choose_tile(size_t order, size_t workers);
+#include <heddle/ops.h>
 
-/* Replaces the lower triangle of `a` by its Cholesky factor. After a failure, tasks may use `a`
- * until hd_close. */
-hd_status factor_in_tiles(hd_runtime *runtime, const matrix *a, size_t tile);
+size_t factor_choose_tile(const hd_runtime *runtime, size_t order);
+
+/* Creates the kernels, which may compile them, so that this need not count as factoring. */
+hd_status factor_prepare(hd_ops *ops);
+
+/* Replaces the lower triangle of `a` by its Cholesky factor, and sets `*bad_row` to zero; or to the
+ * first row, from one, whose pivot is not positive. After a failure, tasks may use `a` until
+ * hd_close. */
+hd_status factor_in_tiles(hd_runtime *runtime, hd_ops *ops, const matrix *a, size_t tile,
+                          size_t *bad_row);
 
 #endif

@@ -4,7 +4,6 @@
 #include "factor.h"
 #include "market.h"
 #include "residual.h"
-#include "tiles.h"
 
 #include <errno.h>
 #include <math.h>
@@ -72,23 +71,22 @@ static outcome load(const request *job, matrix *a)
     return result == FINE ? matrix_check_diagonal(a, source) : result;
 }
 
-static outcome explain_failure(const request *job)
-{
-    const hd_error *error = hd_last_error();
-    if (error->code == HD_FAILED && strcmp(error->kernel, "potrf") == 0)
-        return bad_input(source_of(job), "%s", error->detail);
-    return runtime_failed();
-}
-
-static outcome factor_and_check(hd_runtime *runtime, const request *job, const matrix *a,
-                                results *found)
+static outcome factor_and_check(hd_runtime *runtime, hd_ops *ops, const request *job,
+                                const matrix *a, results *found)
 {
     probe check = {0};
+    size_t bad_row = 0;
     outcome result = probe_create(&check, a);
+    if (result == FINE)
+        result = outcome_of(factor_prepare(ops));
     double start = seconds_now();
-    if (result == FINE && factor_in_tiles(runtime, a, found->tile) != HD_OK)
-        result = explain_failure(job);
+    if (result == FINE)
+        result = outcome_of(factor_in_tiles(runtime, ops, a, found->tile, &bad_row));
     found->seconds = seconds_now() - start;
+    if (result == FINE && bad_row)
+        result = bad_input(source_of(job),
+                           "the matrix is not positive definite: the pivot of row %zu is not "
+                           "positive", bad_row);
     if (result == FINE) {
         found->residual = probe_residual(&check, a);
         if (!residual_is_small(found->residual, a->order))
@@ -98,22 +96,30 @@ static outcome factor_and_check(hd_runtime *runtime, const request *job, const m
     return result;
 }
 
+static outcome create_operators(hd_runtime *runtime, const request *job, hd_ops **ops)
+{
+    hd_status status = hd_ops_create(runtime, ops);
+    if (status == HD_NO_MEMORY)
+        return bad_input(source_of(job), "the matrix is too large for memory: %s",
+                         hd_last_error()->message);
+    return outcome_of(status);
+}
+
 static outcome use_runtime(const request *job, const matrix *a, results *found)
 {
     hd_runtime *runtime = NULL;
     if (hd_open(NULL, &runtime) != HD_OK)
-        return explain_failure(job);
+        return runtime_failed();
     found->workers = hd_worker_count(runtime);
-    size_t tile = job->tile ? job->tile : factor_choose_tile(a->order, found->workers);
+    size_t tile = job->tile ? job->tile : factor_choose_tile(runtime, a->order);
     found->tile = tile < a->order ? tile : a->order;
-    outcome result = tiles_have_workspace(found->workers)
-                         ? factor_and_check(runtime, job, a, found)
-                         : bad_input(source_of(job),
-                                     "the matrix is too large for memory: BLAS has no workspace "
-                                     "left for %zu workers; see ulimit -v",
-                                     found->workers);
+    hd_ops *ops = NULL;
+    outcome result = create_operators(runtime, job, &ops);
+    if (result == FINE)
+        result = factor_and_check(runtime, ops, job, a, found);
+    hd_ops_free(ops);
     if (hd_close(runtime) != HD_OK && result == FINE)
-        found->closing = explain_failure(job);
+        found->closing = runtime_failed();
     return result;
 }
 
@@ -151,12 +157,12 @@ static outcome run(const request *job)
 
 int main(int argc, char **argv)
 {
-    tiles_stop_blas_threads();
+    hd_ops_stop_blas_threads();
     request job = {0};
     const setting settings[] = {
         {"size", "without a file, the order of a generated covariance matrix (default 4096)",
          .count = &job.order, .most = SIZE_MAX},
-        {"tile", "the order of a tile (default: chosen from the order and the workers)",
+        {"tile", "the order of a tile (default: chosen to suit the order and the devices)",
          .count = &job.tile, .most = SIZE_MAX},
         {0}};
     arguments given = {0};

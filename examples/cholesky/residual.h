@@ -8,7 +8,8 @@
 typedef struct probe {
     double *scales; /* 1 / sqrt(diagonal), so that small rows count as much as large ones */
     double *vectors;
-    double *products;
+    double *products; /* of A and the vectors */
+    double *halfway;  /* of L' and the vectors */
 } probe;
 
 /* Call before `a` is factored; its diagonal is positive. */

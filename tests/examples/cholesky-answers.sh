@@ -2,7 +2,6 @@
 # Matrices whose determinants are known, however they are spelt, tiled and scheduled.
 # shellcheck source=tests/examples/common.bash
 . "$SOURCE_DIR/tests/examples/common.bash"
-need_cholesky
 
 order=45
 # Writes i * j * min(i, j), which is dense and has the determinant (order!)^2.

@@ -2,7 +2,6 @@
 # Matrices of the SuiteSparse collection, against log-determinants from LAPACK.
 # shellcheck source=tests/examples/common.bash
 . "$SOURCE_DIR/tests/examples/common.bash"
-need_cholesky
 [[ -n ${HEDDLE_TEST_MATRICES:-} ]] ||
     skip "set HEDDLE_TEST_MATRICES to the absolute path of a folder with 494_bus.mtx," \
         "1138_bus.mtx and bcsstk13.mtx"

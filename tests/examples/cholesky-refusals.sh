@@ -2,7 +2,6 @@
 # Bad usage, bad input and wrong results: each has its exit status, and a message with the place.
 # shellcheck source=tests/examples/common.bash
 . "$SOURCE_DIR/tests/examples/common.bash"
-need_cholesky
 
 # refused BANNER BODY MESSAGE, where | in BODY ends a line.
 refused() {
@@ -81,14 +80,18 @@ ends_with 2 'frobnicate' cholesky --frobnicate
 ends_with 2 'not both' cholesky empty.mtx --size 4
 ends_with 2 'expected one file' cholesky empty.mtx wide.mtx
 
+# It is built only where there is a BLAS.
+with_wrong_syrk=$BUILD_DIR/cholesky-with-wrong-syrk
+
 # Sanitizers need more address space than any useful limit leaves.
 if [[ ${SANITIZER:-no} == no && $(uname) == Linux ]]; then
     in_one_gib() { (ulimit -v 1048576 && OPENBLAS_NUM_THREADS=1 "$BUILD_DIR/heddle" run "$@"); }
     ends_with 2 'too large for memory' in_one_gib cholesky --size 12000
-    ends_with 2 'no workspace left for 8 workers' in_one_gib --set cpu.workers=8 cholesky --size 9
+    [[ ! -x $with_wrong_syrk ]] || ends_with 2 'no workspace left for 8 workers' \
+        in_one_gib --set cpu.workers=8 cholesky --size 9
 fi
 
-ends_with 1 'the factor is wrong' "$BUILD_DIR/cholesky-with-wrong-syrk" --size 64 --tile 16
+[[ ! -x $with_wrong_syrk ]] || ends_with 1 'the factor is wrong' "$with_wrong_syrk" --size 64 --tile 16
 if [[ -w /dev/full ]]; then
     to_full_disk() { "$@" >/dev/full; }
     ends_with 1 'cannot write the results' to_full_disk cholesky --size 8

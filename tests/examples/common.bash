@@ -50,8 +50,10 @@ expect_checked() {
     [[ $(<out) == *"\"workers\": $2,"*"\"checked\": $count}" ]] || fail "'$*' printed: $(<out)"
 }
 
-need_cholesky() {
-    [[ -x $BUILD_DIR/cholesky ]] || skip "the cholesky example was not built"
+# listing PAGE N: the page's Nth block of C.
+listing() {
+    awk -v wanted="$2" '/^```/ { inside = $0 == "```c" && ++seen == wanted; next } inside' \
+        "$SOURCE_DIR/$1"
 }
 
 cholesky() {

@@ -3,12 +3,6 @@
 # shellcheck source=tests/examples/common.bash
 . "$SOURCE_DIR/tests/examples/common.bash"
 
-# listing PAGE N: the page's Nth block of C.
-listing() {
-    awk -v wanted="$2" '/^```/ { inside = $0 == "```c" && ++seen == wanted; next } inside' \
-        "$SOURCE_DIR/$1"
-}
-
 listing README.md 1 | diff - "$SOURCE_DIR/examples/first.c" ||
     fail "the README does not show examples/first.c as it is"
 

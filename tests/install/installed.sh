@@ -28,11 +28,9 @@ logging_the_loader() {
 
 runs_from_the_moved_files_alone() {
     [[ $(logging_the_loader "$heddle" run first) == "even: 2550, odd: 2500" ]] || fail "first"
-    if [[ -x $BUILD_DIR/cholesky ]]; then
-        expect_logdet "$(covariance_logdet 300)" logging_the_loader "$heddle" run cholesky --size 300
-    fi
+    expect_logdet "$(covariance_logdet 300)" logging_the_loader "$heddle" run cholesky --size 300
     sed -n 's/.*calling init: //p' loader.* >loaded
-    for name in libheddle.so heddle-device-cpu.so heddle-scheduler-ws.so; do
+    for name in libheddle.so libheddle-ops.so heddle-device-cpu.so heddle-scheduler-ws.so; do
         grep -qF "/$name" loaded || fail "the loader's log does not show $name"
     done
     grep -E '/(libheddle|heddle-)[^/]*$' loaded | grep -vF "$moved/" &&
@@ -57,9 +55,19 @@ programs_and_plugins_build_through_pkg_config() {
     grep -qx 'even: 2550, odd: 2500' out || fail "the program printed: $(tail -n 1 out)"
 }
 
+the_manuals_operator_code_builds() {
+    local flags
+    read -ra flags < <(flags_of --cflags --libs heddle-ops)
+    listing docs/operators.md 1 >product.c
+    listing docs/operators.md 2 >accepts.c
+    "${cc[@]}" -std=c11 "${strict[@]}" product.c accepts.c -o product "${flags[@]}" \
+        -Wl,-rpath,"$libdir"
+    [[ $(./product) == "4 5 / 10 11" ]] || fail "the product is $(./product)"
+}
+
 each_header_compiles_alone() {
     local flags header headers
-    read -ra flags < <(flags_of --cflags heddle)
+    read -ra flags < <(flags_of --cflags heddle-ops)
     headers=$(find "$moved" -name '*.h' | sed -E 's|.*/([^/]+/[^/]+)$|\1|')
     grep -qx heddle/heddle.h <<<"$headers" || fail "heddle/heddle.h is not installed"
     for header in $headers; do
@@ -77,6 +85,9 @@ only_the_interface_is_exported() {
     exports_of "$libdir/libheddle.so" >exports
     grep -q '^hd_open@' exports || fail "libheddle does not export hd_open"
     grep -vE '^hd_[a-z0-9_]+@@?HEDDLE_[0-9.]+$' exports && fail "libheddle exports those"
+    exports_of "$libdir/libheddle-ops.so" >exports
+    grep -q '^hd_ops_create@' exports || fail "libheddle-ops does not export hd_ops_create"
+    grep -vE '^hd_[a-z0-9_]+@@?HEDDLE_OPS_[0-9.]+$' exports && fail "libheddle-ops exports those"
     for plugin in "$libdir"/heddle/*.so; do
         [[ $(exports_of "$plugin") == heddle_plugin ]] ||
             fail "$plugin exports: $(exports_of "$plugin")"
@@ -88,5 +99,6 @@ only_the_interface_is_exported() {
 
 runs_from_the_moved_files_alone
 programs_and_plugins_build_through_pkg_config
+the_manuals_operator_code_builds
 each_header_compiles_alone
 only_the_interface_is_exported

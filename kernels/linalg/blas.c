@@ -1,0 +1,237 @@
+/* The operators' CPU functions, on CBLAS and LAPACKE. */
+#include "linalg.h"
+
+#include <cblas.h>
+#include <lapacke.h>
+#include <math.h>
+
+/* OpenBLAS solves and factors far more slowly than it multiplies, so both are halved down to these
+ * orders, which leaves most of their work to GEMM. */
+#define SOLVE_ORDER 16
+#define FACTOR_ORDER 32
+
+typedef struct matrix {
+    void *values;
+    int rows;
+    int columns;
+    int stride;
+    uint32_t type;
+} matrix;
+
+static matrix plane_of(const hd_operand *given, size_t plane, uint32_t type)
+{
+    size_t size = hd_type_size(type);
+    /* The pitch of a single row means nothing, and BLAS refuses a stride of zero. */
+    size_t stride = (given->rows > 1 ? given->pitch : given->width) / size;
+    char *values = given->data;
+    if (values && given->planes > 1)
+        values += plane * given->plane_pitch;
+    return (matrix){values, (int)given->rows, (int)(given->width / size), stride ? (int)stride : 1,
+                    type};
+}
+
+static bool is_empty(const hd_operand *given)
+{
+    return !given->width || !given->rows || !given->planes;
+}
+
+static matrix part(matrix whole, int row, int column, int rows, int columns)
+{
+    size_t skipped = ((size_t)row * (size_t)whole.stride + (size_t)column);
+    return (matrix){(char *)whole.values + skipped * hd_type_size(whole.type), rows, columns,
+                    whole.stride, whole.type};
+}
+
+/* A multiple of 8, to keep the second half on a cache line's boundary. */
+static int first_half(int order)
+{
+    return (order + 8) / 16 * 8;
+}
+
+/* What lies beside or below the leading `first` rows and columns of a triangle. */
+static matrix off_diagonal(matrix a, uint32_t flags, int first)
+{
+    int rest = a.rows - first;
+    return flags & HD_UPPER ? part(a, 0, first, first, rest) : part(a, first, 0, rest, first);
+}
+
+static enum CBLAS_TRANSPOSE transpose_if(uint32_t flag)
+{
+    return flag ? CblasTrans : CblasNoTrans;
+}
+
+static enum CBLAS_UPLO triangle_of(uint32_t flags)
+{
+    return flags & HD_UPPER ? CblasUpper : CblasLower;
+}
+
+static void multiply(uint32_t flags, double alpha, matrix a, matrix b, double beta, matrix c)
+{
+    enum CBLAS_TRANSPOSE op_a = transpose_if(flags & HD_TRANSPOSE_A);
+    enum CBLAS_TRANSPOSE op_b = transpose_if(flags & HD_TRANSPOSE_B);
+    int k = flags & HD_TRANSPOSE_A ? a.rows : a.columns;
+    if (c.type == HD_F64)
+        cblas_dgemm(CblasRowMajor, op_a, op_b, c.rows, c.columns, k, alpha, a.values, a.stride,
+                    b.values, b.stride, beta, c.values, c.stride);
+    else
+        cblas_sgemm(CblasRowMajor, op_a, op_b, c.rows, c.columns, k, (float)alpha, a.values,
+                    a.stride, b.values, b.stride, (float)beta, c.values, c.stride);
+}
+
+static void square(uint32_t flags, double alpha, matrix a, double beta, matrix c)
+{
+    enum CBLAS_TRANSPOSE op = transpose_if(flags & HD_TRANSPOSE_A);
+    int k = flags & HD_TRANSPOSE_A ? a.rows : a.columns;
+    if (c.type == HD_F64)
+        cblas_dsyrk(CblasRowMajor, triangle_of(flags), op, c.rows, k, alpha, a.values, a.stride,
+                    beta, c.values, c.stride);
+    else
+        cblas_ssyrk(CblasRowMajor, triangle_of(flags), op, c.rows, k, (float)alpha, a.values,
+                    a.stride, (float)beta, c.values, c.stride);
+}
+
+static void solve_directly(uint32_t flags, double alpha, matrix a, matrix b)
+{
+    enum CBLAS_SIDE side = flags & HD_RIGHT_SIDE ? CblasRight : CblasLeft;
+    enum CBLAS_TRANSPOSE op = transpose_if(flags & HD_TRANSPOSE_A);
+    enum CBLAS_DIAG diagonal = flags & HD_UNIT_DIAGONAL ? CblasUnit : CblasNonUnit;
+    if (b.type == HD_F64)
+        cblas_dtrsm(CblasRowMajor, side, triangle_of(flags), op, diagonal, b.rows, b.columns, alpha,
+                    a.values, a.stride, b.values, b.stride);
+    else
+        cblas_strsm(CblasRowMajor, side, triangle_of(flags), op, diagonal, b.rows, b.columns,
+                    (float)alpha, a.values, a.stride, b.values, b.stride);
+}
+
+static void solve(uint32_t flags, double alpha, matrix a, matrix b)
+{
+    if (a.rows <= SOLVE_ORDER) {
+        solve_directly(flags, alpha, a, b);
+        return;
+    }
+    bool right = flags & HD_RIGHT_SIDE;
+    bool transposed = flags & HD_TRANSPOSE_A;
+    int first = first_half(a.rows);
+    int rest = a.rows - first;
+    matrix triangles[] = {part(a, 0, 0, first, first), part(a, first, first, rest, rest)};
+    matrix halves[] = {
+        right ? part(b, 0, 0, b.rows, first) : part(b, 0, 0, first, b.columns),
+        right ? part(b, 0, first, b.rows, rest) : part(b, first, 0, rest, b.columns)};
+    /* A lower triangle on the left is solved forwards, and each of these reverses that. */
+    int early = right ^ transposed ^ ((flags & HD_UPPER) != 0);
+    int late = !early;
+
+    solve(flags, alpha, triangles[early], halves[early]);
+    matrix between = off_diagonal(a, flags, first);
+    if (right)
+        multiply(transposed ? HD_TRANSPOSE_B : 0, -1, halves[early], between, alpha, halves[late]);
+    else
+        multiply(transposed ? HD_TRANSPOSE_A : 0, -1, between, halves[early], alpha, halves[late]);
+    solve(flags, 1, triangles[late], halves[late]);
+}
+
+static bool pivot_is_finite(matrix a, int row)
+{
+    const void *pivot = part(a, row, row, 1, 1).values;
+    return a.type == HD_F64 ? isfinite(*(const double *)pivot) : isfinite(*(const float *)pivot);
+}
+
+static int factor_directly(uint32_t flags, matrix a)
+{
+    /* The other triangle by columns is the same memory, which LAPACKE then need not copy. */
+    char triangle = flags & HD_UPPER ? 'L' : 'U';
+    int failed =
+        (int)(a.type == HD_F64
+                  ? LAPACKE_dpotrf_work(LAPACK_COL_MAJOR, triangle, a.rows, a.values, a.stride)
+                  : LAPACKE_spotrf_work(LAPACK_COL_MAJOR, triangle, a.rows, a.values, a.stride));
+    /* An indefinite matrix can overflow into NaN pivots, which OpenBLAS lets through. */
+    for (int row = 0; row < (failed ? failed : a.rows); row++)
+        if (!pivot_is_finite(a, row))
+            return row + 1;
+    return failed;
+}
+
+/* Returns the operator's `info`. */
+static int factor(uint32_t flags, matrix a)
+{
+    if (a.rows <= FACTOR_ORDER)
+        return factor_directly(flags, a);
+    int first = first_half(a.rows);
+    int rest = a.rows - first;
+    matrix top = part(a, 0, 0, first, first);
+    matrix panel = off_diagonal(a, flags, first);
+    matrix corner = part(a, first, first, rest, rest);
+    int failed = factor(flags, top);
+    if (failed)
+        return failed;
+    solve(HD_TRANSPOSE_A | (flags & HD_UPPER ? HD_UPPER : HD_RIGHT_SIDE), 1, top, panel);
+    square(flags & HD_UPPER ? HD_UPPER | HD_TRANSPOSE_A : 0, -1, panel, 1, corner);
+    failed = factor(flags, corner);
+    return failed ? first + failed : 0;
+}
+
+/* C = beta C, for a product of no terms. Its factors have no memory to show to BLAS, and some
+ * versions return early from such a call without scaling. */
+static void scale(matrix c, double beta, bool upper, bool lower)
+{
+    for (int row = 0; row < c.rows; row++) {
+        void *values = part(c, row, 0, 1, c.columns).values;
+        for (int i = lower ? 0 : row; i < (upper ? c.columns : row + 1); i++)
+            if (c.type == HD_F64)
+                ((double *)values)[i] = beta == 0 ? 0 : beta * ((double *)values)[i];
+            else
+                ((float *)values)[i] = beta == 0 ? 0 : (float)beta * ((float *)values)[i];
+    }
+}
+
+hd_status blas_gemm(const hd_call *call)
+{
+    const hd_gemm_args *args = call->args;
+    const hd_operand *given = call->operands;
+    double alpha = hd_scalar_value(args->type, args->alpha);
+    double beta = hd_scalar_value(args->type, args->beta);
+    for (size_t plane = 0; plane < given[2].planes && !is_empty(&given[2]); plane++) {
+        matrix c = plane_of(&given[2], plane, args->type);
+        if (is_empty(&given[0]))
+            scale(c, beta, true, true);
+        else
+            multiply(args->flags, alpha, plane_of(&given[0], plane, args->type),
+                     plane_of(&given[1], plane, args->type), beta, c);
+    }
+    return HD_OK;
+}
+
+hd_status blas_syrk(const hd_call *call)
+{
+    const hd_syrk_args *args = call->args;
+    const hd_operand *given = call->operands;
+    if (is_empty(&given[1]))
+        return HD_OK;
+    double beta = hd_scalar_value(args->type, args->beta);
+    matrix c = plane_of(&given[1], 0, args->type);
+    if (is_empty(&given[0]))
+        scale(c, beta, args->flags & HD_UPPER, !(args->flags & HD_UPPER));
+    else
+        square(args->flags, hd_scalar_value(args->type, args->alpha),
+               plane_of(&given[0], 0, args->type), beta, c);
+    return HD_OK;
+}
+
+hd_status blas_trsm(const hd_call *call)
+{
+    const hd_trsm_args *args = call->args;
+    const hd_operand *given = call->operands;
+    if (!is_empty(&given[1]))
+        solve(args->flags, hd_scalar_value(args->type, args->alpha),
+              plane_of(&given[0], 0, args->type), plane_of(&given[1], 0, args->type));
+    return HD_OK;
+}
+
+hd_status blas_potrf(const hd_call *call)
+{
+    const hd_potrf_args *args = call->args;
+    const hd_operand *given = call->operands;
+    *(int32_t *)given[1].data =
+        is_empty(&given[0]) ? 0 : factor(args->flags, plane_of(&given[0], 0, args->type));
+    return HD_OK;
+}

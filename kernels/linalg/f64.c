@@ -1,0 +1,3 @@
+#define HD_PORTABLE_HEAD "linalg/f64.hdk"
+#define LINALG_TABLE linalg_f64
+#include "instance.h"
