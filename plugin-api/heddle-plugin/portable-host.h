@@ -43,7 +43,7 @@ typedef unsigned int uint;
 #define HD_GROUP_PARAMETER HD_UNUSED_ const uint hd_threads_
 #define HD_GROUP_ARGUMENT hd_threads_
 
-#define HD_ARGS(type, name) HD_ARGS_UNLESS_(type, name, !=)
+#define HD_EXACT_ARGS(type, name) HD_ARGS_UNLESS_(type, name, !=)
 #define HD_LEADING_ARGS(type, name) HD_ARGS_UNLESS_(type, name, <)
 #define HD_ARGS_UNLESS_(type, name, wrong)                                               \
     HD_UNUSED_ type name;                                                                \
@@ -97,7 +97,7 @@ typedef unsigned int uint;
 #define HD_END_
 #define HD_END_WATCHED_
 #define HD_LEAVE_
-#define HD_FAIL_(which, words, bits_1, first, bits_2, second, leave) HD_FAIL(words, first, second)
+#define HD_FAIL_(which, words, bits_1, first, bits_2, second, leave) HD_FAIL(words, first, second);
 
 #ifdef __cplusplus
 #define HD_MATH_(name, x, ...) \

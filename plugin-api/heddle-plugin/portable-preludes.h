@@ -3,25 +3,28 @@
 #ifndef HEDDLE_PLUGIN_PORTABLE_PRELUDES_H
 #define HEDDLE_PLUGIN_PORTABLE_PRELUDES_H
 
+#include <heddle-plugin/portable.h>
+
 /* clang-format off */
 
 #define HD_PRELUDE_MATH_(name) "#define hd_" #name " HD_MATH_(" #name ")\n"
 
-/* The source defines HD_LAYOUTS_, HD_ARGS_ and HD_BUFFERS_ for its kernel. A phase is a loop that
- * runs once, so that `continue` ends it for one thread. If one can fail, the group meets twice more
- * to agree on leaving. */
+/* The source defines HD_LAYOUTS_, HD_ARGS_, HD_BUFFERS_ and the like for its kernel. A phase is a
+ * loop that runs once, so that `continue` ends it for one thread. If one can fail, the group meets
+ * once more to agree on leaving. */
 #define HD_PRELUDE_COMMON_                                                                         \
     "typedef struct { uint64_t offset; uint width, rows, pitch, planes, plane_pitch, step; }\n"    \
     "    hd_layout;\n"                                                                             \
     "typedef struct { uint index, count; } hd_team;\n"                                             \
     "#define HD_KERNEL(name, threads) \\\n"                                                        \
-    "    typedef struct { uint blocks, groups; HD_LAYOUTS_ HD_ARGS_ } hd_frame; \\\n"              \
+    "    typedef struct __attribute__((aligned(8))) { \\\n"                                        \
+    "        uint blocks, groups; HD_LAYOUTS_ HD_ARGS_ } hd_frame; \\\n"                           \
     "    enum { hd_threads_ = threads }; HD_ENTRY_(name, threads)\n"                               \
     "#define HD_BEGIN_ const hd_team hd_team_ = {(uint)HD_THREAD_, hd_threads_};\n"                \
     "#define HD_GROUP_PARAMETER const hd_team hd_team_\n"                                          \
     "#define HD_GROUP_ARGUMENT hd_team_\n"                                                         \
-    "#define HD_ARGS(type, name) const type name = hd_frame_.args\n"                               \
-    "#define HD_LEADING_ARGS HD_ARGS\n"                                                            \
+    "#define HD_EXACT_ARGS(type, name) const type name = hd_frame_.args\n"                         \
+    "#define HD_LEADING_ARGS HD_EXACT_ARGS\n"                                                      \
     "#define HD_AT_(type, buffer, layout, more) \\\n"                                              \
     "    (HD_GLOBAL type *)(buffer + (hd_frame_.layouts[layout].offset + more))\n"                 \
     "#define HD_OUT(type, name, index) enum { hd_index_##name = index }; \\\n"                     \
@@ -42,7 +45,7 @@
     "#define HD_GROUP ((uint)HD_GRID_ % hd_frame_.groups)\n"                                       \
     "#define HD_GROUPS hd_frame_.groups\n"                                                         \
     "#define HD_THREAD_COUNT hd_team_.count\n"                                                     \
-    "#define HD_THREADS(name) { const uint name = hd_team_.index; do\n"                            \
+    "#define HD_THREADS(name) { HD_MEET_ const uint name = hd_team_.index; do\n"                   \
     "#define HD_END_ while (0); HD_BARRIER_ }\n"                                                   \
     "#define HD_WATCH_ HD_SHARED(uint, hd_stop_); bool hd_failed_ = false; \\\n"                   \
     "    if (hd_team_.index == 0) hd_stop_ = 0; HD_BARRIER_\n"                                     \
@@ -50,11 +53,11 @@
     "#define HD_END_WATCHED_ while (0); if (hd_failed_) HD_RAISE_(&hd_stop_); HD_BARRIER_ \\\n"    \
     "    hd_failed_ = hd_stop_ != 0; HD_BARRIER_ if (hd_failed_) return; }\n"                      \
     "#define HD_LEAVE_PHASE_ hd_failed_ = true; break\n"                                           \
-    "#define HD_FAIL_(which, words, bits_1, first, bits_2, second, leave) if (true) { \\\n"        \
+    "#define HD_FAIL_(which, words, bits_1, first, bits_2, second, leave) { \\\n"                  \
     "    HD_GLOBAL uint *hd_record_ = HD_AT_(uint, hd_buffer_failure, HD_FAILURE_, 0); \\\n"       \
     "    if (hd_claim_(hd_record_, which)) { \\\n"                                                 \
     "        hd_record_[1] = bits_1(first); hd_record_[2] = bits_2(second); } \\\n"                \
-    "    leave; } else (void)0\n"                                                                  \
+    "    leave; }\n"                                                                               \
     "#define HD_WHOLE_(x) (uint)(int64_t)(x)\n"                                                    \
     "#define HD_REAL_(x) hd_float_to_bits((float)(x))\n"                                           \
     "#define HD_UNROLL _Pragma(\"unroll\")\n"                                                      \
@@ -158,7 +161,7 @@
     "    kernel void name(constant hd_frame &hd_frame_ [[buffer(0)]] HD_BUFFERS_, \\\n"            \
     "        uint HD_THREAD_ [[thread_position_in_threadgroup]], \\\n"                             \
     "        uint HD_GRID_ [[threadgroup_position_in_grid]])\n"                                    \
-    "#define HD_BARRIER_ threadgroup_barrier(mem_flags::mem_threadgroup | mem_flags::mem_device);\n" \
+    "#define HD_BARRIER_ threadgroup_barrier(mem_flags::mem_threadgroup | mem_flags::mem_device);\n"\
     "#define HD_RAISE_(flag) \\\n"                                                                 \
     "    atomic_store_explicit((threadgroup atomic_uint *)flag, 1u, memory_order_relaxed)\n"       \
     "#define HD_MATH_(name) metal::name\n"                                                         \
