@@ -57,6 +57,8 @@ static int64_t option_int(const hd_host *host, const char *name)
 
 static const char *option_text(const hd_host *host, const char *name)
 {
+    if (strcmp(name, "compiler") == 0)
+        return "";
     assert_string_equal(name, "topology");
     const char *topology = ((const host_double *)host)->topology;
     return topology ? topology : "auto";

@@ -1,4 +1,6 @@
 /* The host's processors as one device, with an engine for each worker. */
+#include "common/cache.h"
+#include "compiler.h"
 #include "placement.h"
 
 #include <errno.h>
@@ -9,6 +11,7 @@ typedef struct cpu_device {
     const hd_host *host;
     topology machine;
     placement plan;
+    compiler *compiler;
     char *description;
     hd_device_desc desc;
     atomic_bool warned;
@@ -17,6 +20,7 @@ typedef struct cpu_device {
 static void cpu_close(void *state)
 {
     cpu_device *self = state;
+    compiler_close(self->compiler);
     topology_clear(&self->machine);
     placement_clear(&self->plan);
     g_free(self->description);
@@ -64,10 +68,13 @@ static hd_status cpu_open(const hd_host *host, const hd_device_host *services, v
     hd_status status = discover(self);
     if (status == HD_OK)
         status = place_workers(self);
+    if (status == HD_OK)
+        status = compiler_open(host, &self->compiler);
     if (status != HD_OK) {
         cpu_close(self);
         return status;
     }
+    static const char *const formats[] = {HD_FORMAT_PORTABLE, NULL};
     g_autofree char *machine = topology_describe(&self->machine);
     self->description = g_strconcat(machine, "\n", self->plan.explanation, NULL);
     self->desc = (hd_device_desc){
@@ -78,6 +85,8 @@ static hd_status cpu_open(const hd_host *host, const hd_device_host *services, v
                  (self->plan.fills_host ? HD_DEVICE_FILLS_HOST : 0),
         .engines = self->plan.engines,
         .engine_count = self->plan.workers,
+        .capabilities = HD_CAN_F64,
+        .formats = formats,
     };
     *state = self;
     return HD_OK;
@@ -108,6 +117,13 @@ static void cpu_enter(void *state, uint32_t device, uint32_t engine)
                          os_cpu, g_strerror(error));
 }
 
+static hd_status cpu_build(void *state, uint32_t device, const hd_code *code, void **built)
+{
+    (void)device;
+    cpu_device *self = state;
+    return compiler_build(self->compiler, code, built);
+}
+
 static const hd_option options[] = {
     HD_OPTION("workers", HD_OPTION_INT, "0",
               .help = "how many tasks run at once; 0 follows the affinity mask and cgroup quota",
@@ -119,6 +135,10 @@ static const hd_option options[] = {
     HD_OPTION("topology", HD_OPTION_TEXT, "auto",
               .help = "auto, hwloc (its full discovery, which loads its plugins), or an hwloc "
                       "synthetic description such as \"package:2 numa:1 core:4 pu:2\""),
+    HD_OPTION("compiler", HD_OPTION_TEXT, "cc -O3",
+              .help = "the C compiler and its flags, for a kernel that has portable source and no "
+                      "cpu function; empty for none"),
+    CACHE_OPTION,
 };
 
 static const hd_device_table table = {
@@ -128,6 +148,7 @@ static const hd_device_table table = {
     .describe = cpu_describe,
     .launch = cpu_launch,
     .enter = cpu_enter,
+    .build = cpu_build,
 };
 
 HD_PLUGIN(.kind = "device", .name = "cpu", .version = PACKAGE_VERSION,
