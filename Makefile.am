@@ -23,6 +23,7 @@ EXTRA_DIST = LICENSE README.md autogen.sh docs
 include plugin-api/build.am
 include core/runtime/build.am
 include core/runtime/config/build.am
+include core/runtime/device/build.am
 include core/runtime/dialect/build.am
 include core/cli/build.am
 include plugins/common/build.am

@@ -1,6 +1,8 @@
 #include "acquire.h"
 
 #include "checker.h"
+#include "device/coherence.h"
+#include "device/reserve.h"
 #include "error.h"
 #include "execute.h"
 #include "flow.h"
@@ -12,10 +14,12 @@
 
 #include <inttypes.h>
 
-typedef struct callback_args {
+typedef struct acquire_args {
     hd_acquire_callback function;
     void *context;
-} callback_args;
+    queued *on;    /* NULL for the host */
+    replica *kept; /* there */
+} acquire_args;
 
 uint64_t acquire_owner(const hd_runtime *runtime)
 {
@@ -30,7 +34,7 @@ uint64_t acquire_owner(const hd_runtime *runtime)
 }
 
 static hd_status check_acquire(hd_runtime *runtime, const hd_use *wanted, const char *space,
-                               bool has_result)
+                               bool has_result, queued **on)
 {
     hd_status status = runtime_check(runtime);
     if (status)
@@ -41,9 +45,7 @@ static hd_status check_acquire(hd_runtime *runtime, const hd_use *wanted, const 
     }
     if (wanted->mode != HD_READ && !mode_writes(wanted->mode))
         return error_set(HD_INVALID, "an acquire is for read, write or readwrite");
-    if (space && strcmp(space, "host") != 0)
-        return error_set(HD_INVALID, "there is no memory space \"%s\"; there is \"host\"", space);
-    return HD_OK;
+    return devices_find_space(runtime, space, on);
 }
 
 static hd_status refuse_unless_ready(domain *home)
@@ -58,16 +60,16 @@ static hd_status refuse_unless_ready(domain *home)
     return HD_OK;
 }
 
-static hd_status prepare_acquire(domain *home, hd_use wanted, const callback_args *callback,
+static hd_status prepare_acquire(domain *home, hd_use wanted, const acquire_args *args,
                                  hd_status (*veto)(domain *), task **prepared)
 {
     hd_buffer *buffer = wanted.region.buffer;
+    bool callback = args->function != NULL;
     hd_task_desc desc = {
         .kernel = home->runtime->builtin[BUILTIN_ACQUIRE],
         .uses = &wanted,
         .use_count = 1,
-        .args = callback,
-        .args_size = callback ? sizeof *callback : 0,
+        HD_ARGS(args),
         .scope = buffer && load_acquire(&buffer->home) == home ? buffer_scope(buffer) : NULL};
     request extra = {.traits = TRAIT_ACQUIRE | (callback ? TRAIT_CALLBACK : TRAIT_BARE),
                      .veto = veto};
@@ -80,6 +82,37 @@ static hd_status prepare_acquire(domain *home, hd_use wanted, const callback_arg
     return HD_OK;
 }
 
+static hd_status open_on_device(task *acquire, const box *shape, hd_access *access)
+{
+    acquire_args *args = (acquire_args *)acquire->payload;
+    const use *one = task_uses(acquire);
+    stake only = {.buffer = one->buffer->real, .shape = *shape, .mode = one->mode};
+    reservation room = {.on = args->on, .stakes = &only, .count = 1, .held = true};
+    hd_status status = reservation_open(&room, true, false);
+    args->kept = only.replica;
+    if (!status)
+        stake_describe(&only, args->on, &access->operand, &access->place);
+    return status;
+}
+
+static hd_status open_on_host(const use *one, const box *shape, hd_access *access)
+{
+    unsigned char *data = buffer_data(one->buffer);
+    if (!data)
+        return HD_NO_MEMORY;
+    *access = (hd_access){.operand = operand_over(data, shape)};
+    return coherence_use_on_host(one->buffer, shape, one->mode);
+}
+
+void acquire_end(task *acquire)
+{
+    const acquire_args *args = (const acquire_args *)acquire->payload;
+    stake only = {.replica = args->kept};
+    if (only.replica)
+        reservation_close(
+            &(reservation){.on = args->on, .stakes = &only, .count = 1, .held = true});
+}
+
 /* Reports the failure of an acquire that is due, or else describes its bytes. */
 static hd_status open_access(task *acquire, hd_access *access)
 {
@@ -87,13 +120,17 @@ static hd_status open_access(task *acquire, hd_access *access)
     const outcome *result = &acquire->outcome;
     if (result->failure || result->elision)
         return failure_report(result->failure ? result->failure : result->elision);
-    unsigned char *data = buffer_data(one->buffer);
-    if (!data) {
-        task_fail(acquire, HD_NO_MEMORY, NULL, hd_last_error()->message);
-        return HD_NO_MEMORY;
-    }
     box shape = use_box(acquire, one);
-    *access = (hd_access){.operand = operand_over(data, &shape), .task = task_handle(acquire)};
+    const queued *on = ((const acquire_args *)acquire->payload)->on;
+    hd_status status =
+        on ? open_on_device(acquire, &shape, access) : open_on_host(one, &shape, access);
+    if (status) {
+        /* Any other leaves the bytes as sound as they were. */
+        if (one->mode == HD_WRITE)
+        task_fail(acquire, status, on ? on->device->name : NULL, hd_last_error()->message);
+        return status;
+    }
+    access->task = task_handle(acquire);
     checker_allow_outside(acquire);
     return HD_OK;
 }
@@ -116,8 +153,10 @@ static hd_status take_access(domain *home, task *acquire, hd_access *access)
     if (status && !granted)
         return status;
     atomic_fetch_and(&acquire->signals, ~(uint32_t)SIGNAL_ABANDONED);
-    status = open_access(acquire, access);
     home->acquires_held += granted;
+    spin_unlock(&home->lock); /* it may have to copy */
+    status = open_access(acquire, access);
+    spin_lock(&home->lock);
     if (status && claim_release(acquire))
         task_let_go(home->agent, acquire);
     return status;
@@ -126,7 +165,8 @@ static hd_status take_access(domain *home, task *acquire, hd_access *access)
 static hd_status acquire_now(hd_runtime *runtime, hd_use wanted, const char *space,
                              bool only_if_ready, hd_access *access)
 {
-    hd_status status = check_acquire(runtime, &wanted, space, access != NULL);
+    acquire_args args = {0};
+    hd_status status = check_acquire(runtime, &wanted, space, access != NULL, &args.on);
     if (status)
         return status;
     domain *home;
@@ -135,7 +175,7 @@ static hd_status acquire_now(hd_runtime *runtime, hd_use wanted, const char *spa
     task *acquire = NULL;
     spin_lock(&home->lock);
     domain_look_after(home);
-    status = prepare_acquire(home, wanted, NULL,
+    status = prepare_acquire(home, wanted, &args,
                              only_if_ready ? refuse_unless_ready : stall_veto_acquire, &acquire);
     if (acquire) {
         task_pin(acquire);
@@ -160,7 +200,8 @@ hd_status hd_try_acquire(hd_runtime *runtime, hd_use wanted, const char *space, 
 hd_status hd_acquire_async(hd_runtime *runtime, hd_use wanted, const char *space,
                            hd_acquire_callback callback, void *context)
 {
-    hd_status status = check_acquire(runtime, &wanted, space, callback != NULL);
+    acquire_args args = {.function = callback, .context = context};
+    hd_status status = check_acquire(runtime, &wanted, space, callback != NULL, &args.on);
     if (status)
         return status;
     domain *home;
@@ -169,7 +210,7 @@ hd_status hd_acquire_async(hd_runtime *runtime, hd_use wanted, const char *space
     task *acquire = NULL;
     spin_lock(&home->lock);
     domain_admit(home);
-    status = prepare_acquire(home, wanted, &(callback_args){callback, context}, NULL, &acquire);
+    status = prepare_acquire(home, wanted, &args, NULL, &acquire);
     if (!status)
         domain_launch(home, acquire);
     spin_unlock(&home->lock);
@@ -178,7 +219,7 @@ hd_status hd_acquire_async(hd_runtime *runtime, hd_use wanted, const char *space
 
 void acquire_call_back(task *acquire)
 {
-    const callback_args *callback = (const callback_args *)acquire->payload;
+    const acquire_args *callback = (const acquire_args *)acquire->payload;
     hd_access access;
     hd_status status = open_access(acquire, &access);
     if (!status) {

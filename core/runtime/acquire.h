@@ -7,6 +7,9 @@
 /* On a worker: tells the program the outcome of hd_acquire_async. */
 void acquire_call_back(task *acquire);
 
+/* For one that is over: frees what it kept on a device. */
+void acquire_end(task *acquire);
+
 /* Releases every access that is held. False if there was none. */
 bool acquires_release_all(hd_runtime *runtime);
 

@@ -1,5 +1,6 @@
 /* What a wait is for: handles, or a domain's tasks so far. wait.c does the waiting. */
 #include "acquire.h"
+#include "device/host_side.h"
 #include "error.h"
 #include "group.h"
 #include "nest.h"
@@ -9,7 +10,8 @@
 
 static hd_status check_may_block(const frame *caller, uint64_t timeout)
 {
-    if (!caller || !timeout || (!caller->is_reducer && (caller->task->traits & TRAIT_WAITS)))
+    if (!caller || !timeout ||
+        (!frame_only_computes(caller) && (caller->task->traits & TRAIT_WAITS)))
         return HD_OK;
     return error_set(HD_INVALID,
                      "kernel \"%s\" may not block, as it was not created with HD_KERNEL_WAITS",
@@ -106,7 +108,8 @@ hd_status hd_wait_all(hd_runtime *runtime, uint64_t timeout)
     hd_status status = runtime_check(runtime);
     if (status || (status = domain_for_waiting(runtime, timeout, &home)))
         return status;
-    return wait_for_all(home, deadline_after(timeout));
+    status = wait_for_all(home, deadline_after(timeout));
+    return host_side_regain(frame_of_caller(runtime), status);
 }
 
 /* Where a task that has been swept stood is no longer known, but for its parent's id. */
@@ -245,7 +248,7 @@ static hd_status wait_for_handles(hd_runtime *runtime, const hd_task *handles, s
         unpin_awaited(&all[i]);
     if (all != &only)
         free(all);
-    return status;
+    return host_side_regain(frame_of_caller(runtime), status);
 }
 
 hd_status hd_wait(hd_runtime *runtime, hd_task handle, uint64_t timeout)

@@ -1,5 +1,6 @@
 #include "buffer.h"
 
+#include "device/coherence.h"
 #include "error.h"
 #include "graph.h"
 #include "group.h"
@@ -53,6 +54,7 @@ unsigned char *buffer_allocate(hd_buffer *self)
 
 void buffer_free_memory(hd_buffer *self)
 {
+    coherence_retire_or_warn(self);
     free(self->allocation);
     self->allocation = NULL;
 }
@@ -81,6 +83,7 @@ void buffer_christen(hd_buffer *self, const char *name)
 
 void buffer_delete(hd_buffer *self)
 {
+    coherence_forget(self);
     buffer_free_memory(self);
     tracker_free(&self->tracker);
     free(self->untracked.items);
@@ -217,6 +220,7 @@ static void evict_dropped(domain *home, const hd_buffer *added)
         if (load_relaxed(&other->home) != home || load_relaxed(&other->open_to) ||
             program_may_use(home, other))
             break;
+        coherence_retire_or_warn(other);
         g_tree_remove(runtime->wrapped, other);
         other->kind = BUFFER_OWNED;
     }
@@ -238,6 +242,8 @@ static hd_status check_desc(const hd_buffer_desc *desc)
         return error_set(HD_INVALID, "unknown buffer flags 0x%" PRIx64, desc->flags);
     if (desc->memory && desc->flags)
         return error_set(HD_INVALID, "HD_BUFFER_ZEROED is for allocated memory, not wrapped");
+    if (desc->space && !desc->memory)
+        return error_set(HD_INVALID, "`space` says where `memory` is, and that is NULL");
     if ((uintptr_t)desc->memory > UINTPTR_MAX - desc->size)
         return error_set(HD_INVALID, "%zu bytes at %p do not fit the address space", desc->size,
                          desc->memory);
@@ -249,24 +255,28 @@ hd_status hd_buffer_create_sized(hd_runtime *runtime, size_t desc_size, const hd
 {
     hd_buffer_desc ours;
     domain *home;
+    queued *on;
     hd_status status = runtime_check(runtime);
     if (status ||
         (status = descriptor_copy(&ours, sizeof ours, desc, desc_size, "hd_buffer_desc")) ||
-        (status = check_desc(&ours)) || (status = domain_of_caller(runtime, &home)))
+        (status = check_desc(&ours)) || (status = devices_find_space(runtime, ours.space, &on)) ||
+        (status = domain_of_caller(runtime, &home)))
         return status;
     if (!buffer)
         return error_set(HD_INVALID, "the place for the buffer is NULL");
     hd_buffer *self =
-        buffer_new(runtime, ours.memory ? BUFFER_WRAPPED : BUFFER_OWNED, ours.size, home);
+        buffer_new(runtime, ours.memory && !on ? BUFFER_WRAPPED : BUFFER_OWNED, ours.size, home);
     if (!self)
         return error_no_memory("a buffer");
-    atomic_init(&self->data, ours.memory);
+    atomic_init(&self->data, on ? NULL : ours.memory);
     self->zeroed = ours.flags & HD_BUFFER_ZEROED;
-    self->tracker.whole.written |= self->zeroed;
+    self->tracker.whole.written |= self->zeroed || on;
     buffer_christen(self, ours.name);
 
-    bool dropped_in_the_way;
-    status = register_buffer(self, &dropped_in_the_way);
+    bool dropped_in_the_way = false;
+    status = on ? coherence_wrap(self, on, ours.memory) : HD_OK;
+    if (!status)
+        status = register_buffer(self, &dropped_in_the_way);
     if (dropped_in_the_way) {
         spin_lock(&home->lock);
         evict_dropped(home, self);
@@ -355,13 +365,16 @@ hd_status hd_buffer_unwrap(hd_buffer *buffer)
     }
     spin_lock(&home->lock);
     status = wait_for_earlier(home, (task_filter){.buffer = buffer}, HD_FOREVER);
-    if (!status) {
-        failure *cause = NULL;
-        tracker_visit_all(&buffer->tracker, find_cause, &cause);
-        status = failure_report(cause);
-        failure_drop(cause);
-        buffer_destroy(buffer);
-    }
+    spin_unlock(&home->lock);
+    if (status)
+        return status;
+    hd_status written = coherence_retire(buffer);
+    failure *cause = NULL;
+    spin_lock(&home->lock);
+    tracker_visit_all(&buffer->tracker, find_cause, &cause);
+    status = cause ? failure_report(cause) : written;
+    failure_drop(cause);
+    buffer_destroy(buffer);
     spin_unlock(&home->lock);
     return status;
 }

@@ -18,9 +18,10 @@ struct hd_buffer {
     /* Read by workers, and hardly ever written. */
     _Atomic(unsigned char *) data;
     size_t size;
-    hd_buffer *real;  /* itself, unless it is a view */
-    hd_buffer *outer; /* what the parent task calls the buffer behind a view */
-    void *allocation; /* what to free, if anything */
+    hd_buffer *real;                       /* itself, unless it is a view */
+    hd_buffer *outer;                      /* what the parent task calls the buffer behind a view */
+    _Atomic(struct residence *) residence; /* once a device has used it; see device/replica.h */
+    void *allocation;                      /* what to free, if anything */
     char *name;
     uint64_t number;
     uint64_t stands_for; /* of a recording's view: the number of the program's stand-in */

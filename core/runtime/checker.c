@@ -180,6 +180,12 @@ static void fail_for_memory(frame *running)
               "out of memory for the access checker's copy of a buffer");
 }
 
+/* Copies from a device write the host's bytes at any time. */
+static bool is_on_a_device(const hd_buffer *real)
+{
+    return load_acquire(&real->residence) != NULL;
+}
+
 void checker_enter(frame *running)
 {
     checker *self = running->task->kernel->runtime->checker;
@@ -190,7 +196,7 @@ void checker_enter(frame *running)
         const use *one = &task_uses(checked)[i];
         /* A buffer whose region was released may be gone. */
         if (load_relaxed(&one->released) || is_copied(self, one->buffer->real) ||
-            !load_acquire(&one->buffer->real->data))
+            !load_acquire(&one->buffer->real->data) || is_on_a_device(one->buffer->real))
             continue;
         before copy = {one->buffer->real, malloc(one->buffer->size)};
         if (copy.bytes && go_over(self, checked, &copy, &(pass){.on_row = save_row})) {
@@ -223,7 +229,7 @@ void checker_exit(frame *running)
     for (guint i = 0; i < self->copies->len; i++) {
         const before *copy = &g_array_index(self->copies, before, i);
         pass work = {.first_change = SIZE_MAX, .on_row = restore_row};
-        if (!go_over(self, checked, copy, &work))
+        if (!is_on_a_device(copy->buffer) && !go_over(self, checked, copy, &work))
             fail_for_memory(running);
         if (work.first_change != SIZE_MAX) {
             g_autofree char *which = buffer_describe(copy->buffer, NULL);

@@ -52,6 +52,12 @@ bool fail_in_kernel(frame *running, hd_status status, unsigned errors_before)
                           bare_cancel ? NULL : error_since(errors_before, status));
 }
 
+static hd_status call_on_this_thread(void *unused, const hd_launch *launch)
+{
+    (void)unused;
+    return launch->cpu(launch->call);
+}
+
 void desk_open(desk *self, worker *held, bool is_guest, unsigned depth)
 {
     self->seat = (seat){.worker = held,
@@ -62,7 +68,8 @@ void desk_open(desk *self, worker *held, bool is_guest, unsigned depth)
                         .is_guest = is_guest};
     self->frame = frame_for(&self->seat, NULL, self->operands, 0);
     self->launch = launch_of(&self->frame);
-    self->launch_function = held->device->plugin->table.device.launch;
+    self->launch_function =
+        held->driver ? call_on_this_thread : held->device->plugin->table.device.launch;
     self->device_state = held->device->plugin->state;
     current_seat = &self->seat;
 }

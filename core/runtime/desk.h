@@ -90,7 +90,7 @@ static inline bool is_plain_task(uint16_t traits, size_t use_count)
 
 static inline bool runs_plainly(const hd_runtime *runtime)
 {
-    return !load_relaxed(&runtime->cancelling) && !runtime->checker;
+    return !load_relaxed(&runtime->cancelling) && !runtime->runs_with_care;
 }
 
 /* Calls a kernel in the standing frame, which has been aimed. False if there is more to do than to

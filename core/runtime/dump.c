@@ -23,6 +23,7 @@ typedef enum condition {
     SUSPENDED,
     BLOCKED,
     HELD,
+    QUEUED,
     RUNNING
 } condition;
 
@@ -36,6 +37,7 @@ static const char *const condition_words[] = {
     [SUSPENDED] = "is suspended",
     [BLOCKED] = "is blocked in a wait",
     [HELD] = "has not been released",
+    [QUEUED] = "is on a device's queue",
     [RUNNING] = "is running",
 };
 
@@ -100,6 +102,8 @@ static condition condition_when_due(const task *one)
         return OPEN_EVENT;
     if (acquire_is_held(one))
         return HELD;
+    if (signals & SIGNAL_LAUNCHED)
+        return QUEUED;
     if ((signals & SIGNAL_LINGERS) && !(signals & SIGNAL_RESUMES))
         return AWAITS_CHILDREN;
     return READY;
@@ -160,7 +164,7 @@ static void note_worker(snapshot *self, const worker *one)
     uint64_t id = load_relaxed(&one->running_id);
     const hd_kernel *kernel = load_acquire(&one->running_kernel);
     if (!id || !kernel) {
-        self->free_workers++;
+        self->free_workers += !load_relaxed(&one->full);
         return;
     }
     entry *running = find(self, id);

@@ -49,6 +49,15 @@ hd_status error_set(hd_status code, const char *format, ...)
     return code;
 }
 
+hd_status hd_set_error(hd_status code, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    error_set_va(code, format, arguments);
+    va_end(arguments);
+    return code;
+}
+
 hd_status hd_fail(const char *format, ...)
 {
     va_list arguments;
@@ -89,6 +98,12 @@ void *error_take(void)
 void error_restore(void *taken)
 {
     g_private_replace(&latest, taken);
+}
+
+void error_discard(void *taken)
+{
+    if (taken)
+        held_error_free(taken);
 }
 
 const unsigned *error_counter(void)

@@ -16,6 +16,7 @@ __attribute__((cold)) hd_status error_no_memory(const char *what);
 /* Sets the error aside, and puts it back, around calls that may replace it. */
 void *error_take(void);
 void error_restore(void *taken);
+void error_discard(void *taken);
 
 /* Rises with each error of this thread, which tells a new message from an old one. */
 const unsigned *error_counter(void);

@@ -1,6 +1,8 @@
 #include "execute.h"
 
 #include "acquire.h"
+#include "device/driver.h"
+#include "device/host_side.h"
 #include "error.h"
 #include "event.h"
 #include "flow.h"
@@ -15,11 +17,6 @@ static hd_operand operand_of_copy(const group *reduction, private_copy *copy)
                         shape->width, shape->planes, shape->width * shape->rows};
 }
 
-static private_copy *copy_behind(const hd_operand *operand)
-{
-    return (private_copy *)((char *)operand->data - offsetof(private_copy, data));
-}
-
 static bool call_reducer(seat *self, task *due, const hd_kernel *kernel, const hd_operand *operands,
                          size_t count)
 {
@@ -29,9 +26,14 @@ static bool call_reducer(seat *self, task *due, const hd_kernel *kernel, const h
     return frame_call(&running, kernel->name, kernel->cpu);
 }
 
-/* Swaps a private copy in for the operand, unless that fails. */
-static bool lend_copy(seat *self, task *due, group *reduction, uint32_t block, hd_operand *operand)
+static group *group_of_use(const task *member, size_t index)
 {
+    return task_detail(member, &task_uses(member)[index])->group;
+}
+
+bool reduction_lend(seat *self, task *due, size_t index, uint32_t block, hd_operand *operand)
+{
+    group *reduction = group_of_use(due, index);
     bool fresh;
     private_copy *copy = group_borrow_copy(reduction, block, &fresh);
     if (!copy)
@@ -44,22 +46,27 @@ static bool lend_copy(seat *self, task *due, group *reduction, uint32_t block, h
     return false;
 }
 
+void reduction_return(const task *due, size_t index, void *data)
+{
+    group_return_copy(group_of_use(due, index),
+                      (private_copy *)((char *)data - offsetof(private_copy, data)));
+}
+
 static void call_with_copies(frame *running, hd_cpu_function function, hd_operand *operands)
 {
     seat *self = running->seat;
     task *due = running->task;
     const use *uses = task_uses(due);
     size_t lent = 0;
-    while (
-        lent < running->call.operand_count &&
-        (uses[lent].mode != HD_REDUCE || lend_copy(self, due, task_detail(due, &uses[lent])->group,
-                                                   running->call.block, &operands[lent])))
+    while (lent < running->call.operand_count &&
+           (uses[lent].mode != HD_REDUCE ||
+            reduction_lend(self, due, lent, running->call.block, &operands[lent])))
         lent++;
     if (lent == running->call.operand_count)
         frame_call(running, due->kernel->name, function);
     for (size_t i = 0; i < lent; i++) {
         if (uses[i].mode == HD_REDUCE)
-            group_return_copy(task_detail(due, &uses[i])->group, copy_behind(&operands[i]));
+            reduction_return(due, i, operands[i].data);
     }
 }
 
@@ -163,6 +170,7 @@ static void resume(seat *self, task *due)
         running.nest->agent = &self->worker->agent;
         spin_unlock(&running.nest->lock);
     }
+    (void)host_side_regain(&running, HD_OK); /* a failure is the task's */
     call_in_arena(&running, pause_resume);
     failure_drop(over->cause);
     free(over);
@@ -243,6 +251,21 @@ static void share_blocks(seat *self, task *due, uint32_t blocks)
         continue;
 }
 
+/* False if a queued device has taken the task. */
+static bool prepare_on_host(seat *self, task *due)
+{
+    if (self->worker->driver && !(due->traits & TRAITS_OF_THE_HOST)) {
+        driver_take(self, due);
+        return false;
+    }
+    /* An acquire may have to wait for room, which only this driver's own jobs would free. */
+    if (self->worker->driver && (due->traits & TRAIT_CALLBACK))
+        driver_drain(self);
+    if (!task_is_doomed(due) || (due->traits & TRAIT_CLOSES))
+        host_side_gather(self, due);
+    return true;
+}
+
 static __attribute__((noinline)) void run_with_care(seat *self, task *due)
 {
     uint32_t signals = task_signals(due);
@@ -252,6 +275,8 @@ static __attribute__((noinline)) void run_with_care(seat *self, task *due)
     }
     if ((due->traits & TRAIT_GROUPED) && !(signals & SIGNAL_HAS_GROUPS) && !groups_take(due))
         return; /* it will be announced again */
+    if (self->worker->agent.runtime->queued_count && !prepare_on_host(self, due))
+        return;
     uint32_t blocks = due->traits & TRAIT_BLOCKS ? due->blocks : 1;
     store_relaxed(&due->holds, blocks);
     if (due->traits & TRAIT_CALLBACK) {

@@ -7,6 +7,11 @@
 /* Runs a task that the scheduler handed out, and finishes it unless something else holds it. */
 void task_run(seat *self, task *due);
 
+/* Lends a private copy, initialised, for a reduce use. False, having failed the task, if it cannot.
+ */
+bool reduction_lend(seat *self, task *due, size_t index, uint32_t block, hd_operand *operand);
+void reduction_return(const task *due, size_t index, void *data);
+
 /* Runs one block that another worker of the device offers. False if there is none that this thread
  * may run. */
 bool offers_help(seat *self);

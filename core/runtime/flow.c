@@ -1,6 +1,9 @@
 #include "flow.h"
 
+#include "acquire.h"
 #include "checker.h"
+#include "device/chain.h"
+#include "device/coherence.h"
 #include "early.h"
 #include "error.h"
 #include "graph.h"
@@ -24,8 +27,13 @@ ALWAYS_INLINE bool advance(task *self)
         task *earlier = untag(one);
         uintptr_t state = load_acquire(&earlier->parked);
         while (!(state & (TASK_DONE | TASK_RELEASING))) {
-            if (task_try_park(self, earlier, &state))
+            if (unlikely(state & TASK_QUEUED)) {
+                if (chain_or_park(self, earlier))
+                    return false;
+                state = load_acquire(&earlier->parked);
+            } else if (task_try_park(self, earlier, &state)) {
                 return false;
+            }
         }
         if (unlikely(state & TASK_RELEASING)) {
             if (!early_pass_or_park(self, one))
@@ -73,9 +81,9 @@ static void wake_for(agent *self, uint32_t whom, uint64_t devices, uint32_t only
 static void tell_scheduler(agent *self, task *ready)
 {
     hd_runtime *runtime = self->runtime;
-    bool restricted = ready->traits & TRAIT_RESTRICTED;
     uint64_t devices = ready->sched.devices;
     uint32_t only_worker = ready->sched.worker;
+    bool restricted = devices != runtime->all_devices || only_worker != HD_NO_WORKER;
     uint32_t whom = runtime->scheduler.ready(runtime->scheduler_state, &ready->sched, self->index);
     if (likely(whom == HD_WAKE_ANY && !restricted && self->index != HD_NO_WORKER)) {
         self->surplus++;
@@ -102,6 +110,15 @@ void task_announce(agent *self, task *ready)
     announce(self, ready);
 }
 
+void task_reroute(agent *self, task *ready, uint64_t devices)
+{
+    store_relaxed(&self->runtime->runs_successors, false);
+    task_raise(ready, SIGNAL_REROUTED);
+    ready->sched.devices = devices;
+    count_up(&self->announced);
+    tell_scheduler(self, ready);
+}
+
 void agent_share_surplus(agent *self, const task *next)
 {
     if (self->kept) {
@@ -118,12 +135,12 @@ void agent_share_surplus(agent *self, const task *next)
 static bool gate_is_open(task *self)
 {
     const use *gate = &task_uses(self)[self->use_count - 1];
+    box shape = use_box(self, gate);
     const unsigned char *data = buffer_data(gate->buffer);
-    if (!data) {
-        task_fail(self, HD_NO_MEMORY, NULL, hd_last_error()->message);
+    if (!data || coherence_use_on_host(gate->buffer, &shape, HD_READ)) {
+        task_fail(self, hd_last_error()->code, NULL, hd_last_error()->message);
         return true;
     }
-    box shape = use_box(self, gate);
     for (size_t i = 0; i < box_bytes(&shape); i++) {
         if (data[shape.offset + i])
             return true;
@@ -195,6 +212,8 @@ static void grant(agent *self, task *acquire, task **over)
 /* Tasks that end without a worker are added to `over`. */
 static void dispose_with_care(agent *self, task *due, task **over)
 {
+    if (task_signals(due) & SIGNAL_CHAINED)
+        return; /* its driver has it */
     bool to_run = is_to_run(due);
     if (due->traits & TRAIT_CALLBACK)
         announce(self, due);
@@ -220,6 +239,8 @@ static void release_belongings(agent *self, task *ending)
     bool lasts = ending->traits & TRAIT_NODE; /* for the next replay */
     if (ending->traits & TRAIT_CLOSES)
         (lasts ? group_reset : group_free)(task_closed_group(ending));
+    if (ending->traits & TRAIT_ACQUIRE)
+        acquire_end(ending);
     if (ending->traits & TRAIT_DROPS)
         buffer_free_memory(task_uses(ending)->buffer);
     if (ending->traits & TRAIT_RELEASES_SCOPE)
@@ -382,6 +403,20 @@ void task_let_go(agent *self, task *held)
     task *over = NULL;
     task_let_go_onto(self, held, &over);
     finish_all(self, over);
+}
+
+void task_dispose(agent *self, task *due)
+{
+    task *over = NULL;
+    dispose(self, due, &over);
+    finish_all(self, over);
+}
+
+void task_judge_late(task *self)
+{
+    if (!(self->traits & TRAIT_NODE))
+        advance(self);
+    is_to_run(self);
 }
 
 void task_link(agent *self, task *added)

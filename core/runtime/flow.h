@@ -10,6 +10,13 @@ void task_link(agent *self, task *added);
 /* The task can run, with nothing left to decide. */
 void task_announce(agent *self, task *ready);
 
+/* A device gives up a ready task: announces it anew, for these devices. */
+void task_reroute(agent *self, task *ready, uint64_t devices);
+/* Decides what becomes of a task that is due. */
+void task_dispose(agent *self, task *due);
+/* For a chained task that has ended, as have its predecessors: whether it counts as skipped. */
+void task_judge_late(task *self);
+
 /* Sets a replay going whose first `begun` nodes a sprint has run. The last of those is still to be
  * finished. */
 struct instance;

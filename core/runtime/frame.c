@@ -6,6 +6,14 @@
 #include "flow.h"
 #include "nest.h"
 
+hd_status frame_refuse_on_device(const frame *self, const char *attempt)
+{
+    return error_set(
+        HD_INVALID,
+        "kernel \"%s\" is running on %s, where it cannot %s; create it with HD_KERNEL_ON_HOST",
+        self->task->kernel->name, self->seat->worker->device->name, attempt);
+}
+
 hd_status frame_of_call(const hd_call *call, const char *function, frame **found)
 {
     const seat *held = current_seat;
@@ -15,6 +23,8 @@ hd_status frame_of_call(const hd_call *call, const char *function, frame **found
         return error_set(HD_INVALID,
                          "%s is for a task's kernel to call, on its own thread, with its own call",
                          function);
+    if (held->frame->on_device)
+        return frame_refuse_on_device(held->frame, "suspend, defer or release early");
     *found = frame_settle(held->frame);
     return runtime_check(held->worker->agent.runtime);
 }

@@ -14,8 +14,17 @@ typedef struct frame {
     bool counted;             /* the task's `holds` is in use, and includes this run */
     bool failed;
     bool continues;  /* a profile has had the first piece of this run */
-    bool is_reducer; /* init or combine, which may do nothing but compute */
+    bool is_reducer; /* init or combine */
+    bool on_device;  /* on a queued one, whose worker this thread does not hold */
 } frame;
+
+static inline bool frame_only_computes(const frame *self)
+{
+    return self->is_reducer || self->on_device;
+}
+
+/* For a kernel on a queued device that tries more. */
+COLD hd_status frame_refuse_on_device(const frame *self, const char *attempt);
 
 /* The calling thread's hold on a worker of this runtime, or NULL. */
 static inline seat *seat_of_caller(const hd_runtime *runtime)

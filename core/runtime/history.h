@@ -11,10 +11,13 @@ typedef struct history {
     task_ref writer;
     ref_list readers; /* since the writer */
     failure *spoiled; /* by a writer that has been swept */
-    group *group;     /* open on these bytes; the rest is as it was when the group began */
+    union {
+        group *group; /* open on these bytes; the rest is as it was when the group began */
+        struct replica *replica; /* for a tracker that maps a device's memory */
+    };
     bool written;
-    uint8_t colour; /* for a tracker that serves as a canvas */
-    uint8_t marks;  /* scratch for one submission */
+    uint8_t marks;   /* scratch for one submission */
+    uint32_t colour; /* for a tracker that serves as a canvas */
 } history;
 
 /* Makes room for one more, first by forgetting swept tasks, so that endless readers level off. */

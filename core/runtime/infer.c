@@ -1,6 +1,7 @@
 /* The general way from a descriptor to a task with edges. */
 #include "submit.h"
 
+#include "device/choice.h"
 #include "dump.h"
 #include "error.h"
 #include "group.h"
@@ -316,6 +317,8 @@ static void record_in_histories(domain *self, task_ref added)
     for (uint32_t i = 0; i < self->touches.count; i++) {
         history *past = self->touches.items[i].history;
         uint32_t mode = self->touches.items[i].mode;
+        if (self->kind == DOMAIN_NEST && self->runtime->queued_count)
+            past->colour = 1; /* for host_side_regain */
         if (mode == HD_READ) {
             history_add_reader(past, added);
         } else if (mode_writes(mode)) {
@@ -372,6 +375,13 @@ static hd_status find_dependencies(domain *self, draft *task_draft)
     return extra->veto ? extra->veto(self) : HD_OK;
 }
 
+static bool needs_choosing(const hd_task_desc *desc)
+{
+    const hd_kernel *kernel = desc->kernel;
+    return kernel->runtime->queued_count || kernel->particular ||
+           (kernel->flags & HD_KERNEL_TOGETHER);
+}
+
 hd_status domain_prepare(domain *self, const hd_task_desc *desc, const request *extra,
                          task **prepared)
 {
@@ -383,12 +393,12 @@ hd_status domain_prepare(domain *self, const hd_task_desc *desc, const request *
     uint64_t devices = runtime->all_devices;
     uint32_t only_worker = HD_NO_WORKER;
     hd_status status;
-    if (desc->where) {
-        if ((status = devices_restrict(runtime, desc->where, &devices, &only_worker)))
-            return status;
-        if (devices != runtime->all_devices || only_worker != HD_NO_WORKER)
-            task_draft.traits |= TRAIT_RESTRICTED;
-    }
+    if ((desc->where &&
+         (status = devices_restrict(runtime, desc->where, &devices, &only_worker))) ||
+        (needs_choosing(desc) && (status = task_choose_devices(desc, task_draft.traits, &devices))))
+        return status;
+    if (devices != runtime->all_devices || only_worker != HD_NO_WORKER)
+        task_draft.traits |= TRAIT_RESTRICTED;
     if ((desc->scope && (status = scope_admit(desc->scope, self, extra->traits & TRAIT_CLOSES))) ||
         (status = find_dependencies(self, &task_draft)))
         return status;

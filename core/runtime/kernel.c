@@ -1,10 +1,12 @@
 /* Kernels and reducers, which last as long as their runtime. */
+#include "device/choice.h"
 #include "error.h"
 #include "runtime.h"
 
 static void kernel_free(void *pointer)
 {
     hd_kernel *self = pointer;
+    repertoire_free(self->repertoire);
     g_free(self->name);
     g_free(self);
 }
@@ -12,7 +14,8 @@ static void kernel_free(void *pointer)
 static hd_kernel *add_kernel(hd_runtime *runtime, const char *name, hd_cpu_function cpu)
 {
     hd_kernel *added = g_new(hd_kernel, 1);
-    *added = (hd_kernel){runtime, cpu, g_strdup(name), runtime->kernels->len, 0};
+    *added = (hd_kernel){
+        .runtime = runtime, .cpu = cpu, .name = g_strdup(name), .index = runtime->kernels->len};
     g_ptr_array_add(runtime->kernels, added);
     return added;
 }
@@ -43,6 +46,12 @@ hd_kernel *runtime_replay_kernel(hd_runtime *self, const char *graph_name)
     return found;
 }
 
+void kernels_free_states(hd_runtime *self)
+{
+    for (guint i = 0; i < self->kernels->len; i++)
+        repertoire_free_states(g_ptr_array_index(self->kernels, i));
+}
+
 void kernels_free(hd_runtime *self)
 {
     g_hash_table_destroy(self->replay_kernels);
@@ -60,6 +69,16 @@ const char *runtime_kernel_name(hd_runtime *self, uint32_t index)
     return found ? found->name : NULL;
 }
 
+static bool is_an_operator(const hd_runtime *runtime, const char *name)
+{
+    for (size_t i = 0; i < runtime->device_count; i++) {
+        const char *const *operators = runtime->devices[i].desc->operators;
+        if (operators && g_strv_contains(operators, name))
+            return true;
+    }
+    return false;
+}
+
 hd_status hd_kernel_create_sized(hd_runtime *runtime, size_t desc_size, const hd_kernel_desc *desc,
                                  hd_kernel **kernel)
 {
@@ -69,16 +88,23 @@ hd_status hd_kernel_create_sized(hd_runtime *runtime, size_t desc_size, const hd
         return status;
     if (!ours.name || !*ours.name)
         return error_set(HD_INVALID, "a kernel needs a name");
-    if (!ours.cpu)
+    if (!ours.cpu && !ours.code_count && !ours.part_count && !is_an_operator(runtime, ours.name))
         return error_set(HD_INVALID, "kernel \"%s\" has no implementation", ours.name);
     if (!kernel)
         return error_set(HD_INVALID, "the place for kernel \"%s\" is NULL", ours.name);
-    if (ours.flags & ~(uint64_t)HD_KERNEL_WAITS)
+    if (ours.flags &
+        ~(uint64_t)(HD_KERNEL_WAITS | HD_KERNEL_ON_HOST | HD_KERNEL_DELEGATES | HD_KERNEL_TOGETHER))
         return error_set(HD_INVALID, "kernel \"%s\" has flags that are unknown", ours.name);
     pthread_mutex_lock(&runtime->registry_lock);
-    *kernel = add_kernel(runtime, ours.name, ours.cpu);
-    (*kernel)->traits = ours.flags & HD_KERNEL_WAITS ? TRAIT_WAITS : 0;
+    hd_kernel *added = add_kernel(runtime, ours.name, ours.cpu);
     pthread_mutex_unlock(&runtime->registry_lock);
+    added->traits = ours.flags & HD_KERNEL_WAITS ? TRAIT_WAITS : 0;
+    added->flags = ours.flags;
+    if (ours.flags & (HD_KERNEL_WAITS | HD_KERNEL_DELEGATES))
+        added->flags |= HD_KERNEL_ON_HOST;
+    if (repertoire_create(added, &ours))
+        return error_prefix("kernel \"%s\" was refused", ours.name);
+    *kernel = added;
     return HD_OK;
 }
 
@@ -90,6 +116,9 @@ hd_status hd_reducer_create(hd_runtime *runtime, hd_kernel *init, hd_kernel *com
         return status;
     if (!init || !combine || init->runtime != runtime || combine->runtime != runtime)
         return error_set(HD_INVALID, "a reducer needs an init and a combine kernel of its runtime");
+    if (!init->cpu || !combine->cpu)
+        return error_set(HD_INVALID,
+                         "a reducer's kernels run on the host, so they need `cpu` functions");
     if (!reducer)
         return error_set(HD_INVALID, "the place for the reducer is NULL");
     *reducer = g_new(hd_reducer, 1);

@@ -78,6 +78,8 @@ hd_status domain_of_caller(hd_runtime *runtime, domain **found)
     frame *caller = frame_of_caller(runtime);
     if (!caller || caller->is_reducer)
         return error_set(HD_INVALID, "a reducer's kernels may not make tasks or buffers, or wait");
+    if (caller->on_device)
+        return frame_refuse_on_device(caller, "make tasks or buffers, or wait");
     hd_status status = caller->nest ? HD_OK : open_nest(caller);
     if (!status)
         *found = caller->nest;

@@ -28,7 +28,7 @@ void park_add_worker(park *self, worker *added)
 {
     condition_init(&added->signal);
     atomic_init(&added->state, WORKER_ASLEEP);
-    added->alarm = HD_FOREVER;
+    added->alarm = added->poll_at = HD_FOREVER;
     self->asleep++;
     self->sleepers++;
 }
@@ -85,8 +85,11 @@ static uint64_t work_submitted(const hd_runtime *runtime)
     return load_relaxed(&runtime->domain.submitted) - bare;
 }
 
+/* A driver may be long busy with its device before it looks for a task. */
 static void count_as_searching(worker *self)
 {
+    if (self->driver)
+        return;
     self->searching = true;
     atomic_fetch_add(&park_of(self)->searching, 1);
 }
@@ -94,6 +97,7 @@ static void count_as_searching(worker *self)
 static void rouse(worker *self)
 {
     hd_runtime *runtime = self->agent.runtime;
+    self->poll_at = HD_FOREVER;
     if (load_relaxed(&self->state) == WORKER_DROWSY) {
         set_state(self, WORKER_AWAKE); /* its holder will notice */
         return;
@@ -107,15 +111,22 @@ static void rouse(worker *self)
     pthread_cond_signal(&self->signal);
 }
 
-/* The one pinned where the submitter runs comes last. */
+/* The one pinned where the submitter runs comes late. A full driver comes last, as it can only take
+ * tasks in, and never at the call of another. */
 static worker *pick_sleeper(const agent *waker, uint64_t devices)
 {
     hd_runtime *runtime = waker->runtime;
     worker *fallback = NULL;
+    bool waker_is_full =
+        waker->index != HD_NO_WORKER && load_relaxed(&runtime->workers[waker->index].full);
     for (size_t i = 0; i < runtime->worker_count; i++) {
         worker *one = &runtime->workers[i];
         if (!is_sleeper(one) || !((devices >> one->info.device) & 1U) || i == waker->index)
             continue;
+        if (load_relaxed(&one->full)) {
+            fallback = fallback || waker_is_full ? fallback : one;
+            continue;
+        }
         if (one->info.os_cpu < 0 || one->info.os_cpu != runtime->park.submitter_cpu)
             return one;
         fallback = one;
@@ -131,8 +142,11 @@ void park_wake_some(const agent *waker, uint64_t devices, uint32_t count)
     pthread_mutex_lock(&self->lock);
     if (waker->index == HD_NO_WORKER)
         self->submitter_cpu = current_cpu();
-    for (worker *one; count && (one = pick_sleeper(waker, devices)); count--)
+    for (worker *one; count && (one = pick_sleeper(waker, devices)); count--) {
+        if (one->driver)
+            atomic_fetch_or(&one->called_for, devices);
         rouse(one);
+    }
     pthread_mutex_unlock(&self->lock);
 }
 
@@ -180,13 +194,14 @@ bool park_begin_sleep(worker *self)
     return last;
 }
 
-bool park_end_sleep(worker *self, bool found_work)
+bool park_end_sleep(worker *self, bool found_work, uint64_t poll_at)
 {
     park *shared = park_of(self);
     pthread_mutex_lock(&shared->lock);
     bool asleep = !found_work && load_relaxed(&self->state) == WORKER_DROWSY;
     if (asleep) {
         set_state(self, WORKER_ASLEEP);
+        self->poll_at = poll_at;
         let_go(self);
         pthread_cond_broadcast(&shared->news);
     } else {
@@ -284,6 +299,10 @@ bool park_is_still(const waiter *asker)
             return false;
     }
     for (size_t i = 0; i < runtime->worker_count; i++) {
+        if (runtime->workers[i].poll_at != HD_FOREVER)
+            return false;
+    }
+    for (size_t i = 0; i < runtime->worker_count; i++) {
         /* An alarm can lead only to a task that the scheduler is holding back. */
         if (runtime->workers[i].alarm != HD_FOREVER)
             return runtime_ready_count(runtime) == 0;
@@ -341,6 +360,8 @@ static void *run_thread(void *argument)
             self->idle_threads++;
         } else if (state == WORKER_STANDBY && !self->napping) {
             nap_while_submitter_is_busy(self);
+        } else if (self->poll_at != HD_FOREVER && clock_ns() >= self->poll_at) {
+            rouse(self);
         } else if (self->alarm != HD_FOREVER && clock_ns() >= self->alarm) {
             self->alarm = HD_FOREVER;
             if (is_sleeper(self))
@@ -349,7 +370,7 @@ static void *run_thread(void *argument)
             /* The waiter that has borrowed it may itself be stuck in a kernel, and unable to
              * report. */
             condition_wait_until(&self->signal, &shared->lock,
-                                 MIN(self->alarm, stall_next_look(runtime)));
+                                 MIN(MIN(self->alarm, self->poll_at), stall_next_look(runtime)));
         }
     }
     pthread_mutex_unlock(&shared->lock);

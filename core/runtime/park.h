@@ -47,7 +47,7 @@ void park_tell_waiters(park *self);
 /* For a worker's holder. The first says whether all the others sleep. The second says whether it is
  * now asleep, and no longer the caller's, as it is after the third, which answers `wanted`. */
 bool park_begin_sleep(worker *self);
-bool park_end_sleep(worker *self, bool found_work);
+bool park_end_sleep(worker *self, bool found_work, uint64_t poll_at);
 void park_yield(worker *self);
 
 /* The rest need the lock. */

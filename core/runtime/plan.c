@@ -110,8 +110,11 @@ static size_t visit_needed_edges(hd_graph *self, task *const *recorded, bool lis
         stamp_implied(recorded[i], ++tasks->stamp);
         for (uint32_t e = 0; e < recorded[i]->edge_count; e++) {
             edge one = task_edges(recorded[i])[e];
-            if (untag(one)->ledger.stamp == tasks->stamp)
+            if (untag(one)->ledger.stamp == tasks->stamp) {
+                const planned *later = &self->tasks.items[i];
+                ((edge *)(self->payloads + later->payload_at + later->edges_at))[e] |= EDGE_IMPLIED;
                 continue;
+            }
             planned *earlier = &self->tasks.items[index_of(one)];
             if (listing) {
                 self->successors.items[earlier->first_successor + earlier->successor_count] = i;

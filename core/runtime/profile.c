@@ -1,5 +1,6 @@
 #include "profile.h"
 
+#include "device/queued.h"
 #include "error.h"
 #include "runtime.h"
 
@@ -21,7 +22,6 @@ typedef struct listener {
 struct profile {
     hd_profile_host host;
     hd_runtime *runtime;
-    stopwatch clock;
 
     GArray *listeners;
     GHashTable *buffer_names; /* by number, under the lock */
@@ -45,17 +45,30 @@ static void note_failure(profile *self, listener *one, hd_status status, unsigne
                                     error_since(errors_before, status));
 }
 
-static void deliver(profile *self, event_batch *batch)
+static void deliver_lane(profile *self, const hd_profile_event *events, size_t count)
 {
     for (guint i = 0; i < self->listeners->len; i++) {
         listener *one = &g_array_index(self->listeners, listener, i);
         if (one->failed)
             continue;
         unsigned errors = *error_counter();
-        hd_status status =
-            one->plugin->table.profiler.consume(one->plugin->state, batch->events, batch->count);
+        hd_status status = one->plugin->table.profiler.consume(one->plugin->state, events, count);
         if (status)
             note_failure(self, one, status, errors);
+    }
+}
+
+/* A queued device's lanes share a batch. */
+static void deliver(profile *self, const event_batch *batch)
+{
+    const hd_profile_event *events = batch->events;
+    size_t lane = batch->count ? events->lane : 0;
+    bool is_mixed = lane >= self->host.worker_count && lane < self->host.lane_count;
+    for (size_t first = 0, end; first < batch->count; first = end) {
+        end = is_mixed ? first + 1 : batch->count;
+        while (end < batch->count && events[end].lane == events[first].lane)
+            end++;
+        deliver_lane(self, events + first, end - first);
     }
 }
 
@@ -170,7 +183,7 @@ static const char *buffer_name(const hd_profile_host *host, uint64_t number)
 
 static uint64_t now(const hd_profile_host *host)
 {
-    return stopwatch_read(&((const profile *)host)->clock);
+    return stopwatch_read(&((const profile *)host)->runtime->clock);
 }
 
 static hd_status open_listeners(profile *self, uint64_t *kinds)
@@ -191,13 +204,25 @@ static hd_status open_listeners(profile *self, uint64_t *kinds)
     return HD_OK;
 }
 
+static size_t source_count(const hd_runtime *runtime)
+{
+    return runtime->worker_count + 1 + runtime->queued_count;
+}
+
+static agent *source_at(hd_runtime *runtime, size_t index)
+{
+    return index <= runtime->worker_count
+               ? runtime_agent(runtime, index)
+               : &runtime->queued[index - runtime->worker_count - 1]->reporter;
+}
+
 hd_status profile_open(hd_runtime *runtime)
 {
     if (!runtime->setup->profiler_count)
         return HD_OK;
     profile *self = runtime->profile = g_new0(profile, 1);
     self->host = (hd_profile_host){sizeof self->host,
-                                   runtime->worker_count,
+                                   runtime->lanes->len,
                                    runtime->worker_infos,
                                    runtime->worker_count,
                                    runtime->setup->scheduler->name,
@@ -211,9 +236,8 @@ hd_status profile_open(hd_runtime *runtime)
     pthread_mutex_init(&self->lock, NULL);
     pthread_cond_init(&self->filled, NULL);
     pthread_cond_init(&self->emptied, NULL);
-    stopwatch_start(&self->clock);
 
-    size_t batch_count = runtime->worker_count + 1 + SPARE_BATCHES;
+    size_t batch_count = source_count(runtime) + SPARE_BATCHES;
     self->batches = malloc(batch_count * sizeof(event_batch));
     if (!self->batches)
         return error_no_memory("profile events");
@@ -230,9 +254,9 @@ hd_status profile_open(hd_runtime *runtime)
     /* One test then covers everything that is recorded around a run. */
     if (kinds & (HD_PROFILE_BIT(HD_PROFILE_BLOCK) | HD_PROFILE_BIT(HD_PROFILE_QUEUE)))
         kinds |= HD_PROFILE_BIT(HD_PROFILE_RUN);
-    for (size_t lane = 0; lane <= runtime->worker_count; lane++) {
-        runtime_agent(runtime, lane)->profile_kinds = kinds;
-        runtime_agent(runtime, lane)->clock = self->clock;
+    for (size_t i = 0; i < source_count(runtime); i++) {
+        source_at(runtime, i)->profile_kinds = kinds;
+        source_at(runtime, i)->clock = runtime->clock;
     }
     for (size_t i = 0; i < runtime->worker_count; i++)
         runtime->workers[i].idle_since = 1;
@@ -245,8 +269,8 @@ static void deliver_the_rest(profile *self)
     for (size_t i = 0; i < runtime->worker_count; i++)
         worker_end_idle(&runtime->workers[i]);
     pthread_mutex_lock(&self->lock);
-    for (size_t lane = 0; lane <= runtime->worker_count; lane++)
-        hand_in(self, runtime_agent(runtime, lane));
+    for (size_t i = 0; i < source_count(runtime); i++)
+        hand_in(self, source_at(runtime, i));
     self->closing = true;
     pthread_cond_signal(&self->filled);
     pthread_mutex_unlock(&self->lock);

@@ -221,7 +221,8 @@ void node_bind_scalars(task *node)
 
 void node_prepare(agent *linker, task *node)
 {
-    node_bind_scalars(node);
+    if (!(task_signals(node) & SIGNAL_CHAINED)) /* the device may be reading them */
+        node_bind_scalars(node);
     if (load_relaxed(&node_of(node)->owner->troubled))
         task_raise(node, SIGNAL_TAINTED);
     if (profiling(linker, HD_PROFILE_TASK))
@@ -239,6 +240,8 @@ void node_reset(task *node)
     uint32_t signals = atomic_exchange(&node->signals, 0);
     for (uint32_t i = 0; (signals & SIGNAL_RELEASED_EARLY) && i < node->use_count; i++)
         store_relaxed(&task_uses(node)[i].released, false);
+    if (signals & SIGNAL_REROUTED)
+        node->sched.devices = self->graph->tasks.items[node_of(node)->index].devices;
     if (signals & SIGNAL_TROUBLED) {
         store_relaxed(&self->troubled, true);
         store_relaxed(&self->needs_care, true);

@@ -2,6 +2,7 @@
 
 #include "acquire.h"
 #include "checker.h"
+#include "device/coherence.h"
 #include "dump.h"
 #include "error.h"
 #include "event.h"
@@ -118,6 +119,9 @@ static hd_status open_scheduler(hd_runtime *self)
         (self->scheduler.flags & HD_SCHEDULER_LATE_INTAKE) && !self->scheduler.submitted;
     self->runs_successors = (self->scheduler.flags & HD_SCHEDULER_RUN_SUCCESSOR) &&
                             !self->scheduler.submitted && !self->scheduler.finished;
+    self->chains = (self->scheduler.flags & HD_SCHEDULER_CHAIN) && !self->scheduler.submitted &&
+                   !self->scheduler.finished &&
+                   !(self->scheduler.flags & HD_SCHEDULER_REPRODUCIBLE);
     self->reproducible = self->scheduler.flags & HD_SCHEDULER_REPRODUCIBLE;
     self->sched_host = (hd_sched_host){
         .size = sizeof self->sched_host,
@@ -142,14 +146,27 @@ static hd_status open_scheduler(hd_runtime *self)
     return HD_OK;
 }
 
-/* Also takes apart one that is half open. Returns a profiler's failure. */
+/* The first failure is the one to report, whatever goes wrong afterwards. */
+static hd_status after_failure(hd_runtime *self, hd_status status, hd_status (*step)(hd_runtime *))
+{
+    if (!status)
+        return step(self);
+    void *first = error_take();
+    if (step(self))
+        warning("%s", hd_last_error()->message);
+    error_restore(first);
+    return status;
+}
+
+/* Also takes apart one that is half open. Returns a failure to write back, or a profiler's. */
 static hd_status destroy(hd_runtime *self)
 {
     dump_signal_stop(self);
     park_stop_threads(self);
     if (self->scheduler_is_open)
         self->scheduler.close(self->scheduler_state);
-    hd_status status = profile_close(self);
+    hd_status status = after_failure(self, coherence_close(self), profile_close);
+    kernels_free_states(self);
     devices_close(self);
     park_free(&self->park);
     checker_free(self);
@@ -161,20 +178,10 @@ static hd_status destroy(hd_runtime *self)
     chunk_pool_free(&self->chunks);
     g_tree_destroy(self->wrapped);
     kernels_free(self);
+    pthread_mutex_destroy(&self->memory_lock);
+    pthread_cond_destroy(&self->memory_news);
     setup_free(self->setup);
     free(self);
-    return status;
-}
-
-/* The first failure is the one to report, whatever goes wrong while closing. */
-static hd_status destroy_after(hd_runtime *self, hd_status status)
-{
-    if (!status)
-        return destroy(self);
-    void *first = error_take();
-    if (destroy(self))
-        warning("%s", hd_last_error()->message);
-    error_restore(first);
     return status;
 }
 
@@ -205,11 +212,16 @@ hd_status hd_open_with(const hd_config *config, hd_runtime **runtime)
     buffers_init(self);
     graphs_init(self);
     checker_init(self);
+    pthread_mutex_init(&self->memory_lock, NULL);
+    pthread_cond_init(&self->memory_news, NULL);
+    if (plugins->profiler_count)
+        stopwatch_start(&self->clock);
 
     if ((status = devices_open(self)) || (status = open_scheduler(self)) ||
         (status = profile_open(self)) || (status = park_start_threads(self)) ||
         (status = dump_signal_start(self)))
-        return destroy_after(self, status);
+        return after_failure(self, status, destroy);
+    self->runs_with_care = self->checker || self->queued_count;
     self->domain.no_quick_path =
         self->options.backtraces || profiling(&self->outside, HD_PROFILE_TASK);
     *runtime = self;
@@ -229,7 +241,7 @@ hd_status hd_close(hd_runtime *runtime)
     do
         status = wait_for_all(&runtime->domain, HD_FOREVER);
     while (status == HD_STALLED && acquires_release_all(runtime));
-    return destroy_after(runtime, status);
+    return after_failure(runtime, status, destroy);
 }
 
 size_t hd_worker_count(const hd_runtime *runtime)

@@ -8,10 +8,6 @@
 
 #include <glib.h>
 
-/* A task's devices are the bits of one word; an event's lane has 16 bits. */
-#define MAX_DEVICES 64
-#define MAX_WORKERS 4096
-
 /* Kernels that name the runtime's own tasks. */
 enum {
     BUILTIN_ACQUIRE,
@@ -28,15 +24,20 @@ struct hd_runtime {
     hd_scheduler_table scheduler;
     void *scheduler_state;
     runtime_options options;
-    bool late_intake, reproducible, scheduler_is_open;
+    bool late_intake, reproducible, chains, scheduler_is_open;
+    bool runs_with_care; /* every task needs more than the standing frame does */
     unsigned fork_generation;
-    uint64_t all_devices;
+    uint64_t all_devices, host_devices;
     worker *workers;
     size_t worker_count;
     const hd_worker_info **worker_infos;
     device devices[MAX_DEVICES];
     size_t device_count;
-    GPtrArray *open_device_plugins;
+    struct queued *queued[MAX_QUEUED_DEVICES];
+    uint32_t queued_count;
+    struct provider *providers; /* one for each device plugin */
+    GPtrArray *lanes; /* of hd_worker_info: the workers', then the other lanes of a profile */
+    stopwatch clock;  /* started only for profilers */
     hd_kernel *builtin[BUILTIN_COUNT];
     setup *setup;
     profile *profile;
@@ -66,6 +67,11 @@ struct hd_runtime {
     GTree *wrapped; /* the buffers that wrap memory, by address */
 
     OWN_LINES chunk_pool chunks;
+
+    /* See device/replica.h. The lock comes after any spinlock, and before the park's. */
+    OWN_LINES pthread_mutex_t memory_lock;
+    pthread_cond_t memory_news;
+    GQueue residences;
 
     OWN_LINES pthread_mutex_t registry_lock;
     GPtrArray *kernels, *reducers;
@@ -123,17 +129,12 @@ hd_status descriptor_copy(void *ours, size_t our_size, const void *theirs, size_
 
 /* kernel.c */
 void kernels_init(hd_runtime *self);
+/* Before the devices close, and after. */
+void kernels_free_states(hd_runtime *self);
 void kernels_free(hd_runtime *self);
 /* The kernel that names the replays of graphs of this name. */
 hd_kernel *runtime_replay_kernel(hd_runtime *self, const char *graph_name);
 const char *runtime_kernel_name(hd_runtime *self, uint32_t index);
-
-/* devices.c */
-hd_status devices_open(hd_runtime *self);
-void devices_close(hd_runtime *self);
-/* Narrows a task's devices and worker. */
-hd_status devices_restrict(const hd_runtime *self, const hd_where *where, uint64_t *devices,
-                           uint32_t *only_worker);
 
 /* buffer.c */
 void buffers_init(hd_runtime *self);

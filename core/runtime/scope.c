@@ -1,6 +1,8 @@
 #include "scope.h"
 
 #include "cancel.h"
+#include "device/coherence.h"
+#include "device/host_side.h"
 #include "error.h"
 #include "group.h"
 #include "nest.h"
@@ -49,9 +51,9 @@ static void destroy(hd_scope *self)
     *self->link = self->next;
     if (self->next)
         self->next->link = self->link;
-    arena_release(&self->arena, &self->home->runtime->chunks);
     for (uint32_t i = 0; i < self->scratch.count; i++)
         buffer_delete(self->scratch.items[i]);
+    arena_release(&self->arena, &self->home->runtime->chunks);
     if (self->spare)
         g_hash_table_destroy(self->spare);
     failure_drop(self->failure);
@@ -196,7 +198,7 @@ hd_status hd_scope_wait(hd_scope *scope, uint64_t timeout)
     if (!status)
         status = failure_report(scope->failure);
     spin_unlock(&home->lock);
-    return status;
+    return host_side_regain(frame_of_caller(home->runtime), status);
 }
 
 hd_status hd_scope_cancel(hd_scope *scope)
@@ -256,6 +258,8 @@ void scope_release_arena(hd_scope *self, agent *releaser)
     if (paused)
         frame_stop_clock(paused);
     uint64_t begin = profile_begin(releaser, HD_PROFILE_PHASE);
+    for (uint32_t i = 0; releaser->runtime->queued_count && i < self->scratch.count; i++)
+        coherence_retire_or_warn(self->scratch.items[i]);
     arena_release(&self->arena, &self->home->runtime->chunks);
     profile_phase(releaser, HD_PHASE_BULK_RELEASE, begin, self->scratch.count);
     if (paused)

@@ -54,9 +54,9 @@ ALWAYS_INLINE void write_details(const hd_task_desc *desc, task *slot, use *uses
 ALWAYS_INLINE bool is_plain(const hd_task_desc *desc)
 {
     return desc->use_count <= QUICK_USES &&
-           !(desc->after_count | desc->scratch_size | desc->blocks >> 1 | desc->binding_count |
-             (uintptr_t)desc->where | (uintptr_t)desc->gate | (uintptr_t)desc->scope |
-             (uintptr_t)desc->record);
+           !(desc->kernel->particular | desc->after_count | desc->scratch_size | desc->blocks >> 1 |
+             desc->binding_count | (uintptr_t)desc->where | (uintptr_t)desc->gate |
+             (uintptr_t)desc->scope | (uintptr_t)desc->record);
 }
 
 /* domain_prepare for a plain task on known regions, at half the cost. NULL, having changed nothing

@@ -72,7 +72,7 @@ ALWAYS_INLINE uint64_t domain_enrol(domain *self, task *slot, const hd_task_desc
     self->free_slots.count--;
     self->live.items[self->live.count++] = slot;
     slot->sched.id = id;
-    slot->sched.devices = self->runtime->all_devices;
+    slot->sched.devices = desc->kernel->devices;
     slot->sched.worker = HD_NO_WORKER;
     slot->sched.priority = desc->priority;
     store_relaxed(&slot->parked, 0);

@@ -18,6 +18,10 @@ struct hd_kernel {
     char *name;
     uint32_t index;
     uint16_t traits; /* of its tasks */
+    bool particular; /* each of its tasks needs task_choose_devices */
+    uint64_t devices;
+    uint64_t flags;
+    struct repertoire *repertoire; /* NULL for the runtime's own */
 };
 
 struct hd_reducer {
@@ -66,7 +70,8 @@ typedef uintptr_t edge;
 #define EDGE_BIT(hazard) ((edge)1 << (hazard))
 #define EDGE_READS EDGE_BIT(HD_HAZARD_READ_AFTER_WRITE)
 #define EDGE_AFTER EDGE_BIT(HD_HAZARD_AFTER)
-#define TAG_BITS ((uintptr_t)15)
+#define EDGE_IMPLIED ((edge)16) /* in a graph: by two others, so it is not counted down */
+#define TAG_BITS ((uintptr_t)31)
 
 static inline task *untag(uintptr_t word)
 {
@@ -76,9 +81,10 @@ static inline task *untag(uintptr_t word)
 /* The tags of `parked`. */
 enum {
     TASK_DONE = 1,
-    TASK_TROUBLED = 2, /* done, with a failure or spoils */
-    TASK_WATCHED = 4,  /* a thread sleeps until it is done */
-    TASK_RELEASING = 8 /* it has given up a region early */
+    TASK_TROUBLED = 2,  /* done, with a failure or spoils */
+    TASK_WATCHED = 4,   /* a thread sleeps until it is done */
+    TASK_RELEASING = 8, /* it has given up a region early */
+    TASK_QUEUED = 16    /* it is on a device's queue, where successors may follow it */
 };
 
 /* `traits`: fixed at submission. A task with none takes the shortest path. */
@@ -101,6 +107,9 @@ enum {
     TRAIT_WAITS = 1 << 15 /* its kernel may block, so it needs one of the runtime's own threads */
 };
 
+/* The runtime's own tasks that work on host memory, on a driver's thread if there is no other. */
+#define TRAITS_OF_THE_HOST (TRAIT_CLOSES | TRAIT_CALLBACK | TRAIT_REPLAY)
+
 /* `signals`: raised by any thread. */
 enum {
     SIGNAL_CANCELLED = 1 << 0,
@@ -113,7 +122,10 @@ enum {
     SIGNAL_LINGERS = 1 << 7,    /* it has started, and may go on without a worker */
     SIGNAL_RESUMES = 1 << 8,    /* it was suspended; `pause` says how to go on */
     SIGNAL_RELEASED_EARLY = 1 << 9,
-    SIGNAL_WRITES_OUTSIDE = 1 << 10 /* the access checker knows that other threads write for it */
+    SIGNAL_WRITES_OUTSIDE = 1 << 10, /* the access checker knows that other threads write for it */
+    SIGNAL_CHAINED = 1 << 11,        /* it was launched before it was due; see device/chain.h */
+    SIGNAL_LAUNCHED = 1 << 12,       /* on a device's queue */
+    SIGNAL_REROUTED = 1 << 13        /* a device gave it up */
 };
 
 /* Empty unless the task is troubled. */
@@ -180,6 +192,7 @@ struct task {
     _Atomic uint32_t
         holds; /* blocks, nests, deferrals, an acquire's release, an event's signallers */
     struct task_pause *pause;
+    _Atomic(struct job *) job; /* while successors may follow it on a queue */
 
     OWN_LINES ledger ledger;
 };

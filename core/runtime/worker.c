@@ -1,5 +1,6 @@
 #include "worker.h"
 
+#include "device/driver.h"
 #include "error.h"
 #include "execute.h"
 #include "flow.h"
@@ -176,6 +177,7 @@ bool worker_try_sleep(worker *self)
     hd_runtime *runtime = self->agent.runtime;
     stop_searching(self, false);
     begin_idle(self);
+    uint64_t poll_at = self->driver ? driver_prepare_sleep(self->driver) : HD_FOREVER;
     bool last = park_begin_sleep(self);
     /* A submitter publishes with no fence, but under the lock: either it saw this worker among the
      * sleepers, or its task is visible once the lock is free. */
@@ -184,12 +186,12 @@ bool worker_try_sleep(worker *self)
         back_off(&rounds);
     if (last && runtime->scheduler.flush)
         runtime->scheduler.flush(runtime->scheduler_state);
-    if (!self->carried)
+    if (!self->carried && !load_relaxed(&self->full))
         self->carried = next_task(self);
     bool work = self->carried || !intake_is_empty(&runtime->intake) ||
                 !intake_is_empty(&self->batch) || other_batch(self) || offers_are_open(self) ||
-                sprints_are_open(runtime);
-    return park_end_sleep(self, work);
+                sprints_are_open(runtime) || (self->driver && driver_has_news(self->driver));
+    return park_end_sleep(self, work, poll_at);
 }
 
 static task *take_carried(worker *self)
@@ -224,11 +226,49 @@ static bool work(seat *self, waiter *waiting)
     }
 }
 
+/* The call may have been for a task that this driver will not take now. */
+static void pass_call_on(worker *self)
+{
+    uint64_t devices = load_relaxed(&self->called_for) ? atomic_exchange(&self->called_for, 0) : 0;
+    hd_runtime *runtime = self->agent.runtime;
+    if (devices && (runtime_ready_count(runtime) > (self->carried != NULL) ||
+                    !intake_is_empty(&runtime->intake)))
+        park_wake_some(&self->agent, devices, 1);
+}
+
+/* A driver never spins: its processor may be what the device or the other workers need. */
+static bool drive(seat *self)
+{
+    worker *holder = self->worker;
+    for (;;) {
+        worker_end_idle(holder);
+        bool busy = !holder->carried && driver_progress(self);
+        bool full = !holder->carried && driver_is_full(holder->driver);
+        store_relaxed(&holder->full, full);
+        if (!holder->carried) {
+            link_from_batch(holder);
+            if (full)
+                agent_share_surplus(&holder->agent, NULL);
+            else
+                holder->carried = next_task(holder);
+        }
+        if (full || holder->carried)
+            pass_call_on(holder);
+        if (holder->carried) {
+            task_run(self, take_carried(holder));
+        } else if (!intake_is_empty(&holder->batch) || take_in(holder) || busy) {
+            continue;
+        } else if (worker_try_sleep(holder)) {
+            return false;
+        }
+    }
+}
+
 bool worker_work(worker *self, waiter *waiting)
 {
     desk place;
     desk_open(&place, self, waiting != NULL, 0);
-    bool still_held = work(&place.seat, waiting);
+    bool still_held = self->driver ? drive(&place.seat) : work(&place.seat, waiting);
     desk_close(&place);
     return still_held;
 }

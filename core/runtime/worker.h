@@ -4,19 +4,10 @@
 #ifndef HEDDLE_RUNTIME_WORKER_H
 #define HEDDLE_RUNTIME_WORKER_H
 
-#include "config/setup.h"
+#include "device/device.h"
 #include "intake.h"
 #include "profile.h"
 #include "thread.h"
-
-typedef struct device {
-    plugin *plugin;
-    uint32_t index_in_plugin;
-    uint64_t flags;
-    char *name;
-    const hd_device_desc *desc;
-    uint32_t first_worker, worker_count;
-} device;
 
 typedef enum worker_state {
     WORKER_AWAKE,
@@ -50,6 +41,7 @@ typedef struct worker {
 
     /* Its holder's. */
     OWN_LINES device *device;
+    struct driver *driver; /* of a queued device, or NULL */
     hd_worker_info info;
     uint32_t engine;
     bool searching; /* it counts in the runtime's `searching` */
@@ -66,11 +58,14 @@ typedef struct worker {
 
     /* Changed under the park lock. */
     OWN_LINES _Atomic worker_state state;
-    atomic_bool wanted; /* by a held submitter, or by a kernel that is to go on */
+    atomic_bool wanted;          /* by a held submitter, or by a kernel that is to go on */
+    atomic_bool full;            /* a driver that takes no ready task for now */
+    _Atomic uint64_t called_for; /* a driver was woken for work that these devices could do */
     bool held, lent, napping;
     bool turned_away; /* under the top domain's lock; see turn.h */
     uint32_t idle_threads, resumers;
-    uint64_t alarm; /* when the scheduler wants it woken, or HD_FOREVER */
+    uint64_t alarm;   /* when the scheduler wants it woken, or HD_FOREVER */
+    uint64_t poll_at; /* when a sleeping driver is to look at its queues, or HD_FOREVER */
     pthread_cond_t signal;
 } worker;
 

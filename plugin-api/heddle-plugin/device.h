@@ -73,8 +73,8 @@ typedef struct hd_device_desc {
     size_t queue_count; /* for launches; the two for copies come on top */
     uint64_t memory_size;
     uint64_t largest_allocation; /* 0 for no limit but memory_size */
-    size_t alignment;            /* sizes are rounded up to this power of two; 0 means 1... */
-    size_t tail_padding;         /* ...and then grow by this much */
+    size_t alignment;            /* the host rounds sizes up to this power of two, or 0... */
+    size_t tail_padding;         /* ...and adds this, before it calls `allocate` */
 } hd_device_desc;
 
 /* Put this row among the plugin's options, and the host keeps each device within it. */

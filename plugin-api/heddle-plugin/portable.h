@@ -101,11 +101,11 @@ static inline void hd_portable_add_(hd_portable_launch *packed, void *handle,
     packed->buffers[packed->buffer_count++] = handle;
 }
 
-/* Works out the parameters of a launch in HD_WAY_PORTABLE. `failure` is where its failure record
+/* Works out the parameters of a launch in HD_WAY_PORTABLE. `record` is where its failure record
  * lies, aligned to 4 bytes; it is ignored if the kernel cannot fail. A launch that does not fit is
  * HD_INVALID, with the cause given to host->fail. `accepts` may call this too. */
 static inline hd_status hd_portable_pack(const hd_host *host, const hd_launch *launch,
-                                         hd_place failure, hd_portable_launch *packed)
+                                         hd_place record, hd_portable_launch *packed)
 {
     const hd_portable *facts = launch->code->portable;
     const hd_call *call = launch->call;
@@ -143,8 +143,8 @@ static inline hd_status hd_portable_pack(const hd_host *host, const hd_launch *l
         hd_portable_add_(packed, launch->scratch.handle, &layout);
     }
     if (facts->failure_count) {
-        hd_portable_layout layout = {failure.offset, 0, 0, 0, 0, 0, 0};
-        hd_portable_add_(packed, failure.handle, &layout);
+        hd_portable_layout layout = {record.offset, 0, 0, 0, 0, 0, 0};
+        hd_portable_add_(packed, record.handle, &layout);
     }
 
     size_t used = 1 + 4 * packed->buffer_count;

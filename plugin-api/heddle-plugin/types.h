@@ -105,6 +105,7 @@ typedef struct hd_worker_info {
     int32_t os_cpu;          /* the processor that it is pinned to, or -1 */
     int32_t numa_node;       /* or -1 */
     int32_t package;         /* or -1 */
+    uint64_t memory_size;    /* what may be used of its device's own memory; 0 if it has none */
 } hd_worker_info;
 
 #ifdef __cplusplus

@@ -17,7 +17,7 @@ enum {
 };
 
 #define NPU(engine) \
-    (&(hd_worker_info){sizeof(hd_worker_info), "npu0", "npu", engine, 1, -1, -1, -1})
+    (&(hd_worker_info){sizeof(hd_worker_info), "npu0", "npu", engine, 1, -1, -1, -1, 0})
 #define COPY(way, bytes, begin, end) \
     EVENT_(COPY, COPY_##way, HD_QUEUE_##way, copy, bytes, begin, end)
 #define LAUNCH(kernel, task, way, chained) \
@@ -25,7 +25,7 @@ enum {
 
 static void run_sample(const char *plugin, bool text)
 {
-    const hd_worker_info core = {sizeof core, "cpu0", "cpu", "core", 0, -1, -1, -1};
+    const hd_worker_info core = {sizeof core, "cpu0", "cpu", "core", 0, -1, -1, -1, 0};
     const hd_worker_info *const lanes[] = {&core,          NPU("driver"),  NPU("cube"),
                                            NPU("vector"),  NPU("vector"),  NPU("cube"),
                                            NPU("copy in"), NPU("copy out")};

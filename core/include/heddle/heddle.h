@@ -44,6 +44,8 @@ typedef struct hd_error {
 
 /* This thread's latest error. Never NULL; valid until this thread's next call into Heddle. */
 HD_EXPORT const hd_error *hd_last_error(void);
+/* For libraries above this one: sets this thread's error, and returns `code`. */
+HD_EXPORT hd_status hd_set_error(hd_status code, const char *format, ...) HD_PRINTF(2, 3);
 HD_EXPORT const char *hd_status_name(hd_status status);
 HD_EXPORT const char *hd_version(void);
 

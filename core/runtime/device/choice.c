@@ -1,0 +1,377 @@
+#include "choice.h"
+
+#include "dialect/dialect.h"
+#include "error.h"
+#include "runtime.h"
+
+#include <inttypes.h>
+
+static bool is_listed(const char *const *list, const char *name)
+{
+    return list && g_strv_contains(list, name);
+}
+
+static void *keep(repertoire *self, void *memory)
+{
+    g_ptr_array_add(self->owned, memory);
+    return memory;
+}
+
+static hd_status check_code(const hd_code *code)
+{
+    if (!code->format || !*code->format)
+        return error_set(HD_INVALID, "it has no format");
+    bool is_function = g_str_equal(code->format, HD_FORMAT_FUNCTION);
+    if (is_function ? !code->function : !code->data)
+        return error_set(HD_INVALID, "it has no `%s`", is_function ? "function" : "data");
+    if (!code->family && !g_str_equal(code->format, HD_FORMAT_PORTABLE))
+        return error_set(HD_INVALID, "it has format \"%s\", so it needs a family", code->format);
+    return HD_OK;
+}
+
+static hd_status copy_code(repertoire *self, const hd_code *given, size_t given_size)
+{
+    hd_code code;
+    hd_status status = descriptor_copy(&code, sizeof code, given, given_size, "hd_code");
+    if (status || (status = check_code(&code)))
+        return status;
+    code.size = sizeof code;
+    code.line = MAX(code.line, 1);
+    code.portable = NULL;
+    const char **texts[] = {&code.format, &code.family, &code.entry, &code.file};
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+        *texts[i] = keep(self, g_strdup(*texts[i]));
+    if (code.data) {
+        code.data_size = code.data_size ? code.data_size : strlen(code.data);
+        char *data = keep(self, g_try_malloc0(add_saturating(code.data_size, 1)));
+        if (!data)
+            return error_no_memory("a kernel's code");
+        code.data = memcpy(data, code.data, code.data_size);
+    }
+    if (g_str_equal(code.format, HD_FORMAT_PORTABLE)) {
+        hd_portable *facts;
+        if ((status = dialect_check(&code, &facts)))
+            return status;
+        code.portable = facts;
+        code.needs |= facts->needs;
+        code.threads = facts->threads;
+    }
+    g_array_append_val(self->codes, code);
+    return HD_OK;
+}
+
+static hd_status copy_codes(repertoire *self, const hd_kernel_desc *desc)
+{
+    if (desc->code_count && (!desc->codes || !HD_HAS(hd_code, desc->codes, portable)))
+        return error_set(HD_INVALID, "its `codes` is NULL, or has no `size`; use HD_CODE");
+    for (size_t i = 0; i < desc->code_count; i++) {
+        const hd_code *given = (const hd_code *)((const char *)desc->codes + i * desc->codes->size);
+        if (copy_code(self, given, desc->codes->size))
+            return desc->code_count > 1 ? error_prefix("codes[%zu]", i) : hd_last_error()->code;
+    }
+    return HD_OK;
+}
+
+static hd_status copy_parts(repertoire *self, const hd_runtime *runtime, const hd_kernel_desc *desc)
+{
+    if (desc->part_count > MAX_LANES || (desc->part_count && !desc->parts))
+        return error_set(HD_INVALID, "its `parts` is NULL, or longer than any cluster");
+    for (size_t i = 0; i < desc->part_count; i++) {
+        const hd_kernel *part = desc->parts[i];
+        if (!part || part->runtime != runtime || !part->cpu || (part->flags & HD_KERNEL_ON_HOST))
+            return error_set(HD_INVALID,
+                             "parts[%zu] must be a kernel of this runtime, with a `cpu` function "
+                             "that any device may run",
+                             i);
+    }
+    self->part_count = (uint32_t)desc->part_count;
+    self->parts = keep(self, g_memdup2(desc->parts, desc->part_count * sizeof(hd_kernel *)));
+    return HD_OK;
+}
+
+static void note_obstacle(fit *self, const char *words)
+{
+    if (!self->obstacle)
+        self->obstacle = g_strdup(words);
+}
+
+/* `*chosen` has no way if the device passes the code over. */
+static hd_status try_code(const device *on, const hd_code *code, fit *result, choice *chosen)
+{
+    *chosen = (choice){.code = code};
+    if ((code->family && !g_str_equal(code->family, on->desc->family)) ||
+        !is_listed(on->desc->formats, code->format))
+        return HD_OK;
+    if (code->needs & ~on->desc->capabilities) {
+        note_obstacle(result, code->needs & ~on->desc->capabilities & HD_CAN_F64
+                                  ? "the kernel needs f64, which the device lacks"
+                                  : "the kernel needs a capability that the device lacks");
+        return HD_OK;
+    }
+    if (g_str_equal(code->format, HD_FORMAT_FUNCTION)) {
+        chosen->way = on->queued ? HD_WAY_FUNCTION : 0;
+        chosen->queues = g_new0(hd_queue, on->desc->queue_count);
+        return HD_OK;
+    }
+    unsigned errors = *error_counter();
+    hd_status status = on->plugin->table.device.build(on->plugin->state, on->index_in_plugin, code,
+                                                      &chosen->built);
+    if (status == HD_UNAVAILABLE || status == HD_DEVICE_LOST)
+        note_obstacle(result, error_since(errors, status));
+    else if (status)
+        return error_set(status, "%s cannot build it: %s", on->name, error_since(errors, status));
+    else
+        chosen->way = code->portable ? HD_WAY_PORTABLE : HD_WAY_NATIVE;
+    return HD_OK;
+}
+
+/* Code for the family comes before portable source. */
+static hd_status list_codes(const repertoire *self, const device *on, fit *result)
+{
+    for (int portable = 0; portable < 2; portable++) {
+        for (guint i = 0; i < self->codes->len; i++) {
+            const hd_code *code = &g_array_index(self->codes, hd_code, i);
+            choice chosen = {0};
+            hd_status status =
+                (code->portable != NULL) == portable ? try_code(on, code, result, &chosen) : HD_OK;
+            if (status)
+                return status;
+            if (chosen.way)
+                g_array_append_val(result->choices, chosen);
+        }
+    }
+    return HD_OK;
+}
+
+/* A cluster of 0 stands for the whole device, and a kind of NULL for any. */
+static uint32_t count_engines(const device *on, const char *kind, uint64_t cluster)
+{
+    uint32_t count = 0;
+    for (size_t i = 0; i < on->desc->engine_count; i++) {
+        const hd_engine_desc *one = device_engine(on, i);
+        count += (!cluster || one->cluster == cluster) && (!kind || !g_strcmp0(kind, one->kind));
+    }
+    return count;
+}
+
+static const char *kind_on(const device *on, const char *wanted)
+{
+    return wanted && count_engines(on, wanted, 0) ? wanted : NULL;
+}
+
+static bool fit_parts(const repertoire *self, const device *on, fit *result)
+{
+    for (uint32_t i = 0; i < self->part_count; i++)
+        result->engine_kinds[i] = kind_on(on, self->parts[i]->repertoire->engine);
+    bool fits = self->part_count <= count_engines(on, NULL, 1);
+    for (uint32_t i = 0; fits && i < self->part_count; i++) {
+        uint32_t alike = 0;
+        for (uint32_t k = 0; k < self->part_count; k++)
+            alike += !g_strcmp0(result->engine_kinds[i], result->engine_kinds[k]);
+        fits = alike <= count_engines(on, result->engine_kinds[i], 1);
+    }
+    if (!fits)
+        note_obstacle(result, "the device has no cluster with an engine for each of its parts");
+    return fits;
+}
+
+static void fit_engines(const repertoire *self, const device *on, fit *result)
+{
+    result->engine_kinds = g_new0(const char *, self->part_count + 1);
+    result->in_parts = self->part_count && fit_parts(self, on, result);
+    if (!result->in_parts)
+        result->engine_kinds[0] = kind_on(on, self->engine);
+    if (!(on->flags & HD_DEVICE_STARTS_TOGETHER))
+        return;
+    if (!result->in_parts || self->part_count == 1)
+        result->most_together = count_engines(on, result->engine_kinds[0], 0);
+    for (size_t i = 0; result->in_parts && i < on->desc->engine_count; i++)
+        result->most_together = MAX(result->most_together, (uint32_t)device_engine(on, i)->cluster);
+}
+
+static hd_status fit_queued(const hd_kernel *kernel, const device *on, fit *result)
+{
+    const repertoire *self = kernel->repertoire;
+    if (kernel->flags & HD_KERNEL_ON_HOST) {
+        note_obstacle(result, "the kernel runs only on a host device, such as cpu");
+        return HD_OK;
+    }
+    fit_engines(self, on, result);
+    if (is_listed(on->desc->operators, kernel->name))
+        g_array_append_vals(result->choices, &(choice){.way = HD_WAY_OPERATOR}, 1);
+    hd_status status = list_codes(self, on, result);
+    if ((on->flags & HD_DEVICE_RUNS_CPU_FUNCTIONS) && (kernel->cpu || result->in_parts))
+        g_array_append_vals(result->choices, &(choice){.way = HD_WAY_CPU}, 1);
+    return status;
+}
+
+/* What one host device builds is a function that they all can call. */
+static hd_status fit_host(hd_kernel *kernel, const device *on, fit *result)
+{
+    hd_status status = kernel->cpu ? HD_OK : list_codes(kernel->repertoire, on, result);
+    if (!status && result->choices->len)
+        memcpy(&kernel->cpu, &g_array_index(result->choices, choice, 0).built, sizeof kernel->cpu);
+    return status;
+}
+
+static hd_status fit_devices(hd_kernel *kernel)
+{
+    const hd_runtime *runtime = kernel->runtime;
+    fit *fits = kernel->repertoire->fits;
+    hd_status status = HD_OK;
+    for (size_t i = 0; i < runtime->device_count && !status; i++) {
+        if (!runtime->devices[i].queued)
+            status = fit_host(kernel, &runtime->devices[i], &fits[i]);
+    }
+    for (size_t i = 0; i < runtime->device_count && !status; i++) {
+        const device *on = &runtime->devices[i];
+        if (on->queued)
+            status = fit_queued(kernel, on, &fits[i]);
+        if (on->queued ? fits[i].choices->len > 0 : kernel->cpu != NULL)
+            kernel->devices |= device_bit(i);
+        else if (on->flags & HD_DEVICE_RUNS_CPU_FUNCTIONS)
+            note_obstacle(&fits[i], "the kernel has no `cpu` function, nor code for it");
+        else
+            note_obstacle(&fits[i], "the kernel has no code for it");
+    }
+    return status;
+}
+
+hd_status repertoire_create(hd_kernel *kernel, const hd_kernel_desc *desc)
+{
+    const hd_runtime *runtime = kernel->runtime;
+    repertoire *self = kernel->repertoire =
+        g_malloc0(sizeof *self + runtime->device_count * sizeof(fit));
+    self->codes = g_array_new(FALSE, FALSE, sizeof(hd_code));
+    self->owned = g_ptr_array_new_with_free_func(g_free);
+    self->engine = keep(self, g_strdup(desc->engine));
+    self->device_count = (uint32_t)runtime->device_count;
+    for (uint32_t i = 0; i < self->device_count; i++)
+        self->fits[i] = (fit){g_array_new(FALSE, FALSE, sizeof(choice)), .most_together = 1};
+    hd_status status = copy_codes(self, desc);
+    if (status || (status = copy_parts(self, runtime, desc)) || (status = fit_devices(kernel)))
+        return status;
+    kernel->traits |= kernel->devices == runtime->all_devices ? 0 : TRAIT_RESTRICTED;
+    kernel->particular = !kernel->devices || (runtime->checker && runtime->queued_count);
+    for (guint i = 0; i < self->codes->len; i++)
+        kernel->particular |= g_array_index(self->codes, hd_code, i).portable != NULL;
+    return HD_OK;
+}
+
+void repertoire_free_states(const hd_kernel *kernel)
+{
+    const repertoire *self = kernel->repertoire;
+    for (uint32_t i = 0; self && i < self->device_count; i++) {
+        size_t queue_count = kernel->runtime->devices[i].desc->queue_count;
+        for (guint k = 0; k < self->fits[i].choices->len; k++) {
+            hd_queue *queues = g_array_index(self->fits[i].choices, choice, k).queues;
+            for (size_t q = 0; queues && q < queue_count; q++) {
+                if (queues[q].free_state)
+                    queues[q].free_state(queues[q].state);
+            }
+            g_free(queues);
+        }
+    }
+}
+
+void repertoire_free(repertoire *self)
+{
+    if (!self)
+        return;
+    for (uint32_t i = 0; i < self->device_count; i++) {
+        g_array_free(self->fits[i].choices, TRUE);
+        g_free(self->fits[i].engine_kinds);
+        g_free(self->fits[i].obstacle);
+    }
+    for (guint i = 0; i < self->codes->len; i++)
+        dialect_free((hd_portable *)g_array_index(self->codes, hd_code, i).portable);
+    g_array_free(self->codes, TRUE);
+    g_ptr_array_free(self->owned, TRUE);
+    g_free(self);
+}
+
+static hd_status check_signature(const repertoire *self, const hd_task_desc *desc, size_t operands)
+{
+    for (guint i = 0; i < self->codes->len; i++) {
+        const hd_portable *facts = g_array_index(self->codes, hd_code, i).portable;
+        if (facts && facts->operand_count != operands)
+            return error_set(HD_INVALID, "it has %zu uses, but its portable source takes %" PRIu32,
+                             operands, facts->operand_count);
+        if (facts && (desc->args_size < facts->args_read ||
+                      (facts->args_size && facts->args_size != desc->args_size)))
+            return error_set(HD_INVALID,
+                             "it has %zu bytes of arguments, but its portable source takes %zu",
+                             desc->args_size, MAX(facts->args_size, facts->args_read));
+    }
+    return HD_OK;
+}
+
+static bool has_mode(const hd_task_desc *desc, hd_mode mode)
+{
+    size_t i = 0;
+    while (i < desc->use_count && desc->uses[i].mode != mode)
+        i++;
+    return i < desc->use_count;
+}
+
+/* Whether the device can run the task; if not, and there is a `why`, adds the reason to it. */
+static bool suits(const hd_task_desc *desc, size_t index, GString *why)
+{
+    const hd_kernel *kernel = desc->kernel;
+    const device *on = &kernel->runtime->devices[index];
+    const fit *there = &kernel->repertoire->fits[index];
+    bool able = kernel->devices & device_bit(index);
+    bool too_many = (kernel->flags & HD_KERNEL_TOGETHER) && desc->blocks > there->most_together;
+    bool blocks_reduce =
+        on->queued && (desc->blocks > 1 || there->in_parts) && has_mode(desc, HD_REDUCE);
+    if (why) {
+        g_string_append_printf(why, "%s on %s, ", why->len ? ";" : ":", on->name);
+        if (!able)
+            g_string_append(why, there->obstacle);
+        else if (too_many)
+            g_string_append_printf(why, "its %u blocks must start together, and at most %u can",
+                                   desc->blocks, there->most_together);
+        else
+            g_string_append(why, "several blocks or parts cannot reduce, as on a host device");
+    }
+    return able && !too_many && !blocks_reduce;
+}
+
+static COLD hd_status refuse_everywhere(const hd_task_desc *desc, uint64_t devices)
+{
+    g_autoptr(GString) why = g_string_new(NULL);
+    for (; devices; devices &= devices - 1)
+        suits(desc, (size_t)__builtin_ctzll(devices), why);
+    return error_set(HD_INVALID, "no device%s can run it%s",
+                     desc->where ? " that it is restricted to" : "", why->str);
+}
+
+hd_status task_choose_devices(const hd_task_desc *desc, uint16_t traits, uint64_t *devices)
+{
+    const hd_kernel *kernel = desc->kernel;
+    const hd_runtime *runtime = kernel->runtime;
+    if (traits & TRAIT_BARE)
+        return HD_OK;
+    if (traits & TRAITS_OF_THE_HOST) {
+        *devices = runtime->host_devices ? runtime->host_devices : runtime->all_devices;
+        return HD_OK;
+    }
+    hd_status status =
+        check_signature(kernel->repertoire, desc, desc->use_count - (traits & TRAIT_GATED ? 1 : 0));
+    if (status)
+        return status;
+    uint64_t able = 0;
+    for (uint64_t left = *devices; left; left &= left - 1)
+        able |= suits(desc, (size_t)__builtin_ctzll(left), NULL) ? left & -left : 0;
+    if (!able)
+        return refuse_everywhere(desc, *devices);
+    /* Tasks that nothing orders must share one memory, and the access checker sees only the host.
+     */
+    bool untracked = runtime->queued_count && has_mode(desc, HD_UNTRACKED);
+    if ((untracked || runtime->checker) && (able & runtime->host_devices))
+        able &= runtime->host_devices;
+    else if (untracked)
+        able &= -able;
+    *devices = able;
+    return HD_OK;
+}

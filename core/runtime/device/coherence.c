@@ -1,0 +1,422 @@
+#include "coherence.h"
+
+#include "error.h"
+#include "layout.h"
+#include "runtime.h"
+
+/* Bytes, and the memories that have them. */
+typedef struct piece {
+    box shape;
+    uint32_t holders;
+} piece;
+
+typedef ARRAY(piece) piece_list;
+typedef ARRAY(move) move_list;
+
+static hd_runtime *runtime_of(const residence *self)
+{
+    return self->buffer->runtime;
+}
+
+static hd_status out_of_memory(void)
+{
+    return error_no_memory("tracking a buffer's copies");
+}
+
+static bool is_in_transit(const residence *self, const box *shape)
+{
+    const transit *one = self->transits;
+    while (one && !boxes_overlap(&one->shape, shape))
+        one = one->next;
+    return one != NULL;
+}
+
+static void end_transit(residence *self, const transit *ended)
+{
+    transit **link = &self->transits;
+    while (*link != ended)
+        link = &(*link)->next;
+    *link = ended->next;
+    memory_tell(runtime_of(self));
+}
+
+typedef struct brush {
+    uint32_t kept, added;
+} brush;
+
+static bool recolour(history *found, const box *bytes, void *context)
+{
+    (void)bytes;
+    const brush *with = context;
+    found->colour = (found->colour & with->kept) | with->added;
+    return true;
+}
+
+static hd_status paint(residence *self, const box *shape, brush with)
+{
+    box simple = box_simplified(*shape);
+    history *known = tracker_lookup(&self->current, &simple);
+    if (known) {
+        recolour(known, &simple, &with);
+        return HD_OK;
+    }
+    const history *all = &self->current.whole;
+    if (!self->current.map && ((all->colour & with.kept) | with.added) == all->colour)
+        return HD_OK;
+    bool reshaped = false;
+    tracker_prepare(&self->current, &simple, &reshaped);
+    if (!tracker_visit(&self->current, &simple, recolour, &with))
+        return out_of_memory();
+    cell_list cells = {0};
+    tracker_tidy(&self->current, &simple, &cells);
+    free(cells.items);
+    return HD_OK;
+}
+
+hd_status coherence_claim(residence *self, const box *shape, uint32_t spaces)
+{
+    while (is_in_transit(self, shape))
+        memory_await(runtime_of(self));
+    return paint(self, shape, (brush){.added = spaces});
+}
+
+hd_status coherence_promise(residence *self, const box *shape, uint32_t space)
+{
+    return paint(self, shape, (brush){UINT32_MAX, space});
+}
+
+/* Finds the bytes that are missing from one memory, and are in one of some others. */
+typedef struct survey {
+    uint32_t missing_from, held_by;
+    piece_list found;
+    bool all_alike;
+} survey;
+
+static bool note_if_stale(history *found, const box *bytes, void *context)
+{
+    survey *self = context;
+    bool stale = !(found->colour & self->missing_from) &&
+                 (self->held_by == UINT32_MAX || (found->colour & self->held_by));
+    self->all_alike &=
+        stale && (!self->found.count || self->found.items[0].holders == found->colour);
+    return !stale || array_push(&self->found, (piece){*bytes, found->colour});
+}
+
+/* Afterwards nobody else is copying what it found. */
+static hd_status find_stale(residence *self, const box *shape, survey *result)
+{
+    for (;; memory_await(runtime_of(self))) {
+        result->found.count = 0;
+        result->all_alike = true;
+        if (!(self->current.map ? tracker_visit(&self->current, shape, note_if_stale, result)
+                                : note_if_stale(&self->current.whole, shape, result)))
+            return out_of_memory();
+        if (!result->found.count || !is_in_transit(self, shape))
+            break;
+    }
+    if (result->found.count && result->all_alike) { /* one copy will do */
+        result->found.items[0].shape = box_simplified(*shape);
+        result->found.count = 1;
+    }
+    return HD_OK;
+}
+
+/* The moves between the host and one device. */
+typedef struct itinerary {
+    unsigned char *host;
+    move_list moves;
+} itinerary;
+
+static bool add_moves(itinerary *self, replica *other, const box *bytes, const box *packed)
+{
+    for (size_t plane = 0; plane < bytes->planes; plane++) {
+        hd_copy copy = {
+            .host = self->host + bytes->offset + plane * bytes->plane_pitch,
+            .host_pitch = bytes->pitch,
+            .place = {other->place.handle, packed->offset + plane * packed->plane_pitch},
+            .pitch = packed->pitch,
+            .width = bytes->width,
+            .rows = bytes->rows};
+        if (!array_push(&self->moves, (move){copy, other}))
+            return false;
+    }
+    return true;
+}
+
+/* A cell of the map of replicas always has a layout in its own. */
+static bool add_cell(history *found, const box *bytes, void *context)
+{
+    box packed;
+    return found->replica && layout_within(&found->replica->shape, bytes, &packed) &&
+           add_moves(context, found->replica, bytes, &packed);
+}
+
+static bool add_piece(itinerary *self, residence *owner, const queued *on, const box *bytes)
+{
+    bool whole = true;
+    box packed;
+    replica *first = replica_within(owner, on, bytes, &whole);
+    if (first && layout_within(&first->shape, bytes, &packed))
+        return add_moves(self, first, bytes, &packed);
+    return whole && tracker_visit(&owner->on[on->number].map, bytes, add_cell, self);
+}
+
+/* Copies the pieces that this device holds, or is to get, and takes them off the list. The caller
+ * has a transit for them. */
+static hd_status carry(residence *self, queued *on, uint32_t queue, piece_list *pieces)
+{
+    uint32_t from = queue == HD_QUEUE_IN ? HOST_SPACE : on->space;
+    itinerary trip = {.host = buffer_data(self->buffer)};
+    hd_status status = trip.host ? HD_OK : HD_NO_MEMORY;
+    for (uint32_t i = 0; !status && i < pieces->count; i++) {
+        if ((pieces->items[i].holders & from) &&
+            !add_piece(&trip, self, on, &pieces->items[i].shape))
+            status = out_of_memory();
+    }
+    if (!status && trip.moves.count) {
+        for (uint32_t i = 0; i < trip.moves.count; i++)
+            replica_pin(trip.moves.items[i].replica, false);
+        memory_unlock(on->runtime);
+        status = queued_copy(on, queue, trip.moves.items, trip.moves.count);
+        memory_lock(on->runtime);
+        for (uint32_t i = 0; i < trip.moves.count; i++)
+            replica_unpin(trip.moves.items[i].replica, false);
+    }
+    free(trip.moves.items);
+    uint32_t to = queue == HD_QUEUE_IN ? on->space : HOST_SPACE;
+    for (uint32_t i = pieces->count; !status && i-- > 0;) {
+        if (!(pieces->items[i].holders & from))
+            continue;
+        status = paint(self, &pieces->items[i].shape, (brush){UINT32_MAX, to});
+        pieces->items[i] = pieces->items[--pieces->count];
+    }
+    return status;
+}
+
+static hd_status report_lost(const residence *self, const piece *lost)
+{
+    const hd_runtime *runtime = runtime_of(self);
+    for (uint32_t i = 0; i < runtime->queued_count; i++) {
+        if (runtime->queued[i]->space & lost->holders)
+            queued_report_loss(runtime->queued[i]);
+    }
+    g_autofree char *bytes = buffer_describe(self->buffer, &lost->shape);
+    return error_prefix("%s had no other copy", bytes);
+}
+
+/* From whichever of these devices has them. */
+static hd_status carry_home(residence *self, const box *shape, uint32_t devices)
+{
+    hd_runtime *runtime = runtime_of(self);
+    survey stale = {.missing_from = HOST_SPACE, .held_by = devices};
+    hd_status status = find_stale(self, shape, &stale);
+    if (!status && stale.found.count) {
+        transit mine = {*shape, self->transits};
+        self->transits = &mine;
+        for (uint32_t i = 0; i < runtime->queued_count && !status; i++) {
+            queued *source = runtime->queued[i];
+            if ((source->space & devices & ~HOST_SPACE) && !queued_is_lost(source))
+                status = carry(self, source, HD_QUEUE_OUT, &stale.found);
+            if (status == HD_DEVICE_LOST)
+                status = HD_OK; /* another may have them too */
+        }
+        end_transit(self, &mine);
+        if (!status && stale.found.count)
+            status = report_lost(self, &stale.found.items[0]);
+    }
+    free(stale.found.items);
+    return status;
+}
+
+/* Bytes go from one device to another by way of the host. */
+static hd_status bring_through_host(residence *self, piece_list *pieces)
+{
+    hd_status status = HD_OK;
+    for (uint32_t i = 0; i < pieces->count && (!status || status == HD_DEVICE_LOST); i++) {
+        hd_status result = pieces->items[i].holders & HOST_SPACE
+                               ? HD_OK
+                               : carry_home(self, &pieces->items[i].shape, UINT32_MAX);
+        status = result ? result : status;
+    }
+    return status;
+}
+
+static hd_status carry_in(residence *self, const box *shape, queued *on)
+{
+    survey stale = {.missing_from = on->space, .held_by = UINT32_MAX};
+    hd_status status = find_stale(self, shape, &stale);
+    if (stale.found.count && !status) {
+        hd_status fetched = bring_through_host(self, &stale.found);
+        void *error = fetched ? error_take() : NULL;
+        status = find_stale(self, shape, &stale);
+        transit mine = {*shape, self->transits};
+        self->transits = &mine;
+        if (!status)
+            status = carry(self, on, HD_QUEUE_IN, &stale.found);
+        end_transit(self, &mine);
+        if (fetched) {
+            error_restore(error);
+            status = fetched;
+        }
+    }
+    free(stale.found.items);
+    return status;
+}
+
+hd_status coherence_fetch(residence *self, const box *shape, replica *into)
+{
+    return into ? carry_in(self, shape, into->on) : carry_home(self, shape, UINT32_MAX);
+}
+
+hd_status coherence_evict(replica *victim)
+{
+    residence *owner = victim->owner;
+    queued *on = victim->on;
+    victim->leaving = true;
+    replica_pin(victim, false);
+    hd_status status = carry_home(owner, &victim->shape, on->space);
+    /* Others may have begun to copy from it meanwhile. */
+    while (!status && victim->pins > 1)
+        memory_await(on->runtime);
+    if (!status)
+        status = paint(owner, &victim->shape, (brush){.kept = ~on->space});
+    replica_unpin(victim, false);
+    victim->leaving = false;
+    if (!status)
+        replica_remove(victim);
+    return status;
+}
+
+hd_status coherence_bring_home(hd_buffer *real, const box *shape, uint32_t mode)
+{
+    memory_lock(real->runtime);
+    residence *self = load_relaxed(&real->residence);
+    self->used_untracked |= mode == HD_UNTRACKED;
+    hd_status status = mode == HD_WRITE ? HD_OK : coherence_fetch(self, shape, NULL);
+    if (!status && mode != HD_READ)
+        status = coherence_claim(self, shape, HOST_SPACE);
+    memory_unlock(real->runtime);
+    return status;
+}
+
+static const hd_buffer *find_wrapper(const queued *on, const void *handle, size_t size)
+{
+    bool addresses = on->device->flags & HD_DEVICE_ADDRESSES;
+    for (const GList *link = on->wrapped.head; link; link = link->next) {
+        const replica *one = link->data;
+        uintptr_t ours = (uintptr_t)handle;
+        uintptr_t theirs = (uintptr_t)one->place.handle;
+        if (ours == theirs ||
+            (addresses && ours < theirs + one->shape.width && theirs < ours + size))
+            return one->owner->buffer;
+    }
+    return NULL;
+}
+
+static hd_status wrap_locked(hd_buffer *real, queued *on, void *handle)
+{
+    const hd_buffer *other = find_wrapper(on, handle, real->size);
+    if (other) {
+        g_autofree char *which = buffer_describe(other, NULL);
+        return error_set(HD_INVALID, "cannot wrap %p on %s: %s already wraps that memory", handle,
+                         on->device->name, which);
+    }
+    box all = box_of_range(0, real->size);
+    residence *self = residence_of(real);
+    if (!self || !(self->wrapped = replica_add(self, on, &all, NULL)))
+        return HD_NO_MEMORY;
+    self->wrapped->place.handle = handle;
+    return coherence_claim(self, &all, on->space);
+}
+
+hd_status coherence_wrap(hd_buffer *real, queued *on, void *handle)
+{
+    if (queued_is_unified(on))
+        return error_set(HD_INVALID, "%s works on host memory, so wrap that, with no `space`",
+                         on->device->name);
+    memory_lock(real->runtime);
+    hd_status status = wrap_locked(real, on, handle);
+    memory_unlock(real->runtime);
+    return status;
+}
+
+static bool is_busy(const residence *self)
+{
+    const GList *link = self->replicas.head;
+    while (link && !((const replica *)link->data)->pins)
+        link = link->next;
+    return link || self->transits || self->retiring;
+}
+
+static hd_status retire(residence *self)
+{
+    hd_runtime *runtime = runtime_of(self);
+    while (is_busy(self))
+        memory_await(runtime);
+    if (!self->replicas.length)
+        return HD_OK;
+    box all = box_of_range(0, self->buffer->size);
+    hd_status status = HD_OK;
+    self->retiring = true;
+    if (self->wrapped && queued_is_lost(self->wrapped->on))
+        status = queued_report_loss(self->wrapped->on);
+    else if (self->wrapped || self->buffer->kind == BUFFER_WRAPPED)
+        status = coherence_fetch(self, &all, self->wrapped);
+    self->retiring = false;
+    while (is_busy(self))
+        memory_await(runtime);
+    while (self->replicas.head)
+        replica_remove(self->replicas.head->data);
+    tracker_free(&self->current);
+    self->current.whole.colour = HOST_SPACE;
+    memory_tell(runtime);
+    if (!status)
+        return HD_OK;
+    g_autofree char *which = buffer_describe(self->buffer, NULL);
+    return error_set(status == HD_DEVICE_LOST ? status : HD_FAILED, "cannot write back %s: %s",
+                     which, hd_last_error()->message);
+}
+
+hd_status coherence_retire(hd_buffer *real)
+{
+    residence *self = load_acquire(&real->residence);
+    if (!self)
+        return HD_OK;
+    memory_lock(real->runtime);
+    hd_status status = retire(self);
+    memory_unlock(real->runtime);
+    return status;
+}
+
+void coherence_retire_or_warn(hd_buffer *real)
+{
+    if (!load_acquire(&real->residence))
+        return;
+    void *callers = error_take();
+    if (coherence_retire(real))
+        warning("%s", hd_last_error()->message);
+    error_restore(callers);
+}
+
+void coherence_forget(hd_buffer *real)
+{
+    residence *self = load_acquire(&real->residence);
+    if (!self)
+        return;
+    coherence_retire_or_warn(real);
+    memory_lock(real->runtime);
+    residence_free(self);
+    memory_unlock(real->runtime);
+}
+
+hd_status coherence_close(hd_runtime *runtime)
+{
+    hd_status first = HD_OK;
+    while (runtime->residences.head) {
+        hd_buffer *real = ((residence *)runtime->residences.head->data)->buffer;
+        if (!first)
+            first = coherence_retire(real);
+        coherence_forget(real);
+    }
+    return first;
+}

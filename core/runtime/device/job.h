@@ -1,0 +1,57 @@
+/* A task on its way through a queued device. Only that device's driver makes and ends one. */
+#ifndef HEDDLE_RUNTIME_JOB_H
+#define HEDDLE_RUNTIME_JOB_H
+
+#include "choice.h"
+#include "reserve.h"
+
+typedef struct job {
+    hd_launch launch; /* first, so that a launch leads back to its job */
+    hd_call call;
+    queued *on; /* fixed, though jobs are reused */
+    task *task;
+    const choice *chosen;
+    reservation room;
+    ARRAY(stake) stakes;
+    ARRAY(hd_operand) operands;
+    ARRAY(hd_place) places;
+
+    /* The first failure of the program's own function, from any thread. */
+    spinlock lock;
+    hd_status fault;
+    char *fault_words;
+
+    uint64_t operation; /* its number on its queue */
+    uint64_t began;     /* for profiles */
+    bool chained;
+    bool shared; /* another device could have run it */
+    bool
+        followed; /* a successor is behind it on the queue, so nobody may need to hear of its end */
+    struct job *next;
+} job;
+
+/* NULL if memory is short. */
+job *job_create(queued *on);
+void job_free(job *self);
+
+typedef enum staging {
+    STAGED,
+    STAGING_BUSY,     /* there will be room when other jobs have ended */
+    STAGING_DECLINED, /* this device cannot run it, but another might */
+    STAGING_FAILED
+} staging;
+
+/* Chooses an implementation, reserves memory, brings the inputs and launches. Unless it is staged,
+ * this thread's error says why, and the job is free again. */
+staging job_start(job *self, seat *driving, task *due, uint32_t queue, bool may_wait);
+
+/* The launch has ended with `status`. Fails the task if need be, and frees what the job held. */
+void job_end(job *self, hd_status status);
+/* The device is lost: frees what the job held, and leaves the data as it was before. */
+void job_abandon(job *self);
+
+/* hd_device_host.report */
+void job_report(const hd_device_host *host, const hd_launch *launch, uint32_t engine,
+                uint32_t block, uint32_t part, uint64_t begin, uint64_t end);
+
+#endif
