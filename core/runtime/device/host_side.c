@@ -12,18 +12,23 @@ static bool touches_data(const task *due)
                                              (due->kernel->flags & HD_KERNEL_DELEGATES));
 }
 
-void host_side_gather(const seat *self, task *due)
+static hd_status gather(const task *due, bool write_only)
 {
-    for (uint32_t i = 0; touches_data(due) && i < due->use_count; i++) {
+    hd_status status = HD_OK;
+    for (uint32_t i = 0; i < due->use_count && !status; i++) {
         const use *one = &task_uses(due)[i];
         box shape = use_box(due, one);
-        hd_status status =
-            one->mode == HD_REDUCE ? HD_OK : coherence_use_on_host(one->buffer, &shape, one->mode);
-        if (status) {
-            fail_on_device(self, due, status, hd_last_error()->message);
-            return;
-        }
+        if (one->mode != HD_REDUCE && (one->mode == HD_WRITE) == write_only)
+            status = coherence_use_on_host(one->buffer, &shape, one->mode);
     }
+    return status;
+}
+
+/* A write claims its bytes without bringing them, and another use may read them. */
+void host_side_gather(const seat *self, task *due)
+{
+    if (touches_data(due) && (gather(due, false) || gather(due, true)))
+        fail_on_device(self, due, hd_last_error()->code, hd_last_error()->message);
 }
 
 typedef struct loan {
@@ -83,8 +88,8 @@ hd_status host_side_regain(const frame *running, hd_status status)
     void *callers = error_take();
     returned loans = {0};
     hd_status result = list_returned(running->task, running->nest, &loans)
-                            ? HD_OK
-                            : error_no_memory("what a task's children used");
+                           ? HD_OK
+                           : error_no_memory("what a task's children used");
     for (uint32_t i = 0; i < loans.all.count && !result; i++) {
         const loan *one = &loans.all.items[i];
         result = coherence_use_on_host(one->buffer, &one->shape, one->mode);
