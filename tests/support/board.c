@@ -45,6 +45,7 @@ typedef struct board {
     site failing;
     int64_t countdown;
     bool dies;
+    uint64_t room;
 
     pthread_mutex_t lock;
     pthread_cond_t changed;
@@ -115,6 +116,9 @@ static void *serve(void *argument)
         operation *next = g_queue_peek_nth(&mine->operations, (guint)(mine->ended - mine->polled));
         mine->running = true;
         pthread_mutex_unlock(&self->lock);
+        void (*hook)(void) = self->view.before_copy_in;
+        if (hook && mine == &self->queues[HD_QUEUE_IN])
+            hook();
         if (next->copy)
             run_copy(next->copy);
         else if (!next->outcome)
@@ -132,7 +136,8 @@ static void *serve(void *argument)
 
 static hd_status board_open(const hd_host *host, const hd_device_host *services, void **state)
 {
-    static const char *const formats[] = {HD_FORMAT_FUNCTION, NULL};
+    static const char *const formats[] = {BOARD_FORMAT, HD_FORMAT_PORTABLE, HD_FORMAT_FUNCTION,
+                                          NULL};
     static const char *const operators[] = {BOARD_OPERATOR, NULL};
     board *self = *state = g_new0(board, 1);
     self->host = host;
@@ -140,6 +145,7 @@ static hd_status board_open(const hd_host *host, const hd_device_host *services,
     self->failing = (site)host->option_int(host, "fail");
     self->countdown = host->option_int(host, "at");
     self->dies = host->option_int(host, "die");
+    self->room = (uint64_t)host->option_int(host, "room");
     self->engine = (hd_engine_desc){sizeof self->engine, "unit", -1, -1, -1, -1, 0};
     self->desc = (hd_device_desc){
         .size = sizeof self->desc,
@@ -149,7 +155,7 @@ static hd_status board_open(const hd_host *host, const hd_device_host *services,
                  (host->option_int(host, "unified") ? HD_DEVICE_UNIFIED : HD_DEVICE_ADDRESSES),
         .engines = &self->engine,
         .engine_count = 1,
-        .formats = formats,
+        .formats = host->option_int(host, "builds") ? formats : formats + 2,
         .operators = operators,
         .queue_count = (size_t)host->option_int(host, "queues"),
         .memory_size = (uint64_t)1 << 30,
@@ -197,6 +203,8 @@ static hd_status board_allocate(void *state, G_GNUC_UNUSED uint32_t device, size
     board *self = state;
     pthread_mutex_lock(&self->lock);
     hd_status status = fate(self, ALLOCATE);
+    if (!status && self->room && self->view.in_use + size > self->room)
+        status = self->host->fail(self->host, HD_NO_MEMORY, "another program has the rest");
     if (!status) {
         *handle = memset(g_malloc(size), POISON, size);
         g_hash_table_insert(self->sizes, *handle, g_memdup2(&size, sizeof size));
@@ -250,6 +258,8 @@ static hd_status board_launch(void *state, const hd_launch *launch)
 {
     board *self = state;
     g_assert(launch->queue >= HD_QUEUE_LAUNCH);
+    self->view.way = launch->way;
+    self->view.code = launch->built;
     self->view.launches++;
     hd_status outcome = launch->way == HD_WAY_FUNCTION
                             ? launch->enqueue(launch, &self->queues[launch->queue])
@@ -295,12 +305,42 @@ G_GNUC_UNUSED static void board_watch(void *state, uint32_t device, uint32_t ind
 static hd_status board_accepts(void *state, const hd_launch *launch, size_t *workspace_size)
 {
     const board *self = state;
+    if (self->view.declined_ways >> launch->way & 1U)
+        return self->host->fail(self->host, HD_UNAVAILABLE, "the board is not in the mood");
     if (launch->way != HD_WAY_OPERATOR)
         return HD_OK;
     *workspace_size = WORKSPACE;
     return launch->call->operands->width % 2
                ? self->host->fail(self->host, HD_UNAVAILABLE, "the board fills only even lengths")
                : HD_OK;
+}
+
+static hd_status board_build(void *state, G_GNUC_UNUSED uint32_t device, const hd_code *code,
+                             void **built)
+{
+    const hd_host *host = ((board *)state)->host;
+    if (g_str_has_prefix(code->data, "unavailable"))
+        return host->fail(host, HD_UNAVAILABLE, "the board is too old for it");
+    if (g_str_has_prefix(code->data, "wrong"))
+        return host->fail(host, HD_INVALID, "the board cannot make sense of it");
+    *built = (void *)code->data;
+    return HD_OK;
+}
+
+G_GNUC_UNUSED static hd_status board_import(void *state, G_GNUC_UNUSED uint32_t device,
+                                            void *memory, size_t size, hd_place *place)
+{
+    board *self = state;
+    g_assert(memory && size && (self->desc.flags & HD_DEVICE_UNIFIED));
+    pthread_mutex_lock(&self->lock);
+    hd_status status = fate(self, ALLOCATE);
+    if (!status) {
+        *place = (hd_place){g_malloc(1), BOARD_IMPORT_OFFSET};
+        g_hash_table_insert(self->sizes, place->handle, g_new0(size_t, 1));
+        self->view.imports++;
+    }
+    pthread_mutex_unlock(&self->lock);
+    return status;
 }
 
 static void *board_native(void *state, G_GNUC_UNUSED uint32_t device, const char *name)
@@ -310,6 +350,8 @@ static void *board_native(void *state, G_GNUC_UNUSED uint32_t device, const char
 
 static const hd_option options[] = {
     HD_OPTION_MEMORY_LIMIT,
+    HD_OPTION("room", HD_OPTION_BYTES, "0", .help = "what it really has free, if not all"),
+    HD_OPTION("builds", HD_OPTION_BOOL, "false", .help = "take source code"),
     HD_OPTION("largest", HD_OPTION_BYTES, "0", .help = "the largest allocation"),
     HD_OPTION("alignment", HD_OPTION_INT, "1", .help = "of sizes"),
     HD_OPTION("padding", HD_OPTION_INT, "0", .help = "after each allocation"),
@@ -333,9 +375,12 @@ static const hd_device_table table = {
     .release = board_release,
     .copy = board_copy,
     .poll = board_poll,
-#ifndef BOARD_IS_MUTE
+#ifdef BOARD_IS_MUTE
+    .import = board_import,
+#else
     .watch = board_watch,
 #endif
+    .build = board_build,
     .accepts = board_accepts,
     .native = board_native,
 };

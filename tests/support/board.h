@@ -11,12 +11,27 @@ typedef struct board_view {
     _Atomic uint64_t in_use, most_in_use;
     _Atomic uint64_t deepest; /* the most launches that one queue has held */
     _Atomic uint64_t faults;  /* that the options `fail` and `die` have caused */
-    atomic_bool dying;        /* a test sets it, and the board dies at its next call */
+    _Atomic uint64_t imports;
+    _Atomic uint32_t way;       /* of the latest launch */
+    _Atomic(const void *) code; /* its code's data */
+
+    /* A test sets these. */
+    atomic_bool dying;                    /* the board dies at its next call */
+    _Atomic uint32_t declined_ways;       /* a bit for each hd_way */
+    void (*_Atomic before_copy_in)(void); /* called on that queue's thread */
 } board_view;
 
 /* An operator that it has: it fills operand 0, a range, with this byte. It asks for workspace, and
  * declines a range of odd length. */
 #define BOARD_OPERATOR "board.fill"
 #define BOARD_OPERATOR_BYTE 0x42
+
+/* With the option `builds` it takes this format and portable source, and runs neither. It cannot
+ * build a text that starts with "unavailable", and finds fault with one that starts with "wrong".
+ */
+#define BOARD_FORMAT "board-text"
+
+/* Where the mute board puts imported memory within its handle. */
+#define BOARD_IMPORT_OFFSET 16
 
 #endif
