@@ -150,8 +150,8 @@ static outcome prepare(void *state, job *work)
     bgemm *self = state;
     self->tiles.work = work;
     self->tiles.recordings = &self->recordings;
-    if (job_create_kernel(work, "multiply", tile_multiply, &self->tiles.multiply) ||
-        job_create_kernel(work, "sum", tile_sum, &self->tiles.sum) ||
+    if (job_create_kernel(work, "multiply", "cube", tile_multiply, &self->tiles.multiply) ||
+        job_create_kernel(work, "sum", "vector", tile_sum, &self->tiles.sum) ||
         hd_graph_cache_create(work->runtime, 1, &self->cache))
         return runtime_failed();
     size_t length = self->tiles.order * self->tiles.order;

@@ -57,11 +57,13 @@ uint32_t job_random(job *self);
 outcome job_create_input(job *self, const char *name, size_t length, array *input);
 outcome job_create_results(job *self, size_t count, size_t length);
 
-static inline hd_status job_create_kernel(const job *self, const char *name,
+/* `engine` counts only on a device that has that kind: "cube" for products, "vector" for the rest.
+ */
+static inline hd_status job_create_kernel(const job *self, const char *name, const char *engine,
                                           hd_cpu_function function, hd_kernel **kernel)
 {
-    return hd_kernel_create(self->runtime, &(hd_kernel_desc){.name = name, .cpu = function},
-                            kernel);
+    hd_kernel_desc desc = {.name = name, .cpu = function, .engine = engine};
+    return hd_kernel_create(self->runtime, &desc, kernel);
 }
 
 /* Call once the last task that uses a scratch buffer is submitted. */

@@ -123,11 +123,11 @@ static outcome prepare(void *state, job *work)
 {
     attention *self = state;
     batch *data = &self->data;
-    if (job_create_kernel(work, "append", attention_append, &self->append) ||
-        job_create_kernel(work, "score", attention_score, &self->score) ||
-        job_create_kernel(work, "softmax", attention_softmax, &self->softmax) ||
-        job_create_kernel(work, "weigh", attention_weigh, &self->weigh) ||
-        job_create_kernel(work, "merge", attention_merge, &self->merge))
+    if (job_create_kernel(work, "append", "vector", attention_append, &self->append) ||
+        job_create_kernel(work, "score", "cube", attention_score, &self->score) ||
+        job_create_kernel(work, "softmax", "vector", attention_softmax, &self->softmax) ||
+        job_create_kernel(work, "weigh", "cube", attention_weigh, &self->weigh) ||
+        job_create_kernel(work, "merge", "vector", attention_merge, &self->merge))
         return runtime_failed();
     if (batch_create(data, work) ||
         job_create_results(work, 1, data->sequences * data->heads * data->dim))

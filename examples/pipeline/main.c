@@ -3,6 +3,8 @@
 #include "scanner.h"
 #include "stages.h"
 
+#include <string.h>
+
 #define MOST_PIXELS (1 << 24) /* along a side */
 #define MOST_NESTING 64
 #define MOST_PRODUCER_USES 4
@@ -155,15 +157,29 @@ static outcome submit(void *state, job *work)
     return result;
 }
 
+static bool has_host_device(const hd_runtime *runtime)
+{
+    for (size_t i = 0; i < hd_worker_count(runtime); i++)
+        if (strcmp(hd_worker(runtime, i)->engine, "driver") != 0)
+            return true;
+    return false;
+}
+
 static outcome prepare(void *state, job *work)
 {
     pipeline *self = state;
-    hd_kernel_desc parent = {
-        .name = "parent", .cpu = submit_child, .flags = self->parents_wait ? HD_KERNEL_WAITS : 0};
+    if (!has_host_device(work->runtime))
+        return bad_input((place){0}, "its producers submit tasks and defer, which only a host "
+                                     "device can do: add the device cpu");
+    hd_kernel_desc parent = {.name = "parent",
+                             .cpu = submit_child,
+                             .flags =
+                                 HD_KERNEL_DELEGATES | (self->parents_wait ? HD_KERNEL_WAITS : 0)};
+    hd_kernel_desc deferring = {.name = "scan", .cpu = stage_scan, .flags = HD_KERNEL_ON_HOST};
     if (hd_kernel_create(work->runtime, &parent, &self->parent) ||
-        job_create_kernel(work, "scan", stage_scan, &self->scan) ||
-        job_create_kernel(work, "blur", stage_blur, &self->blur) ||
-        job_create_kernel(work, "sharpen", stage_sharpen, &self->sharpen))
+        hd_kernel_create(work->runtime, &deferring, &self->scan) ||
+        job_create_kernel(work, "blur", "vector", stage_blur, &self->blur) ||
+        job_create_kernel(work, "sharpen", "vector", stage_sharpen, &self->sharpen))
         return runtime_failed();
     size_t pixels = self->width * self->height;
     if (job_create_input(work, "image", pixels, &self->image) ||

@@ -22,7 +22,7 @@ static outcome prepare(void *state, job *work)
     if (job_create_results(work, 2, 1) != FINE)
         return JOB_FAILED;
     work->expected[0] = work->expected[1] = 1;
-    return outcome_of(job_create_kernel(work, "store", store, &self->kernel));
+    return outcome_of(job_create_kernel(work, "store", NULL, store, &self->kernel));
 }
 
 static outcome submit_store(const faults *self, const job *work, size_t result, float value)
