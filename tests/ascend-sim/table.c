@@ -16,6 +16,7 @@ static void the_chips_have_their_numbers(void **state)
     }
     assert_contains(desc->description, "simulated");
     assert_null(desc->formats);
+    assert_int_equal(desc->alignment, 64);
     assert_int_equal(desc->tail_padding, chip->tail_padding);
     double_close(&host);
 }
@@ -25,7 +26,7 @@ static void memory_is_poisoned_aligned_and_limited(void **state)
     const chip_facts *chip = *state;
     host_double host;
     double_open(&host, chip, "count = 2; memory_limit = 1024;");
-    size_t left = (1024 - 128 - 2 * chip->tail_padding) / 64 * 64;
+    size_t left = 1024 - 65;
     void *small = NULL, *rest = NULL, *other = NULL;
     assert_ok(host.table->allocate(host.state, 0, 65, &small));
     assert_int_equal((uintptr_t)small % 64, 0);
@@ -34,11 +35,11 @@ static void memory_is_poisoned_aligned_and_limited(void **state)
     assert_error(host.table->allocate(host.state, 0, left + 1, &rest), HD_NO_MEMORY, "of its 1024");
     assert_error(host.table->allocate(host.state, 0, SIZE_MAX, &rest), HD_NO_MEMORY, "of its 1024");
     assert_ok(host.table->allocate(host.state, 0, left, &rest));
-    assert_ok(host.table->allocate(host.state, 1, 960, &other));
+    assert_ok(host.table->allocate(host.state, 1, 1024, &other));
     host.table->release(host.state, 1, other);
     host.table->release(host.state, 0, small);
     host.table->release(host.state, 0, rest);
-    assert_ok(host.table->allocate(host.state, 0, 960, &other));
+    assert_ok(host.table->allocate(host.state, 0, 1024, &other));
     host.table->release(host.state, 0, other);
     double_close(&host);
 }
@@ -177,10 +178,9 @@ static void a_failure_ends_its_launch_and_no_other(void **state)
     host_double host;
     double_open(&host, *state, "threads = 1;");
     trial trials[] = {{.parts = "cv", .blocks = 100, .gives = HD_IO},
-                      {.parts = "c", .gives = HD_BUSY},
-                      {.parts = "c", .gives = HD_DEVICE_LOST},
+                      {.parts = "c", .gives = HD_FAILED},
                       {.parts = "c"}};
-    const hd_status outcomes[] = {HD_IO, HD_FAILED, HD_FAILED, HD_OK};
+    const hd_status outcomes[] = {HD_IO, HD_FAILED, HD_OK};
     for (size_t i = 0; i < G_N_ELEMENTS(trials); i++)
         assert_ok(double_launch(&host, &trials[i]));
     for (size_t i = 0; i < G_N_ELEMENTS(trials); i++)

@@ -59,8 +59,7 @@ static void describe_devices(simulation *self, const chip *model)
         .tail_padding = model->tail_padding,
     };
     for (uint32_t i = 0; i < self->device_count; i++)
-        self->memories[i] =
-            (memory){.size = self->desc.memory_size, .tail_padding = model->tail_padding};
+        self->memories[i].size = self->desc.memory_size;
 }
 
 static hd_status sim_open(const hd_host *host, const hd_device_host *services, void **state)

@@ -279,9 +279,7 @@ hd_status dispatch_poll(dispatcher *self, uint32_t device, uint32_t queue)
     if (!over)
         return HD_BUSY;
 
-    /* From `poll`, a kernel's own HD_BUSY or HD_DEVICE_LOST would mean something else. */
-    hd_status outcome =
-        over->outcome == HD_BUSY || over->outcome == HD_DEVICE_LOST ? HD_FAILED : over->outcome;
+    hd_status outcome = over->outcome;
     if (over->thread_error)
         self->host->fail(self->host, outcome, "cannot start the %u threads that it needs: %s",
                          over->needs.gang_blocks * over->needs.parts,

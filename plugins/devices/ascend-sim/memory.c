@@ -10,29 +10,25 @@
 
 /* It lies before the block, and keeps that aligned. */
 typedef struct header {
-    _Alignas(CHIP_ALIGNMENT) uint64_t cost;
+    _Alignas(CHIP_ALIGNMENT) size_t size;
 } header;
 
 hd_status memory_allocate(memory *self, const hd_host *host, size_t size, void **block)
 {
     uint64_t left = self->size - self->used;
-    uint64_t cost = size;
-    if (cost <= left)
-        cost = (cost + CHIP_ALIGNMENT - 1) / CHIP_ALIGNMENT * CHIP_ALIGNMENT + self->tail_padding;
-    if (cost > left)
+    if (size > left)
         return host->fail(host, HD_NO_MEMORY,
-                          "%" PRIu64 " bytes are needed, and the device has %" PRIu64
-                          " of its %" PRIu64 " left",
-                          cost, left, self->size);
-    /* The padding is only counted, so that a sanitizer sees a kernel that runs over the end. */
+                          "%zu bytes are needed, and the device has %" PRIu64 " of its %" PRIu64
+                          " left",
+                          size, left, self->size);
     void *start = NULL;
     if (size > SIZE_MAX - sizeof(header) ||
         posix_memalign(&start, CHIP_ALIGNMENT, sizeof(header) + size) != 0)
         return host->fail(host, HD_NO_MEMORY,
                           "the host has no memory to simulate %zu bytes of the device's", size);
     header *front = start;
-    front->cost = cost;
-    self->used += cost;
+    front->size = size;
+    self->used += size;
     *block = memset(front + 1, POISON, size);
     return HD_OK;
 }
@@ -40,7 +36,7 @@ hd_status memory_allocate(memory *self, const hd_host *host, size_t size, void *
 void memory_release(memory *self, void *block)
 {
     header *front = (header *)block - 1;
-    self->used -= front->cost;
+    self->used -= front->size;
     free(front);
 }
 

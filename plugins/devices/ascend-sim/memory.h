@@ -7,7 +7,6 @@
 
 typedef struct memory {
     uint64_t size, used;
-    size_t tail_padding;
 } memory;
 
 /* Every byte of a new block is 0xFF: a NaN in each float format, and -1 as an integer. */
