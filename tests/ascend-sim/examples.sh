@@ -30,48 +30,55 @@ expect_runs() {
         fail "$what should have run $1 cube and $2 vector tasks: $(<stats)"
 }
 
-# expect_shared COUNT KERNELS: that many of their tasks ran, and some of them on the chip.
+# expect_shared TASKS KERNELS COUNT NAME [OPTION]...: beside cpu, each round runs that many tasks of
+# those kernels. The processor may finish a short run alone, so it grows until both take part.
 expect_shared() {
-    (($(total tasks "\"kernel\": \"($2)\", \"device\"") == $1)) || fail "$what ran: $(<stats)"
-    (($(total tasks '"device": "ascend-sim.*"launches"') > 0)) || fail "$what left the chip idle"
+    local rounds
+    for ((rounds = 2; rounds <= 1024; rounds *= 2)); do
+        with=$beside_cpu expect_right "${@:3}" --rounds "$rounds"
+        (($(total tasks "\"kernel\": \"($2)\", \"device\"") == $1 * rounds)) ||
+            fail "$what ran other tasks: $(<stats)"
+        (($(total tasks '"device": "ascend-sim.*"launches"') == 0)) || return 0
+    done
+    fail "$what left the chip idle"
 }
 
-# 3 products of 4 by 4 tiles, twice.
-bgemm=($((3 * 19 * 19)) bgemm --batch 3 --size 19 --tile 5 --rounds 2)
-# Sequences of 37, 31 and 25 tokens, which is 25 pages, twice.
-attention=($((3 * 3 * 5)) paged-attention --batch 3 --length 37 --page 4 --heads 3 --dim 5 --rounds 2)
+# 3 products of 4 by 4 tiles.
+bgemm=($((3 * 19 * 19)) bgemm --batch 3 --size 19 --tile 5)
+# Sequences of 37, 31 and 25 tokens, which is 25 pages.
+attention=($((3 * 3 * 5)) paged-attention --batch 3 --length 37 --page 4 --heads 3 --dim 5)
 pipeline=($((33 * 20)) pipeline --width 33 --height 20 --depth 4)
 beside_cpu='--device cpu --set cpu.workers=1'
+cramped='--set ascend-sim.memory_limit=8KiB'
 
 for chip in a2 a3 a5; do
     for switches in '' --unsealed --graph '--graph --unsealed'; do
-        read -ra options <<<"$switches"
-        with='' expect_right "${bgemm[@]}" ${options[@]+"${options[@]}"}
+        read -ra options <<<"--rounds 2 $switches"
+        expect_right "${bgemm[@]}" "${options[@]}"
         expect_runs 384 96
-        with=$beside_cpu expect_right "${bgemm[@]}" ${options[@]+"${options[@]}"}
-        expect_shared 480 'multiply|sum'
+        expect_shared 240 'multiply|sum' "${bgemm[@]}" "${options[@]}"
     done
     for switches in '' --unsealed --explicit '--explicit --unsealed'; do
-        read -ra options <<<"$switches"
-        with='' expect_right "${attention[@]}" ${options[@]+"${options[@]}"}
+        read -ra options <<<"--rounds 2 $switches"
+        expect_right "${attention[@]}" "${options[@]}"
         expect_runs 100 106
-        with=$beside_cpu expect_right "${attention[@]}" ${options[@]+"${options[@]}"}
         if [[ $switches == --explicit* ]]; then
+            with=$beside_cpu expect_right "${attention[@]}" "${options[@]}"
             expect_runs 0 0
         else
-            expect_shared 206 'append|score|softmax|weigh|merge'
+            expect_shared 103 'append|score|softmax|weigh|merge' "${attention[@]}" "${options[@]}"
         fi
     done
-    for switches in '' --wait '--nesting 0' '--nesting 3 --unsealed'; do
+    for switches in '--nesting 0' '--nesting 1 --wait' '--nesting 3 --unsealed'; do
         read -ra options <<<"$switches"
-        with=$beside_cpu expect_right "${pipeline[@]}" ${options[@]+"${options[@]}"}
-        (($(total tasks '"kernel": "scan", "device": "cpu0"') == 20)) || fail "$what: $(<stats)"
+        expect_shared 60 'scan|blur|sharpen' "${pipeline[@]}" "${options[@]}"
+        (($(total tasks '"(scan|parent)", "device": "ascend') == 0)) || fail "$what: $(<stats)"
     done
 
-    with='--set ascend-sim.memory_limit=8KiB' expect_right "${bgemm[@]}" --graph
-    expect_runs 384 96
-    with='--set ascend-sim.memory_limit=8KiB' expect_right "${attention[@]}"
-    expect_runs 100 106
+    with=$cramped expect_right "${bgemm[@]}" --graph
+    expect_runs 192 48
+    with=$cramped expect_right "${attention[@]}"
+    expect_runs 50 53
 done
 
 ends_with 2 'add the device cpu' simulate "${pipeline[@]:1}"

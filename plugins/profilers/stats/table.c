@@ -53,8 +53,11 @@ void table_add_bytes(table *self, const char *heading, uint64_t bytes)
 
 void table_add_share(table *self, const char *heading, double share)
 {
+    /* A device with a hundred engines can be at work and still far below one per cent. */
+    const char *percent = share > 0 && share < 0.01 ? "%.2f" : "%.1f";
     add_cell(self, heading, "",
-             self->json ? text_of_real("%.4f", share, "") : text_of_real("%.1f", 100 * share, "%"));
+             self->json ? text_of_real("%.4f", share, "")
+                        : text_of_real(percent, 100 * share, "%"));
 }
 
 static void append_json(const table *self, GString *text)
