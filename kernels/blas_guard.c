@@ -1,7 +1,5 @@
 #include "blas_guard.h"
 
-#include "refuse.h"
-
 #include <sys/mman.h>
 
 #ifdef HAVE_BLAS
@@ -50,7 +48,7 @@ hd_status blas_prepare(size_t workers)
 {
     use_one_thread();
     if (!has_workspace(workers))
-        return fail_with(HD_NO_MEMORY, "BLAS has no workspace left for %zu workers; see ulimit -v",
-                         workers);
+        return hd_set_error(HD_NO_MEMORY,
+                            "BLAS has no workspace left for %zu workers; see ulimit -v", workers);
     return HD_OK;
 }

@@ -41,6 +41,7 @@ typedef struct request {
     const char *file;
     int line;
     any_args args;
+    size_t element_size;
     const hd_use *uses;
     shape shapes[MOST_OPERANDS];
 } request;

@@ -1,7 +1,6 @@
 /* A runtime's kernels for the operators, and their submission. */
 #include "blas_guard.h"
 #include "operator.h"
-#include "refuse.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -21,14 +20,14 @@ struct hd_ops {
 hd_status hd_ops_create(hd_runtime *runtime, hd_ops **ops)
 {
     if (!runtime || !ops)
-        return fail_with(HD_INVALID, "the %s is NULL",
-                         runtime ? "place for the operators" : "runtime");
+        return hd_set_error(HD_INVALID, "the %s is NULL",
+                            runtime ? "place for the operators" : "runtime");
     hd_status status = blas_prepare(hd_worker_count(runtime));
     if (status != HD_OK)
         return status;
     hd_ops *self = calloc(1, sizeof *self);
     if (!self)
-        return fail_with(HD_NO_MEMORY, "out of memory for the operators");
+        return hd_set_error(HD_NO_MEMORY, "out of memory for the operators");
     self->runtime = runtime;
     pthread_mutex_init(&self->creating, NULL);
     *ops = self;
@@ -46,13 +45,13 @@ void hd_ops_free(hd_ops *ops)
 static size_t find_operator(const hd_ops *self, const char *name)
 {
     if (!self || !name) {
-        fail_with(HD_INVALID, "the %s is NULL", self ? "operator's name" : "hd_ops");
+        hd_set_error(HD_INVALID, "the %s is NULL", self ? "operator's name" : "hd_ops");
         return OPERATOR_COUNT;
     }
     for (size_t i = 0; i < OPERATOR_COUNT; i++)
         if (strcmp(operators[i]->name, name) == 0)
             return i;
-    fail_with(HD_INVALID, "there is no standard operator called \"%s\"", name);
+    hd_set_error(HD_INVALID, "there is no standard operator called \"%s\"", name);
     return OPERATOR_COUNT;
 }
 
@@ -84,9 +83,9 @@ hd_status hd_ops_kernel(hd_ops *ops, const char *name, hd_type type, hd_kernel *
     if (index == OPERATOR_COUNT)
         return HD_INVALID;
     if (!hd_type_size(type))
-        return fail_with(HD_INVALID, "%s: %u is not an element type", name, (unsigned)type);
+        return hd_set_error(HD_INVALID, "%s: %u is not an element type", name, (unsigned)type);
     if (!kernel)
-        return fail_with(HD_INVALID, "the place for the kernel of %s is NULL", name);
+        return hd_set_error(HD_INVALID, "the place for the kernel of %s is NULL", name);
     return kernel_of(ops, index, type, kernel);
 }
 

@@ -1,6 +1,5 @@
 /* The checks that all operators share. */
 #include "operator.h"
-#include "refuse.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -13,9 +12,9 @@ hd_status request_refuse(const request *task, const char *format, ...)
     (void)vsnprintf(reason, sizeof reason, format, arguments);
     va_end(arguments);
     if (!task->file)
-        return fail_with(HD_INVALID, "%s is refused: %s", task->op->name, reason);
-    return fail_with(HD_INVALID, "%s, submitted at %s:%d, is refused: %s", task->op->name,
-                     task->file, task->line, reason);
+        return hd_set_error(HD_INVALID, "%s is refused: %s", task->op->name, reason);
+    return hd_set_error(HD_INVALID, "%s, submitted at %s:%d, is refused: %s", task->op->name,
+                        task->file, task->line, reason);
 }
 
 static hd_status read_args(request *task, const hd_task_desc *desc)
@@ -33,7 +32,8 @@ static hd_status read_args(request *task, const hd_task_desc *desc)
     if (!known || head->reserved)
         return request_refuse(task, "its arguments set a field that Heddle %s does not have",
                               hd_version());
-    if (!hd_type_size(head->type))
+    task->element_size = hd_type_size(head->type);
+    if (!task->element_size)
         return request_refuse(task, "%u is not an element type", head->type);
     if (head->flags & ~op->flags)
         return request_refuse(task, "it does not take the flags 0x%x", head->flags & ~op->flags);
@@ -75,7 +75,7 @@ static hd_status read_shape(request *task, size_t index)
     if (!task->uses[index].region.buffer)
         return request_refuse(task, "%s has no buffer", name);
     hd_region region = spelt_out(task->uses[index].region);
-    size_t size = info ? sizeof(int32_t) : hd_type_size(task->args.head.type);
+    size_t size = info ? sizeof(int32_t) : task->element_size;
     const struct {
         const char *what;
         size_t bytes;

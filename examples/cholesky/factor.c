@@ -4,7 +4,11 @@
 
 #include <math.h>
 
+/* A task has up to three tiles. With room for twice that, the next one's arrive meanwhile. */
+#define TILES_ON_A_DEVICE 7
 #define SMALLEST_TILE 128
+/* A launch costs more than a call, and one task has to keep a whole device busy. */
+#define SMALLEST_DEVICE_TILE 256
 #define LARGEST_TILE 768
 
 typedef struct tiling {
@@ -16,14 +20,22 @@ typedef struct tiling {
     size_t count; /* of tiles along a side */
 } tiling;
 
-/* Large tiles multiply faster, but there must be enough of them for every worker. */
+/* Large tiles multiply faster, but there must be enough of them for every worker, and they must fit
+ * the smallest device. */
 size_t factor_choose_tile(const hd_runtime *runtime, size_t order)
 {
     size_t workers = hd_worker_count(runtime);
+    double memory = INFINITY;
+    for (size_t i = 0; i < workers; i++)
+        if (hd_worker(runtime, i)->memory_size)
+            memory = fmin(memory, (double)hd_worker(runtime, i)->memory_size);
 
     double shared = 32 * round((double)order / ceil(5 * sqrt((double)workers)) / 32);
-    double least = SMALLEST_TILE;
-    return (size_t)fmin(fmax(shared, least), LARGEST_TILE);
+    double least = isinf(memory) ? SMALLEST_TILE : SMALLEST_DEVICE_TILE;
+    double fitting = floor(sqrt(memory / (TILES_ON_A_DEVICE * sizeof(double))));
+    double tile = fmin(fmin(fmax(shared, least), LARGEST_TILE), fmax(fitting, 1));
+    size_t step = tile >= 64 ? 32 : tile >= 8 ? 8 : 1;
+    return (size_t)tile / step * step;
 }
 
 static size_t extent(const tiling *self, size_t index)

@@ -20,14 +20,11 @@ typedef struct matrix {
 
 static matrix plane_of(const hd_operand *given, size_t plane, uint32_t type)
 {
-    size_t size = hd_type_size(type);
-    /* The pitch of a single row means nothing, and BLAS refuses a stride of zero. */
+    size_t size = type == HD_F64 ? sizeof(double) : sizeof(float);
+    /* The pitch of a single row means nothing. */
     size_t stride = (given->rows > 1 ? given->pitch : given->width) / size;
-    char *values = given->data;
-    if (values && given->planes > 1)
-        values += plane * given->plane_pitch;
-    return (matrix){values, (int)given->rows, (int)(given->width / size), stride ? (int)stride : 1,
-                    type};
+    char *values = (char *)given->data + (given->planes > 1 ? plane * given->plane_pitch : 0);
+    return (matrix){values, (int)given->rows, (int)(given->width / size), (int)stride, type};
 }
 
 static bool is_empty(const hd_operand *given)
@@ -37,7 +34,7 @@ static bool is_empty(const hd_operand *given)
 
 static matrix part(matrix whole, int row, int column, int rows, int columns)
 {
-    size_t skipped = ((size_t)row * (size_t)whole.stride + (size_t)column);
+    size_t skipped = (size_t)row * (size_t)whole.stride + (size_t)column;
     return (matrix){(char *)whole.values + skipped * hd_type_size(whole.type), rows, columns,
                     whole.stride, whole.type};
 }
@@ -114,9 +111,9 @@ static void solve(uint32_t flags, double alpha, matrix a, matrix b)
     int first = first_half(a.rows);
     int rest = a.rows - first;
     matrix triangles[] = {part(a, 0, 0, first, first), part(a, first, first, rest, rest)};
-    matrix halves[] = {
-        right ? part(b, 0, 0, b.rows, first) : part(b, 0, 0, first, b.columns),
-        right ? part(b, 0, first, b.rows, rest) : part(b, first, 0, rest, b.columns)};
+    matrix halves[] = {right ? part(b, 0, 0, b.rows, first) : part(b, 0, 0, first, b.columns),
+                       right ? part(b, 0, first, b.rows, rest)
+                             : part(b, first, 0, rest, b.columns)};
     /* A lower triangle on the left is solved forwards, and each of these reverses that. */
     int early = right ^ transposed ^ ((flags & HD_UPPER) != 0);
     int late = !early;
@@ -170,8 +167,7 @@ static int factor(uint32_t flags, matrix a)
     return failed ? first + failed : 0;
 }
 
-/* C = beta C, for a product of no terms. Its factors have no memory to show to BLAS, and some
- * versions return early from such a call without scaling. */
+/* C = beta C, for a product of no terms. Its factors have no memory to show to BLAS. */
 static void scale(matrix c, double beta, bool upper, bool lower)
 {
     for (int row = 0; row < c.rows; row++) {

@@ -78,3 +78,8 @@ expect_logdet() {
 covariance_logdet() {
     awk -v n="$1" 'BEGIN { printf "%.17g", (n - 1) * log(1 - exp(-20 / n)) }'
 }
+
+# The name, order and log-determinant, from LAPACK, of the matrices in $HEDDLE_TEST_MATRICES.
+# shellcheck disable=SC2034 # for the scripts that source this
+real_matrices=('494_bus 494 1628.40603261' '1138_bus 1138 4240.8211845'
+    'bcsstk13 2003 38330.0446165')
