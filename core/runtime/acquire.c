@@ -82,11 +82,16 @@ static hd_status prepare_acquire(domain *home, hd_use wanted, const acquire_args
     return HD_OK;
 }
 
-static hd_status open_on_device(task *acquire, const box *shape, hd_access *access)
+static stake stake_of(const task *acquire)
+{
+    const use *one = task_uses(acquire);
+    return (stake){.buffer = one->buffer->real, .shape = use_box(acquire, one), .mode = one->mode};
+}
+
+static hd_status open_on_device(task *acquire, hd_access *access)
 {
     acquire_args *args = (acquire_args *)acquire->payload;
-    const use *one = task_uses(acquire);
-    stake only = {.buffer = one->buffer->real, .shape = *shape, .mode = one->mode};
+    stake only = stake_of(acquire);
     reservation room = {.on = args->on, .stakes = &only, .count = 1, .held = true};
     hd_status status = reservation_open(&room, true, false);
     args->kept = only.replica;
@@ -104,13 +109,18 @@ static hd_status open_on_host(const use *one, const box *shape, hd_access *acces
     return coherence_use_on_host(one->buffer, shape, one->mode);
 }
 
+/* Like a task on that device, it claims what it wrote only as it ends. */
 void acquire_end(task *acquire)
 {
     const acquire_args *args = (const acquire_args *)acquire->payload;
-    stake only = {.replica = args->kept};
-    if (only.replica)
-        reservation_close(
-            &(reservation){.on = args->on, .stakes = &only, .count = 1, .held = true});
+    if (!args->kept)
+        return;
+    stake only = stake_of(acquire);
+    only.replica = args->kept;
+    reservation room = {.on = args->on, .stakes = &only, .count = 1, .held = true};
+    if (reservation_claim(&room))
+        task_fail(acquire, HD_NO_MEMORY, args->on->device->name, hd_last_error()->message);
+    reservation_close(&room);
 }
 
 /* Reports the failure of an acquire that is due, or else describes its bytes. */
@@ -123,7 +133,7 @@ static hd_status open_access(task *acquire, hd_access *access)
     box shape = use_box(acquire, one);
     const queued *on = ((const acquire_args *)acquire->payload)->on;
     hd_status status =
-        on ? open_on_device(acquire, &shape, access) : open_on_host(one, &shape, access);
+        on ? open_on_device(acquire, access) : open_on_host(one, &shape, access);
     if (status) {
         /* Any other leaves the bytes as sound as they were. */
         if (one->mode == HD_WRITE)

@@ -46,10 +46,14 @@ bool reduction_lend(seat *self, task *due, size_t index, uint32_t block, hd_oper
     return false;
 }
 
-void reduction_return(const task *due, size_t index, void *data)
+void reduction_return(const task *due, size_t index, void *data, bool used)
 {
-    group_return_copy(group_of_use(due, index),
-                      (private_copy *)((char *)data - offsetof(private_copy, data)));
+    private_copy *copy = (private_copy *)((char *)data - offsetof(private_copy, data));
+    /* In a fixed order each copy is fresh, and one more would be one more fold. */
+    if (!used && due->kernel->runtime->options.deterministic)
+        free(copy);
+    else
+        group_return_copy(group_of_use(due, index), copy);
 }
 
 static void call_with_copies(frame *running, hd_cpu_function function, hd_operand *operands)
@@ -66,7 +70,7 @@ static void call_with_copies(frame *running, hd_cpu_function function, hd_operan
         frame_call(running, due->kernel->name, function);
     for (size_t i = 0; i < lent; i++) {
         if (uses[i].mode == HD_REDUCE)
-            reduction_return(due, i, operands[i].data);
+            reduction_return(due, i, operands[i].data, true);
     }
 }
 

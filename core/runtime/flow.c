@@ -339,8 +339,10 @@ ALWAYS_INLINE void finish_list(agent *self, task *over)
         task *ending = over;
         over = ending->next_parked;
         uint32_t signals = task_signals(ending);
-        if (unlikely(signals || (ending->traits & TRAITS_TO_WIND_UP)))
+        if (unlikely(signals || (ending->traits & TRAITS_TO_WIND_UP))) {
             wind_up(self, ending, signals, &over);
+            signals = task_signals(ending); /* that may have failed it */
+}
         if (ending->traits & TRAIT_NODE)
             release_successors(self, ending, signals, &over);
         else

@@ -223,7 +223,7 @@ static bool lend_copies(job *self, seat *driving)
     return true;
 }
 
-static hd_status let_go(job *self)
+static hd_status let_go(job *self, bool has_run)
 {
     reservation_close(&self->room);
     hd_status status = HD_OK;
@@ -233,7 +233,7 @@ static hd_status let_go(job *self)
             continue;
         hd_status result = coherence_retire(one->buffer);
         status = result ? result : status;
-        reduction_return(self->task, i, load_relaxed(&one->buffer->data));
+        reduction_return(self->task, i, load_relaxed(&one->buffer->data), has_run);
         buffer_delete(one->buffer);
     }
     self->fault = HD_OK;
@@ -285,7 +285,7 @@ staging job_start(job *self, seat *driving, task *due, uint32_t queue, bool may_
         if ((status = launch(self)) == HD_OK)
             return STAGED;
     }
-    (void)let_go(self);
+    (void)let_go(self, false);
     if (queued_is_lost(self->on) || (status == HD_NO_MEMORY && !reserved))
         return STAGING_DECLINED;
     return status == HD_BUSY ? STAGING_BUSY : STAGING_FAILED;
@@ -306,13 +306,13 @@ void job_end(job *self, hd_status status)
         task_fail(self->task, status, name, hd_last_error()->message);
     if ((status = reservation_claim(&self->room)))
         task_fail(self->task, status, name, hd_last_error()->message);
-    if ((status = let_go(self)))
+    if ((status = let_go(self, true)))
         task_fail(self->task, status, name, hd_last_error()->message);
 }
 
 void job_abandon(job *self)
 {
-    (void)let_go(self);
+    (void)let_go(self, false);
 }
 
 void job_report(const hd_device_host *host, const hd_launch *launch, uint32_t engine,

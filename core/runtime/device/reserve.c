@@ -323,7 +323,7 @@ static hd_status bring(const reservation *self, const stake *one, bool follows_q
  */
 static bool is_claimed_early(const reservation *self, const stake *one)
 {
-    return one->mode == HD_UNTRACKED || queued_is_unified(self->on) || self->held;
+    return one->mode == HD_UNTRACKED || queued_is_unified(self->on);
 }
 
 static bool changes_bytes(const stake *one)
