@@ -42,13 +42,18 @@ static void end_transit(residence *self, const transit *ended)
 
 typedef struct brush {
     uint32_t kept, added;
+    uint32_t needed; /* bytes that lack this are left alone */
 } brush;
+
+static uint32_t brushed(const brush *with, uint32_t colour)
+{
+    return with->needed & ~colour ? colour : (colour & with->kept) | with->added;
+}
 
 static bool recolour(history *found, const box *bytes, void *context)
 {
     (void)bytes;
-    const brush *with = context;
-    found->colour = (found->colour & with->kept) | with->added;
+    found->colour = brushed(context, found->colour);
     return true;
 }
 
@@ -61,7 +66,7 @@ static hd_status paint(residence *self, const box *shape, brush with)
         return HD_OK;
     }
     const history *all = &self->current.whole;
-    if (!self->current.map && ((all->colour & with.kept) | with.added) == all->colour)
+    if (!self->current.map && brushed(&with, all->colour) == all->colour)
         return HD_OK;
     bool reshaped = false;
     tracker_prepare(&self->current, &simple, &reshaped);
@@ -73,16 +78,17 @@ static hd_status paint(residence *self, const box *shape, brush with)
     return HD_OK;
 }
 
-hd_status coherence_claim(residence *self, const box *shape, uint32_t spaces)
+hd_status coherence_claim(residence *self, const box *shape, uint32_t space, uint32_t mode)
 {
     while (is_in_transit(self, shape))
         memory_await(runtime_of(self));
-    return paint(self, shape, (brush){.added = spaces});
+    /* Nothing keeps writers away from an untracked use, so some bytes may have left again. */
+    return paint(self, shape, (brush){.added = space, .needed = mode == HD_UNTRACKED ? space : 0});
 }
 
 hd_status coherence_promise(residence *self, const box *shape, uint32_t space)
 {
-    return paint(self, shape, (brush){UINT32_MAX, space});
+    return paint(self, shape, (brush){.kept = UINT32_MAX, .added = space});
 }
 
 /* Finds the bytes that are missing from one memory, and are in one of some others. */
@@ -187,7 +193,7 @@ static hd_status carry(residence *self, queued *on, uint32_t queue, piece_list *
     for (uint32_t i = pieces->count; !status && i-- > 0;) {
         if (!(pieces->items[i].holders & from))
             continue;
-        status = paint(self, &pieces->items[i].shape, (brush){UINT32_MAX, to});
+        status = paint(self, &pieces->items[i].shape, (brush){.kept = UINT32_MAX, .added = to});
         pieces->items[i] = pieces->items[--pieces->count];
     }
     return status;
@@ -294,7 +300,7 @@ hd_status coherence_bring_home(hd_buffer *real, const box *shape, uint32_t mode)
     self->used_untracked |= mode == HD_UNTRACKED;
     hd_status status = mode == HD_WRITE ? HD_OK : coherence_fetch(self, shape, NULL);
     if (!status && mode != HD_READ)
-        status = coherence_claim(self, shape, HOST_SPACE);
+        status = coherence_claim(self, shape, HOST_SPACE, mode);
     memory_unlock(real->runtime);
     return status;
 }
@@ -326,7 +332,7 @@ static hd_status wrap_locked(hd_buffer *real, queued *on, void *handle)
     if (!self || !(self->wrapped = replica_add(self, on, &all, NULL)))
         return HD_NO_MEMORY;
     self->wrapped->place.handle = handle;
-    return coherence_claim(self, &all, on->space);
+    return coherence_claim(self, &all, on->space, HD_WRITE);
 }
 
 hd_status coherence_wrap(hd_buffer *real, queued *on, void *handle)

@@ -14,8 +14,8 @@
  * with a device, it brings the rest and gives HD_DEVICE_LOST. */
 hd_status coherence_fetch(residence *self, const box *shape, replica *into);
 
-/* From now on only these memories have the bytes. */
-hd_status coherence_claim(residence *self, const box *shape, uint32_t spaces);
+/* From now on only this memory has the bytes, which a use in this mode changes. */
+hd_status coherence_claim(residence *self, const box *shape, uint32_t space, uint32_t mode);
 /* This memory will have the bytes, by the time that anything queued after this looks. The others
  * keep the old value, in case the device dies first. */
 hd_status coherence_promise(residence *self, const box *shape, uint32_t space);

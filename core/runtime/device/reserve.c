@@ -345,7 +345,7 @@ hd_status reservation_open(reservation *self, bool may_wait, bool follows_queued
     for (size_t i = 0; i < self->count && !status; i++) {
         const stake *one = &self->stakes[i];
         if (changes_bytes(one) && is_claimed_early(self, one))
-            status = coherence_claim(residence_behind(one), &one->shape, on->space);
+            status = coherence_claim(residence_behind(one), &one->shape, on->space, one->mode);
     }
     if (status)
         let_go(self);
@@ -353,15 +353,17 @@ hd_status reservation_open(reservation *self, bool may_wait, bool follows_queued
     return status;
 }
 
-static hd_status paint_writes(const reservation *self,
-                              hd_status (*paint)(residence *, const box *, uint32_t))
+static hd_status paint_writes(const reservation *self, bool ended)
 {
     hd_status status = HD_OK;
     memory_lock(self->on->runtime);
     for (size_t i = 0; i < self->count && !status; i++) {
         const stake *one = &self->stakes[i];
-        if (changes_bytes(one) && !is_claimed_early(self, one))
-            status = paint(residence_behind(one), &one->shape, self->on->space);
+        if (!changes_bytes(one) || is_claimed_early(self, one))
+            continue;
+        residence *owner = residence_behind(one);
+        status = ended ? coherence_claim(owner, &one->shape, self->on->space, one->mode)
+                       : coherence_promise(owner, &one->shape, self->on->space);
     }
     memory_unlock(self->on->runtime);
     return status;
@@ -369,12 +371,12 @@ static hd_status paint_writes(const reservation *self,
 
 hd_status reservation_promise(const reservation *self)
 {
-    return paint_writes(self, coherence_promise);
+    return paint_writes(self, false);
 }
 
 hd_status reservation_claim(const reservation *self)
 {
-    return paint_writes(self, coherence_claim);
+    return paint_writes(self, true);
 }
 
 void reservation_close(reservation *self)
