@@ -117,6 +117,9 @@ static void check_runs(model *self, const step *plan, cancellation cancel, uint3
     require(self, plan, (unsigned)__builtin_popcount(seen->blocks) == runs, "a block ran twice");
     if (plan->kind != STEP_TASK && outcome == FATE_RAN && !runs)
         expect_call(self, plan, SOUND); /* for the better message */
+    /* A device may run a task behind its predecessors, before it is known to be wasted. */
+    if (seen->was_queued && self->chains && (outcome == FATE_SKIPPED || outcome == FATE_CANCELLED))
+        return;
     if (outcome == FATE_RAN)
         require(self, plan, runs == blocks, "%u of its %u blocks ran", runs, blocks);
     else if (outcome == FATE_FAILED)

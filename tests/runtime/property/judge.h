@@ -29,6 +29,7 @@ typedef struct sequence {
 
 typedef struct model {
     const program *program;
+    bool chains;
     const record *record;
     memory memory;
     verdict *verdicts;

@@ -86,10 +86,17 @@ void job_check_call(const job *self, const hd_call *call)
                 "wrong scratch");
     job_require(self, plan->on_worker < 0 || call->worker == (uint32_t)plan->on_worker,
                 "it ran on the wrong worker");
+    const program *whole = self->program;
+    bool is_queued = call->device >= (uint32_t)whole->devices;
+    const char *name = is_queued ? whole->queued_names[call->device - whole->devices] : NULL;
     job_require(self,
-                call->device == call->worker / (uint32_t)self->program->workers_per_device &&
-                    (plan->on_device < 0 || call->device == (uint32_t)plan->on_device),
+                (is_queued || call->device == call->worker / (uint32_t)whole->workers_per_device) &&
+                    (plan->on_device < 0 || call->device == (uint32_t)plan->on_device) &&
+                    (!plan->on_queued || plan->on_queued == name) &&
+                    !(plan->needs_host && is_queued),
                 "it ran on the wrong device");
+    if (is_queued)
+        atomic_store_explicit(&self->seen->was_queued, true, memory_order_relaxed);
 }
 
 static hd_status start_copy(const hd_call *call, reduction kind)

@@ -1,7 +1,10 @@
-/* Random programs equal their serial meaning, under every scheduler.
+/* Random programs equal their serial meaning, under every scheduler, and on mixes of devices
+ * with little memory.
  *
  * HEDDLE_TEST_SEEDS=17 reruns one seed and lists its program; HEDDLE_TEST_SEEDS=1-100000 runs many.
+ * An argument picks tests by name, such as '*queued*'.
  */
+#include "devices.h"
 #include "generate.h"
 #include "model.h"
 #include "run.h"
@@ -20,9 +23,11 @@ static void list_program(const program *plan)
     }
 }
 
-static bool seed_passes(uint32_t seed, bool verbose, tally *counts)
+static bool seed_passes(uint32_t seed, bool with_devices, bool verbose, tally *counts)
 {
     program *plan = program_generate(seed);
+    if (with_devices)
+        program_add_devices(plan);
     if (verbose)
         list_program(plan);
     record *seen = program_run(plan);
@@ -76,9 +81,17 @@ static void check_tally(const tally *counts, bool is_complete)
     }
 }
 
-static void random_programs_equal_a_serial_run(void **state)
+static void check_queued(const tally *counts, bool is_complete)
 {
-    (void)state;
+    print_message("on queued devices, %zu ran, %zu failed, and %zu ran early and were skipped\n",
+                  counts->queued[FATE_RAN], counts->queued[FATE_FAILED],
+                  counts->queued[FATE_SKIPPED]);
+    assert_true(!is_complete || (counts->queued[FATE_RAN] > counts->of[FATE_RAN][IN_PROGRAM] / 10 &&
+                                 counts->queued[FATE_FAILED]));
+}
+
+static void try_seeds(bool with_devices)
+{
     const char *asked = g_getenv("HEDDLE_TEST_SEEDS");
     g_auto(GStrv) bounds = g_strsplit(asked ? asked : DEFAULT_SEEDS, "-", 2);
     uint32_t first = parse_seed(bounds[0]);
@@ -87,8 +100,22 @@ static void random_programs_equal_a_serial_run(void **state)
 
     tally counts = {0};
     for (uint32_t seed = first; seed <= last; seed++)
-        assert_true(seed_passes(seed, first == last, &counts));
+        assert_true(seed_passes(seed, with_devices, first == last, &counts));
     check_tally(&counts, last - first + 1 >= ENOUGH_SEEDS);
+    if (with_devices)
+        check_queued(&counts, last - first + 1 >= ENOUGH_SEEDS);
+}
+
+static void random_programs_equal_a_serial_run(void **state)
+{
+    (void)state;
+    try_seeds(false);
+}
+
+static void so_do_they_on_queued_devices(void **state)
+{
+    (void)state;
+    try_seeds(true);
 }
 
 /* A judge that accepts anything would pass the test above. */
@@ -116,10 +143,13 @@ static void the_model_objects_to_a_falsified_record(void **state)
     assert_true(falsified > 0);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+    if (argc > 1)
+        cmocka_set_test_filter(argv[1]);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_programs_equal_a_serial_run),
+        cmocka_unit_test(so_do_they_on_queued_devices),
         cmocka_unit_test(the_model_objects_to_a_falsified_record),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -360,13 +360,17 @@ static setting setting_of(const step *plan)
 char *model_judge(const program *plan, const record *seen, tally *counts)
 {
     g_autofree verdict *verdicts = g_new0(verdict, step_count(plan));
-    model self = {.program = plan, .record = seen, .verdicts = verdicts};
+    model self = {.program = plan,
+                  .record = seen,
+                  .verdicts = verdicts,
+                  .chains = g_str_equal(plan->scheduler, "\"ws\"")};
     memory_init(&self.memory, plan);
     judge_sequence(&self, (sequence){0, step_count(plan), 0, NO_STEP, true, false});
     for (int i = 0; i < step_count(plan); i++) {
         require(&self, step_at(plan, i),
                 verdicts[i].was_reached || !(seen->steps[i].was_taken || seen->steps[i].runs),
                 "it took place, though its parent should not have run");
+        counts->queued[verdicts[i].fate] += seen->steps[i].was_queued;
         counts->of[verdicts[i].fate][setting_of(step_at(plan, i))]++;
     }
     for (int buffer = 0; buffer < buffer_count(plan) && !self.objection; buffer++)

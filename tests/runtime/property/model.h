@@ -34,6 +34,7 @@ typedef enum setting {
 
 typedef struct tally {
     size_t of[FATES][SETTINGS];
+    size_t queued[FATES]; /* those that ran on a queued device */
 } tally;
 
 /* The first thing in the record that the contract rules out, for g_free; NULL if there is none.

@@ -52,10 +52,12 @@ const step *next_declared(const program *self, const step *plan, const step *pre
 char *program_configuration(const program *self)
 {
     GString *text = g_string_new(NULL);
-    g_string_printf(text, "scheduler = %s;\ndevices = (", self->scheduler);
+    g_string_printf(text, "plugin_path = [ \"%s\" ];\nscheduler = %s;\ndevices = (",
+                    BUILD_DIR "/tests/runtime/.libs", self->scheduler);
     for (int i = 0; i < self->devices; i++)
         g_string_append_printf(text, "%s { plugin = \"cpu\"; workers = %d; }", i ? "," : "",
                                self->workers_per_device);
+    g_string_append(text, self->queued_settings);
     g_string_append_printf(text, " );\nruntime = { seed = %u; deterministic = %s;%s",
                            self->seed % G_MAXINT32, self->deterministic ? "true" : "false",
                            self->spins ? "" : " spin = \"0 s\";");
@@ -94,6 +96,8 @@ static void describe_task(GString *text, const step *task)
         g_string_append_printf(text, " fails in block %d", task->fails_in);
     if (task->on_worker >= 0)
         g_string_append_printf(text, " on worker %d", task->on_worker);
+    if (task->on_queued)
+        g_string_append_printf(text, " on %s", task->on_queued);
     if (task->on_device >= 0)
         g_string_append_printf(text, " on cpu%d", task->on_device);
     if (task->priority)

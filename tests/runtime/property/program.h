@@ -16,6 +16,7 @@
 #define MAX_BLOCKS 7
 #define MAX_BOUND 4
 #define MAX_DEPTH 6
+#define MAX_QUEUED 3
 #define NO_STEP (-1)
 /* A buffer that lasts, and that no task declares. */
 #define STRANGER 0
@@ -89,17 +90,19 @@ typedef struct step {
     int cancels;    /* the task itself, or an ancestor, as its kernel begins */
     int operand;    /* to release early */
     ending ending;
-    bool only_try;   /* a wait */
-    bool is_held;    /* an acquire that a later step releases */
-    bool is_gated;   /* the last use is the gate */
-    bool clears;     /* it writes zeros, which close gates */
-    bool dawdles;    /* it lets other threads get ahead */
-    bool may_block;  /* its kernel has HD_KERNEL_WAITS */
-    bool defers;     /* another thread ends it */
-    bool is_exposed; /* a cancellation may reach it */
-    int fails_in;    /* a block, or -1 */
-    int on_worker;   /* or -1 */
-    int on_device;   /* or -1 */
+    bool only_try;         /* a wait */
+    bool is_held;          /* an acquire that a later step releases */
+    bool is_gated;         /* the last use is the gate */
+    bool clears;           /* it writes zeros, which close gates */
+    bool dawdles;          /* it lets other threads get ahead */
+    bool may_block;        /* its kernel has HD_KERNEL_WAITS */
+    bool defers;           /* another thread ends it */
+    bool is_exposed;       /* a cancellation may reach it */
+    int fails_in;          /* a block, or -1 */
+    int on_worker;         /* or -1 */
+    int on_device;         /* or -1 */
+    const char *on_queued; /* the queued device that a task or an acquire is sent to, or NULL */
+    bool needs_host;       /* its kernel has HD_KERNEL_ON_HOST */
     int priority;
     unsigned blocks;
     size_t scratch_size;
@@ -117,6 +120,9 @@ typedef struct step {
 typedef struct program {
     const char *scheduler;
     int devices, workers_per_device, window;
+    int queued_count;
+    char queued_names[MAX_QUEUED][16];
+    char queued_settings[MAX_QUEUED * 128];
     bool spins, deterministic, checks_access;
     size_t cached_graphs;
     uint32_t seed;

@@ -21,6 +21,7 @@ typedef struct sighting {
     atomic_uint blocks; /* a bit for each that ran */
     atomic_uint digest; /* summed over the runs */
     _Atomic(const char *) complaint;
+    atomic_bool was_queued; /* it ran on a queued device */
 } sighting;
 
 typedef struct record {

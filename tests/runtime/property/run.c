@@ -84,7 +84,7 @@ static hd_status acquire_now(const place *where, const step *plan, step_state *s
 {
     hd_access access;
     hd_status status = (plan->kind == STEP_ACQUIRE ? hd_acquire : hd_try_acquire)(
-        where->runner->runtime, use_of(where, plan, 0), NULL, &access);
+        where->runner->runtime, use_of(where, plan, 0), plan->on_queued, &access);
     if (status)
         return status;
     where->handles[plan->index] = access.task;
@@ -161,7 +161,8 @@ static hd_status call_for(const place *where, const step *plan)
     case STEP_TRY_ACQUIRE:
         return acquire_now(where, plan, state);
     case STEP_ACQUIRE_ASYNC:
-        return hd_acquire_async(self->runtime, use_of(where, plan, 0), NULL, on_acquired, state);
+        return hd_acquire_async(self->runtime, use_of(where, plan, 0), plan->on_queued, on_acquired,
+                                state);
     case STEP_RELEASE:
         return end_access(&self->states[plan->target]);
     case STEP_WAIT:
@@ -220,6 +221,10 @@ static void start_runtime(runner *self)
         self->runtime,
         &(hd_kernel_desc){.name = "waiting step", .cpu = step_kernel, .flags = HD_KERNEL_WAITS},
         &self->waiting_kernel));
+    assert_ok(hd_kernel_create(
+        self->runtime,
+        &(hd_kernel_desc){.name = "host step", .cpu = step_kernel, .flags = HD_KERNEL_ON_HOST},
+        &self->host_kernel));
     for (reduction kind = 0; kind < REDUCTIONS; kind++)
         self->reducers[kind] = make_step_reducer(self->runtime, kind, plan->deterministic);
     assert_ok(hd_graph_cache_create(self->runtime, plan->cached_graphs, &self->graphs));

@@ -26,7 +26,7 @@ typedef struct runner {
     record *record;
     step_state *states;
     hd_runtime *runtime;
-    hd_kernel *kernel, *waiting_kernel;
+    hd_kernel *kernel, *host_kernel, *waiting_kernel;
     hd_reducer *reducers[REDUCTIONS];
     hd_graph_cache *graphs;
     hd_buffer **buffers;

@@ -50,10 +50,12 @@ static hd_status submit_task(const place *where, const step *plan, const hd_task
     memset(args + 1, line_of(plan), plan->padding);
     hd_binding binding = binding_of_trail(offsetof(task_args, trail));
     g_autofree char *device =
-        plan->on_device < 0 ? NULL : g_strdup_printf("cpu%d", plan->on_device);
+        plan->on_device < 0 ? g_strdup(plan->on_queued) : g_strdup_printf("cpu%d", plan->on_device);
     hd_where restriction = {NULL, device, (uint32_t)plan->on_worker, plan->on_worker >= 0};
     hd_task_desc desc = {
-        .kernel = plan->may_block ? self->waiting_kernel : self->kernel,
+        .kernel = plan->may_block    ? self->waiting_kernel
+                  : plan->needs_host ? self->host_kernel
+                                     : self->kernel,
         .uses = uses,
         .use_count = (size_t)operand_count(plan),
         .args = args,
