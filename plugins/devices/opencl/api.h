@@ -47,7 +47,7 @@
     X(SetKernelArg)
 
 typedef struct opencl_api {
-#define DECLARE(name) __typeof__(cl##name) *name;
+#define DECLARE(name) __typeof__(cl##name) *(name);
     OPENCL_CALLS(DECLARE)
     DECLARE(SetKernelArgSVMPointer) /* NULL in a loader older than OpenCL 2.0 */
 #undef DECLARE

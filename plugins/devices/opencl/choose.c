@@ -133,9 +133,10 @@ hd_status choose_devices(const opencl_api *cl, const hd_host *host, GPtrArray *c
         return host->fail(host, HD_UNAVAILABLE,
                           "the OpenCL loader finds no platform; install your device's driver, or "
                           "PoCL (Debian's pocl-opencl-icd) to run on the processors");
-    g_autofree cl_platform_id *platforms = g_new0(cl_platform_id, count);
+    g_autoptr(GPtrArray) platforms = g_ptr_array_new();
+    g_ptr_array_set_size(platforms, (int)count);
     if (!error)
-        error = cl->GetPlatformIDs(count, platforms, NULL);
+        error = cl->GetPlatformIDs(count, (cl_platform_id *)platforms->pdata, NULL);
     if (error) {
         g_autofree char *words = error_describe(error);
         return host->fail(host, HD_UNAVAILABLE, "cannot list the OpenCL platforms: %s", words);
@@ -150,7 +151,7 @@ hd_status choose_devices(const opencl_api *cl, const hd_host *host, GPtrArray *c
                    .listing = listing,
                    .chosen = chosen};
     for (cl_uint i = 0; i < count; i++)
-        search_platform(&self, i, platforms[i]);
+        search_platform(&self, i, platforms->pdata[i]);
     hd_status status = judge(&self);
     selector_clear(&self.platforms);
     selector_clear(&self.devices);

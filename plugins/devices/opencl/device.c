@@ -29,6 +29,16 @@ static void read_limits(device *self)
     self->allocates_lazily = !number(self, CL_DEVICE_HOST_UNIFIED_MEMORY);
 }
 
+static void allow_for_the_platform(device *self)
+{
+    g_autofree char *name = api_platform_text(self->cl, self->platform, CL_PLATFORM_NAME);
+    self->thread_safe = strcmp(name, "Oclgrind") != 0;
+    /* PoCL has a cache of its own, and to give out a binary it compiles every kernel again, for
+     * groups of any size. That takes several times as long as the first compilation. */
+    if (self->settings->always_caches || strcmp(name, "Portable Computing Language") != 0)
+        self->cache = self->settings->cache;
+}
+
 static void describe_in_words(device *self)
 {
     const opencl_api *cl = self->cl;
@@ -108,6 +118,7 @@ hd_status device_open(device *self, const settings *shared, uint32_t index, cl_d
     pthread_mutex_init(&self->lock, NULL);
     self->cl->GetDeviceInfo(id, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &self->platform, NULL);
     read_limits(self);
+    allow_for_the_platform(self);
     describe_in_words(self);
     describe(self);
 

@@ -19,7 +19,7 @@ typedef struct settings {
     cache *cache; /* or NULL */
     const char *build_options;
     size_t launch_queues;
-    bool unified;
+    bool always_caches, unified;
 } settings;
 
 typedef struct device {
@@ -41,6 +41,8 @@ typedef struct device {
     uint64_t most_items;         /* in a launch */
     size_t most_parameter_bytes; /* of a kernel */
     bool allocates_lazily;
+    cache *cache;     /* or NULL */
+    bool thread_safe; /* as OpenCL requires, and Oclgrind is not */
 
     pthread_mutex_t lock;    /* guards the next three */
     GHashTable *allocations; /* the plugin's own handles */

@@ -6,9 +6,6 @@
 hd_status launch_build(device *owner, const hd_code *code, void **built)
 {
     const hd_host *host = owner->settings->host;
-    *built = NULL;
-    if (strcmp(code->format, HD_FORMAT_FUNCTION) == 0)
-        return HD_OK;
     const hd_portable *facts = code->portable;
     uint32_t threads = facts ? facts->threads : code->threads;
     if (threads > owner->most_threads)
@@ -17,8 +14,6 @@ hd_status launch_build(device *owner, const hd_code *code, void **built)
     if (facts && facts->shared_size > owner->most_shared_bytes)
         return host->fail(host, HD_UNAVAILABLE, "a group shares at most %zu bytes here, not %u",
                           owner->most_shared_bytes, facts->shared_size);
-    if (!code->data)
-        return host->fail(host, HD_INVALID, "the code has no source in `data`");
     *built = program_new(owner, code);
     return HD_OK;
 }
@@ -50,17 +45,21 @@ static hd_status accepts_opencl_c(const device *owner, const hd_launch *launch)
 hd_status launch_accepts(device *owner, const hd_launch *launch)
 {
     const hd_host *host = owner->settings->host;
-    hd_portable_launch packed;
-    switch (launch->way) {
-    case HD_WAY_FUNCTION:
+    if (launch->way == HD_WAY_FUNCTION)
         return HD_OK;
-    case HD_WAY_NATIVE:
-        return accepts_opencl_c(owner, launch);
-    case HD_WAY_PORTABLE:
-        return hd_portable_pack(host, launch, (hd_place){0}, &packed);
-    default:
+    if (launch->way != HD_WAY_NATIVE && launch->way != HD_WAY_PORTABLE)
         return host->fail(host, HD_UNAVAILABLE, "OpenCL runs only source and functions");
-    }
+    hd_portable_launch packed;
+    hd_status status = launch->way == HD_WAY_NATIVE
+                           ? accepts_opencl_c(owner, launch)
+                           : hd_portable_pack(host, launch, (hd_place){0}, &packed);
+    if (status != HD_OK)
+        return status;
+    /* Only the compiled kernel knows how many threads it allows. Wrong source is left for the
+     * launch to report, since declining would hide the mistake behind the next implementation. */
+    callable *compiled = NULL;
+    status = program_callable(launch->built, launch->queue, &compiled);
+    return status == HD_FAILED ? HD_OK : status;
 }
 
 /* Once a command is on the queue, a failure may be told only after that command has ended. */
@@ -116,6 +115,7 @@ static hd_status enqueue_portable(queue *lane, binder *bound, operation *added)
     const hd_launch *launch = added->launch;
     const hd_portable *facts = launch->code->portable;
     hd_portable_launch packed;
+    packed.frame_size = packed.groups = 0;
     hd_status status =
         hd_portable_pack(lane->owner->settings->host, launch, (hd_place){0}, &packed);
     if (status != HD_OK)

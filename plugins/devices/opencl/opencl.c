@@ -8,6 +8,7 @@ typedef struct opencl {
     settings shared;
     device *devices;
     uint32_t device_count;
+    pthread_mutex_t one_at_a_time; /* for a driver that is not thread-safe */
 } opencl;
 
 static device *device_at(void *state, uint32_t index)
@@ -21,6 +22,7 @@ static void opencl_close(void *state)
     for (uint32_t i = 0; i < self->device_count; i++)
         device_close(&self->devices[i]);
     cache_close(self->shared.cache);
+    pthread_mutex_destroy(&self->one_at_a_time);
     g_free(self->devices);
     g_free(self);
 }
@@ -28,10 +30,14 @@ static void opencl_close(void *state)
 static hd_status opencl_open(const hd_host *host, const hd_device_host *services, void **state)
 {
     opencl *self = g_new0(opencl, 1);
-    uint64_t cache_size = (uint64_t)host->option_int(host, "cache_size");
+    pthread_mutex_init(&self->one_at_a_time, NULL);
+    const char *caching = host->option_text(host, "cache");
+    uint64_t cache_size =
+        strcmp(caching, "never") == 0 ? 0 : (uint64_t)host->option_int(host, "cache_size");
     self->shared = (settings){.host = host,
                               .services = services,
                               .cache = cache_size ? cache_open(host, "opencl", cache_size) : NULL,
+                              .always_caches = strcmp(caching, "always") == 0,
                               .build_options = host->option_text(host, "build_options"),
                               .launch_queues = (size_t)host->option_int(host, "queues"),
                               .unified = host->option_int(host, "unified")};
@@ -55,38 +61,61 @@ static const hd_device_desc *opencl_describe(void *state, uint32_t index)
     return index < self->device_count ? &self->devices[index].desc : NULL;
 }
 
+/* Every slot that calls a device's driver lies between these two. */
+static device *enter(opencl *self, uint32_t index)
+{
+    if (!self->devices[index].thread_safe)
+        pthread_mutex_lock(&self->one_at_a_time);
+    return &self->devices[index];
+}
+
+static hd_status leave(opencl *self, uint32_t index, hd_status status)
+{
+    if (!self->devices[index].thread_safe)
+        pthread_mutex_unlock(&self->one_at_a_time);
+    return status;
+}
+
 static hd_status opencl_launch(void *state, const hd_launch *launch)
 {
-    device *owner = device_at(state, launch->device);
-    return device_is_lost(owner) ? device_lose(owner, "") : launch_enqueue(owner, launch);
+    device *owner = enter(state, launch->device);
+    return leave(state, launch->device,
+                 device_is_lost(owner) ? device_lose(owner, "") : launch_enqueue(owner, launch));
 }
 
 static hd_status opencl_allocate(void *state, uint32_t index, size_t size, void **handle)
 {
-    device *owner = device_at(state, index);
-    return device_is_lost(owner) ? device_lose(owner, "") : memory_allocate(owner, size, handle);
+    device *owner = enter(state, index);
+    return leave(state, index,
+                 device_is_lost(owner) ? device_lose(owner, "")
+                                       : memory_allocate(owner, size, handle));
 }
 
 static void opencl_release(void *state, uint32_t index, void *handle)
 {
-    memory_release(device_at(state, index), handle);
+    memory_release(enter(state, index), handle);
+    leave(state, index, HD_OK);
 }
 
 static hd_status opencl_copy(void *state, const hd_copy *copy)
 {
-    device *owner = device_at(state, copy->device);
-    return device_is_lost(owner) ? device_lose(owner, "") : memory_copy(owner, copy);
+    device *owner = enter(state, copy->device);
+    return leave(state, copy->device,
+                 device_is_lost(owner) ? device_lose(owner, "") : memory_copy(owner, copy));
 }
 
 static hd_status opencl_poll(void *state, uint32_t index, uint32_t number)
 {
-    device *owner = device_at(state, index);
-    return device_is_lost(owner) ? device_lose(owner, "") : queue_poll(&owner->queues[number]);
+    device *owner = enter(state, index);
+    return leave(state, index,
+                 device_is_lost(owner) ? device_lose(owner, "")
+                                       : queue_poll(&owner->queues[number]));
 }
 
 static void opencl_watch(void *state, uint32_t index, uint32_t number, uint64_t awaited)
 {
-    queue_watch(&device_at(state, index)->queues[number], awaited);
+    queue_watch(&enter(state, index)->queues[number], awaited);
+    leave(state, index, HD_OK);
 }
 
 static hd_status opencl_build(void *state, uint32_t index, const hd_code *code, void **built)
@@ -97,9 +126,10 @@ static hd_status opencl_build(void *state, uint32_t index, const hd_code *code, 
 
 static hd_status opencl_accepts(void *state, const hd_launch *launch, size_t *workspace_size)
 {
-    device *owner = device_at(state, launch->device);
     *workspace_size = 0;
-    return device_is_lost(owner) ? device_lose(owner, "") : launch_accepts(owner, launch);
+    device *owner = enter(state, launch->device);
+    return leave(state, launch->device,
+                 device_is_lost(owner) ? device_lose(owner, "") : launch_accepts(owner, launch));
 }
 
 static void *opencl_native(void *state, uint32_t index, const char *name)
@@ -126,6 +156,9 @@ static const hd_option options[] = {
     HD_OPTION("unified", HD_OPTION_BOOL, "false",
               .help = "work on host memory in place; needs fine-grained system SVM"),
     HD_OPTION("build_options", HD_OPTION_TEXT, "", .help = "more options for the OpenCL compiler"),
+    HD_OPTION("cache", HD_OPTION_CHOICE, "auto",
+              .help = "keep compiled kernels on disk; auto leaves that to PoCL on its devices",
+              .choices = "auto|always|never"),
     CACHE_OPTION,
     HD_OPTION("library", HD_OPTION_TEXT, "auto",
               .help = "the OpenCL loader to open; auto is the program's own, or else the system's"),

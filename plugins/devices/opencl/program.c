@@ -1,6 +1,7 @@
 #include "program.h"
 
 #include "errors.h"
+#include "log.h"
 
 #include <heddle-plugin/portable-preludes.h>
 #include <heddle-plugin/portable.h>
@@ -77,7 +78,7 @@ static cl_program load(const device *owner, const cache_key *key, const char *op
 {
     const opencl_api *cl = owner->cl;
     size_t size = 0;
-    g_autofree unsigned char *binary = cache_load(owner->settings->cache, key, &size);
+    g_autofree unsigned char *binary = cache_load(owner->cache, key, &size);
     if (!binary)
         return NULL;
     cl_program loaded = cl->CreateProgramWithBinary(owner->context, 1, &owner->id, &size,
@@ -97,16 +98,16 @@ static void store(const device *owner, const cache_key *key, cl_program compiled
         return;
     g_autofree unsigned char *binary = g_malloc(size);
     if (!cl->GetProgramInfo(compiled, CL_PROGRAM_BINARIES, sizeof binary, &binary, NULL))
-        cache_store(owner->settings->cache, key, binary, size);
+        cache_store(owner->cache, key, binary, size);
 }
 
-static char *log_of(const device *owner, cl_program failed)
+static char *log_of(const device *owner, cl_program failed, const char *source)
 {
     size_t size = 0;
     owner->cl->GetProgramBuildInfo(failed, owner->id, CL_PROGRAM_BUILD_LOG, 0, NULL, &size);
-    char *log = g_malloc0(size + 1);
+    g_autofree char *log = g_malloc0(size + 1);
     owner->cl->GetProgramBuildInfo(failed, owner->id, CL_PROGRAM_BUILD_LOG, size, log, NULL);
-    return g_strstrip(log);
+    return log_relocate(g_strstrip(log), source);
 }
 
 /* Sets `compiled` or `refusal`, unless the fault is not the source's. */
@@ -125,7 +126,7 @@ static cl_int compile(program *self, const char *source, const char *options)
     }
     if (error == CL_BUILD_PROGRAM_FAILURE || error == CL_INVALID_BUILD_OPTIONS) {
         g_autofree char *words = error_describe(error);
-        g_autofree char *log = log_of(owner, made);
+        g_autofree char *log = log_of(owner, made, source);
         self->refusal = g_strdup_printf("the source does not compile: %s\n%s", words, log);
     }
     cl->ReleaseProgram(made);
@@ -138,7 +139,7 @@ static cl_int load_or_compile(program *self)
     g_autofree char *source = source_of(self->code);
     g_autofree char *options = options_of(self);
     /* The key cannot cover an included file, which may have changed. */
-    bool cached = owner->settings->cache && !strstr(options, "-include") &&
+    bool cached = owner->cache && !strstr(options, "-include") &&
                   !g_regex_match_simple("#\\s*include", source, G_REGEX_RAW, 0);
     cache_key key = cache_key_of((const char *[]){owner->identity, options, source, NULL});
     if (cached && (self->compiled = load(owner, &key, options)))
@@ -188,7 +189,7 @@ static hd_status count_threads(const program *self, cl_kernel kernel, size_t *th
                           "the source requires groups of %zu x %zu x %zu threads, not %zu x 1 x 1",
                           required[0], required[1], required[2], *threads);
     if (*threads > most)
-        return host->fail(host, HD_FAILED,
+        return host->fail(host, HD_UNAVAILABLE,
                           "as compiled, the kernel allows %zu threads in a group, not %zu", most,
                           *threads);
     return HD_OK;

@@ -30,7 +30,8 @@ typedef struct program program;
 program *program_new(device *owner, const hd_code *code);
 void program_free(void *self);
 
-/* Compiles if need be. A program that does not compile fails in the same words every time. */
+/* Compiles if need be. A program that does not compile fails in the same words every time. One
+ * whose groups turn out too large for the device is HD_UNAVAILABLE. */
 hd_status program_callable(program *self, uint32_t queue, callable **found);
 
 #endif
