@@ -78,6 +78,8 @@
     "    if ((bits & 0x7fffffffu) > 0x7f800000u) return (uint16_t)(bits >> 16 | 0x40u);\n"         \
     "    return (uint16_t)((bits + 0x7fffu + (bits >> 16 & 1u)) >> 16); }\n"
 
+/* Subroutines are not static. PoCL 3.1 would fold a shared array's address into one that always
+ * gets the same array, and later move the array without it. */
 #define HD_PRELUDE_OPENCL                                                                          \
     "#line 1 \"heddle prelude\"\n"                                                                 \
     "#ifdef cl_khr_fp64\n"                                                                         \
@@ -89,7 +91,7 @@
     "#define HD_LOCAL __local\n"                                                                   \
     "#define HD_OWN __private\n"                                                                   \
     "#define HD_CONSTANT __constant\n"                                                             \
-    "#define HD_FUNCTION static inline\n"                                                          \
+    "#define HD_FUNCTION\n"                                                                        \
     "#define HD_SHARED(type, name) __local type name\n"                                            \
     "#define HD_BUFFER_(name, slot) , __global uint8_t *hd_buffer_##name\n"                        \
     "#define HD_ENTRY_(name, threads) \\\n"                                                        \
