@@ -16,12 +16,13 @@ typedef struct loader_script {
     atomic_bool dies_with_kernel; /* from then on, nothing can be enqueued */
     atomic_bool dead;
     atomic_bool hides_f64, claims_system_svm;
-    /* The next callback is called twice: on time by a stand-in, which is then left to the test. */
+    atomic_size_t most_kernel_threads; /* 0 for the real limit */
+    /* The next callback is not passed on, but left for the test to call. */
     atomic_bool keeps_callback;
     _Atomic event_callback kept_callback;
     void *_Atomic kept_context;
 
-    atomic_int compilations, binaries_loaded, copies, arguments_set;
+    atomic_int compilations, binaries_loaded, arguments_set;
 } loader_script;
 
 #endif
