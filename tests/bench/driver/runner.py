@@ -11,6 +11,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
+from report import amount
+
 PROGRAMS = Path("tests/bench")
 EXAMPLES = Path(".libs/heddle/examples")
 TIME_LIMIT_SECONDS = 300
@@ -71,6 +73,10 @@ class Samples:
 
     def median(self, key: str) -> float:
         return statistics.median(self.values(key))
+
+    def spread(self, key: str) -> list[str]:
+        values = self.values(key)
+        return [amount(self.median(key)), f"{amount(min(values))} to {amount(max(values))}"]
 
     def shares(self, key: str) -> str:
         """The share of tasks that each thread ran, in the run whose `key` is the median."""

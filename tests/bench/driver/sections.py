@@ -5,6 +5,7 @@ import json
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
+import opencl
 import peers
 import rebinding
 import sealing
@@ -89,11 +90,6 @@ def time_pattern(
     return best
 
 
-def spread(samples: Samples, key: str) -> list[str]:
-    values = samples.values(key)
-    return [amount(samples.median(key)), f"{amount(min(values))} to {amount(max(values))}"]
-
-
 def compare_empty_tasks(
     bench: Bench, runtimes: Sequence[Runtime], rivalries: Sequence[Rivalry], remark: str = ""
 ) -> list[Target]:
@@ -104,7 +100,7 @@ def compare_empty_tasks(
         for runtime in runtimes:
             variant, runs = best[runtime]
             shares = runs.shares("task_ns")
-            rows.append([runtime.name, *spread(runs, "task_ns"), shares, str(variant)])
+            rows.append([runtime.name, *runs.spread("task_ns"), shares, str(variant)])
         what = pattern + remark
         print_table((f"Empty tasks: {what}", "ns", "range", "% by thread", "variant"), rows)
         times = {runtime: runs.median("task_ns") for runtime, (_, runs) in best.items()}
@@ -148,7 +144,7 @@ def tiles(bench: Bench) -> list[Target]:
         for layout, variant in layouts.items()
     }
     results = bench.runner.interleave(commands)
-    rows = [[f"{n} tiles, {how}", *spread(runs, "task_ns")] for (n, how), runs in results.items()]
+    rows = [[f"{n} tiles, {how}", *runs.spread("task_ns")] for (n, how), runs in results.items()]
     print_table(("Empty tasks on three tiles", "ns", "range"), rows)
 
     boxes = [results[count, "one buffer"].median("task_ns") for count in counts]
@@ -187,9 +183,7 @@ def idle(bench: Bench) -> list[Target]:
 
 def open_and_close(bench: Bench) -> list[Target]:
     runs = bench.runner.interleave({"open": Command((GUEST, "open"))})["open"]
-    rows = [
-        [f"{which} in a process", *spread(runs, f"{which}_ms")] for which in ("first", "second")
-    ]
+    rows = [[f"{which} in a process", *runs.spread(f"{which}_ms")] for which in ("first", "second")]
     print_table(("Open and close", "ms", "range"), rows)
     return [Target("open and close, first in a process", "ms", runs.median("first_ms"), 5)]
 
@@ -229,7 +223,7 @@ def cholesky(bench: Bench) -> list[Target]:
     except peers.Absent as absent:
         note(f"skipping dpotrf, which needs {absent}")
     results = bench.runner.interleave(commands)
-    rows = [[name, *spread(runs, "gflops")] for name, runs in results.items()]
+    rows = [[name, *runs.spread("gflops")] for name, runs in results.items()]
     print_table((f"Cholesky {order}", "GFLOP/s", "range"), rows)
     own, *others = (runs.median("gflops") for runs in results.values())
     best = max(others, default=None)
@@ -248,4 +242,7 @@ SECTIONS: dict[str, Callable[[Bench], list[Target]]] = {
     "open": open_and_close,
     "trace": trace,
     "cholesky": cholesky,
+    "opencl": lambda bench: opencl.chain(bench.runner),
+    "copies": lambda bench: opencl.copies(bench.runner),
+    "pending": lambda bench: opencl.pending(bench.runner, SCHEDULERS),
 }
