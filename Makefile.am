@@ -36,9 +36,10 @@ include examples/build.am
 include tests/build.am
 
 # Gives the build tree the installed layout, so that ./heddle works before `make install`.
-all-local: $(plugin_LTLIBRARIES) $(example_PROGRAMS)
+all-local: $(plugin_LTLIBRARIES) $(example_PROGRAMS) plugin-api/heddle-plugin-uninstalled.pc
 	$(AM_V_at)rm -rf .libs/heddle && $(MKDIR_P) .libs/heddle/examples
 	$(AM_V_at)for plugin in $(plugin_LTLIBRARIES:.la=.so); do \
 	  $(LN_S) "../$$plugin" .libs/heddle/ || exit; done
 	$(AM_V_at)for example in $(example_PROGRAMS); do \
 	  $(LN_S) "../../../$$example" .libs/heddle/examples/ || exit; done
+	$(AM_V_at)$(MKDIR_P) .libs/pkgconfig && cp plugin-api/heddle-plugin-uninstalled.pc .libs/pkgconfig/

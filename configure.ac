@@ -75,4 +75,5 @@ m4_include([examples/checks.m4])
 m4_include([tests/checks.m4])
 
 AC_CONFIG_FILES([Makefile core/heddle.pc kernels/heddle-ops.pc plugin-api/heddle-plugin.pc])
+AC_CONFIG_FILES([plugin-api/heddle-plugin-uninstalled.pc])
 AC_OUTPUT

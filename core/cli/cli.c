@@ -1,5 +1,6 @@
 #include "cli.h"
 
+#include <ftw.h>
 #include <stdio.h>
 
 G_GNUC_PRINTF(1, 0) static void complain(const char *format, va_list arguments)
@@ -55,16 +56,55 @@ char **parse_arguments(const command *self, const GOptionEntry *options, char **
     if (!parse_options(self, options, &words))
         return NULL;
     /* glib leaves "--" in place if what follows has a dash. */
-    char **operands = words + (g_strcmp0(words[1], "--") == 0 ? 2 : 1);
+    char **operands = words + 1;
+    char **mark = operands;
+    while (!self->operands_end_options && *mark && !g_str_equal(*mark, "--"))
+        mark++;
+    if (g_strcmp0(*mark, "--") == 0) {
+        g_free(*mark);
+        memmove(mark, mark + 1, (g_strv_length(mark + 1) + 1) * sizeof *mark);
+    }
     if (g_strv_length(operands) <= (guint)self->most_operands)
         return g_strdupv(operands);
     bad_usage(self, "unexpected argument \"%s\"", operands[self->most_operands]);
     return NULL;
 }
 
-static int compare_names(const void *a, const void *b)
+void copy_sized(void *copy, size_t copy_size, const void *original)
 {
-    return strcmp(*(char *const *)a, *(char *const *)b);
+    size_t size = MIN(*(const size_t *)original, copy_size);
+    memset(copy, 0, copy_size);
+    memcpy(copy, original, size - size % sizeof(void *));
+}
+
+hd_worker_info plain_worker(const char *device_name, const char *family, const char *engine,
+                            uint32_t device)
+{
+    return (hd_worker_info){.size = sizeof(hd_worker_info),
+                            .device_name = device_name,
+                            .family = family,
+                            .engine = engine,
+                            .device = device,
+                            .os_cpu = -1,
+                            .numa_node = -1,
+                            .package = -1};
+}
+
+static int remove_entry(const char *path, G_GNUC_UNUSED const struct stat *about,
+                        G_GNUC_UNUSED int type, G_GNUC_UNUSED struct FTW *place)
+{
+    (void)remove(path);
+    return 0;
+}
+
+void remove_tree(const char *path)
+{
+    nftw(path, remove_entry, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+}
+
+int compare_names(const void *a, const void *b)
+{
+    return g_strcmp0(*(char *const *)a, *(char *const *)b);
 }
 
 char **example_names(void)
@@ -79,6 +119,26 @@ char **example_names(void)
     return (char **)g_ptr_array_free(names, FALSE);
 }
 
+void add_override(GString *overrides, const char *word)
+{
+    g_autofree char *quoted = g_shell_quote(word);
+    g_string_append_printf(overrides, "%s%s", overrides->len ? " " : "", quoted);
+}
+
+int add_settings(const command *self, GString *overrides, char **settings)
+{
+    for (char **setting = settings; setting && *setting; setting++) {
+        const char *equals = strchr(*setting, '=');
+        if (!equals || !memchr(*setting, '.', (size_t)(equals - *setting)))
+            return bad_usage(self,
+                             "--set takes runtime.OPTION=VALUE or PLUGIN.OPTION=VALUE, not "
+                             "\"%s\"",
+                             *setting);
+        add_override(overrides, *setting);
+    }
+    return EXIT_SUCCESS;
+}
+
 json_t *text_to_json(const char *text)
 {
     g_autofree char *valid = text ? g_utf8_make_valid(text, -1) : NULL;
@@ -88,9 +148,23 @@ json_t *text_to_json(const char *text)
 json_t *texts_to_json(char **texts)
 {
     json_t *array = json_array();
-    for (; *texts; texts++)
+    for (; texts && *texts; texts++)
         json_array_append_new(array, text_to_json(*texts));
     return array;
+}
+
+const char *text_at(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+    return text ? text : "";
+}
+
+void print_indented(int indent, const char *text)
+{
+    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+    for (char **line = lines; *line; line++)
+        if (**line)
+            printf("%*s%s\n", indent, "", *line);
 }
 
 void print_json(const json_t *value)

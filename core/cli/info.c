@@ -1,24 +1,10 @@
 /* heddle info. The text is drawn from the JSON, so that the two cannot disagree. */
-#include "probe.h"
+#include "child.h"
+#include "inspect.h"
 
 #include <stdio.h>
 
 #define DEFAULT_TIMEOUT_SECONDS 10
-#define LONGEST_TIMEOUT_SECONDS 86400
-
-static const char *text_at(const json_t *object, const char *key)
-{
-    const char *text = json_string_value(json_object_get(object, key));
-    return text ? text : "";
-}
-
-static void print_indented(int indent, const char *text)
-{
-    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
-    for (char **line = lines; *line; line++)
-        if (**line)
-            printf("%*s%s\n", indent, "", *line);
-}
 
 static void print_joined(const json_t *texts, const char *separator)
 {
@@ -54,14 +40,16 @@ static void print_option(const json_t *option)
     print_indented(4, text_at(option, "help"));
 }
 
-static void print_device(size_t index, const json_t *device)
+static void print_list(const char *label, const json_t *texts)
 {
-    const json_t *engines = json_object_get(device, "engines");
-    size_t count = json_array_size(engines);
-    printf("  device %zu: family %s, %zu engine%s\n", index, text_at(device, "family"), count,
-           count == 1 ? "" : "s");
-    print_indented(4, text_at(device, "description"));
-    for (size_t i = 0; i < count; i++) {
+    printf("%s: %s", label, json_array_size(texts) ? "" : "none");
+    print_joined(texts, ", ");
+    putchar('\n');
+}
+
+static void print_each_engine(const json_t *engines)
+{
+    for (size_t i = 0; i < json_array_size(engines); i++) {
         const json_t *engine = json_array_get(engines, i);
         printf("    engine %zu: %s", i, text_at(engine, "kind"));
         print_number(", pinned to processor ", engine, "os_cpu");
@@ -70,6 +58,87 @@ static void print_device(size_t index, const json_t *device)
         print_number(", NUMA node ", engine, "numa_node");
         putchar('\n');
     }
+}
+
+static json_int_t integer_at(const json_t *object, const char *key)
+{
+    return json_integer_value(json_object_get(object, key));
+}
+
+/* Such as "1 cube + 2 vector"; "" if the cluster has no engine. */
+static char *count_kinds(const json_t *engines, json_int_t cluster)
+{
+    g_autoptr(json_t) counts = json_object();
+    for (size_t i = 0; i < json_array_size(engines); i++) {
+        const json_t *engine = json_array_get(engines, i);
+        const char *kind = text_at(engine, "kind");
+        if (integer_at(engine, "cluster") == cluster)
+            json_object_set_new(counts, kind, json_integer(integer_at(counts, kind) + 1));
+    }
+    GString *text = g_string_new("");
+    for (void *at = json_object_iter(counts); at; at = json_object_iter_next(counts, at))
+        g_string_append_printf(text, "%s%" JSON_INTEGER_FORMAT " %s", text->len ? " + " : "",
+                               json_integer_value(json_object_iter_value(at)),
+                               json_object_iter_key(at));
+    return g_string_free(text, FALSE);
+}
+
+static void print_engines_in_brief(const json_t *engines)
+{
+    json_int_t clusters = 0;
+    for (size_t i = 0; i < json_array_size(engines); i++)
+        clusters = MAX(clusters, integer_at(json_array_get(engines, i), "cluster"));
+    g_autofree char *clustered = count_kinds(engines, 1);
+    g_autofree char *loose = count_kinds(engines, 0);
+    printf("    engines: ");
+    if (clusters)
+        printf("%" JSON_INTEGER_FORMAT " cluster%s of %s%s", clusters, clusters == 1 ? "" : "s",
+               clustered, loose[0] ? ", and " : "");
+    puts(loose);
+}
+
+static void print_size(const char *label, json_int_t bytes)
+{
+    g_autofree char *text = g_format_size_full((guint64)bytes, G_FORMAT_SIZE_IEC_UNITS);
+    g_autoptr(GString) plain = g_string_new(text);
+    g_string_replace(plain, "\u00a0", " ", 0);
+    printf("%s%s", label, plain->str);
+}
+
+static void print_memory(const json_t *memory)
+{
+    json_int_t size = integer_at(memory, "size");
+    printf("    memory: %s",
+           json_is_true(json_object_get(memory, "unified")) ? "unified" : "its own");
+    if (size)
+        print_size(", ", size);
+    if (integer_at(memory, "largest_allocation") < size)
+        print_size(", largest allocation ", integer_at(memory, "largest_allocation"));
+    if (integer_at(memory, "alignment") > 1)
+        print_number(", alignment ", memory, "alignment");
+    if (integer_at(memory, "tail_padding"))
+        print_number(", tail padding ", memory, "tail_padding");
+    putchar('\n');
+}
+
+static void print_device(size_t index, const json_t *device)
+{
+    const json_t *engines = json_object_get(device, "engines");
+    size_t count = json_array_size(engines);
+    printf("  device %zu: family %s, %zu engine%s\n", index, text_at(device, "family"), count,
+           count == 1 ? "" : "s");
+    print_indented(4, text_at(device, "description"));
+    if (integer_at(device, "queues")) {
+        print_engines_in_brief(engines);
+        print_memory(json_object_get(device, "memory"));
+        print_number("    queues for launches: ", device, "queues");
+        putchar('\n');
+        print_list("    operators", json_object_get(device, "operators"));
+    } else {
+        print_each_engine(engines);
+    }
+    print_list("    formats", json_object_get(device, "formats"));
+    print_list("    capabilities", json_object_get(device, "capabilities"));
 }
 
 static void print_plugin(const json_t *plugin)
@@ -87,13 +156,6 @@ static void print_plugin(const json_t *plugin)
     const json_t *devices = json_object_get(plugin, "devices");
     for (size_t i = 0; i < json_array_size(devices); i++)
         print_device(i, json_array_get(devices, i));
-}
-
-static void print_list(const char *label, const json_t *texts)
-{
-    printf("%s: %s", label, json_array_size(texts) ? "" : "none");
-    print_joined(texts, ", ");
-    putchar('\n');
 }
 
 static void print_text(const json_t *root, bool with_heading)
@@ -123,7 +185,7 @@ static json_t *survey(const hd_config *config, const hd_catalog *catalog, const 
     const hd_plugin_file *file;
     for (size_t i = 0; (file = hd_catalog_file(catalog, i)); i++)
         if (!only || g_str_equal(file->name, only))
-            json_array_append_new(plugins, probe_plugin(config, file, timeout_seconds));
+            json_array_append_new(plugins, inspect_plugin(config, file, timeout_seconds));
     g_auto(GStrv) examples = example_names();
     return json_pack("{ss so so so so so}", "version", hd_version(), "abi",
                      json_sprintf("%d.%d", HD_ABI_MAJOR, HD_ABI_MINOR), "config",
@@ -155,8 +217,8 @@ static int run(const command *self, char **arguments)
     g_auto(GStrv) operands = parse_arguments(self, entries, arguments);
     if (!operands)
         return EXIT_BAD_INPUT;
-    if (!(timeout_seconds > 0 && timeout_seconds <= LONGEST_TIMEOUT_SECONDS))
-        return bad_usage(self, "--timeout must be above 0 and at most %d", LONGEST_TIMEOUT_SECONDS);
+    if (!timeout_is_sound(self, timeout_seconds))
+        return EXIT_BAD_INPUT;
 
     const char *only = operands[0];
     g_autoptr(hd_config) config = NULL;

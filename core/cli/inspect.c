@@ -1,16 +1,10 @@
 #include "inspect.h"
 
-#include <heddle-plugin/device.h>
-#include <heddle-plugin/scheduler.h>
-#include <stdio.h>
+#include "child.h"
+#include "device_desc.h"
 
-static void report(int channel, const char *next_stage, json_t *findings)
-{
-    json_object_set_new(findings, INSPECT_STAGE, text_to_json(next_stage));
-    json_dumpfd(findings, channel, JSON_COMPACT);
-    dprintf(channel, "\n");
-    json_decref(findings);
-}
+#include <heddle-plugin/scheduler.h>
+#include <unistd.h>
 
 static const char *type_name(hd_option_type type)
 {
@@ -61,59 +55,97 @@ static json_t *place_to_json(int32_t index)
     return index < 0 ? json_null() : json_integer(index);
 }
 
-static json_t *describe_device(const hd_device_desc *device)
+static json_t *describe_engines(const hd_device_desc *device)
 {
     json_t *engines = json_array();
     for (size_t i = 0; i < device->engine_count; i++) {
-        const hd_engine_desc *engine =
-            (const void *)((const char *)device->engines + i * device->engines->size);
+        hd_engine_desc engine = device_engine(device, i);
+        json_t *cluster = engine.cluster ? json_integer((json_int_t)engine.cluster) : json_null();
         json_array_append_new(
-            engines, json_pack("{so so so so so}", "kind", text_to_json(engine->kind), "os_cpu",
-                               place_to_json(engine->os_cpu), "core", place_to_json(engine->core),
-                               "package", place_to_json(engine->package), "numa_node",
-                               place_to_json(engine->numa_node)));
+            engines, json_pack("{so so so so so so}", "kind", text_to_json(engine.kind), "os_cpu",
+                               place_to_json(engine.os_cpu), "core", place_to_json(engine.core),
+                               "package", place_to_json(engine.package), "numa_node",
+                               place_to_json(engine.numa_node), "cluster", cluster));
     }
-    return json_pack("{so so so}", "family", text_to_json(device->family), "description",
-                     text_to_json(device->description), "engines", engines);
+    return engines;
 }
 
-static bool is_complete(const hd_device_desc *device)
+static json_t *describe_capabilities(const hd_device_desc *device)
 {
-    return HD_HAS(hd_device_desc, device, engine_count) && device->family &&
-           (device->engine_count == 0 ||
-            (device->engines && HD_HAS(hd_engine_desc, device->engines, core)));
+    json_t *names = json_array();
+    if (device->capabilities & HD_CAN_F64)
+        json_array_append_new(names, json_string("f64"));
+    if (device->flags & HD_DEVICE_RUNS_CPU_FUNCTIONS)
+        json_array_append_new(names, json_string("cpu functions"));
+    if (device->flags & HD_DEVICE_STARTS_TOGETHER)
+        json_array_append_new(names, json_string("starting together"));
+    if (device->flags & HD_DEVICE_REPORTS_RUNS)
+        json_array_append_new(names, json_string("timing"));
+    return names;
+}
+
+static json_t *describe_memory(const hd_device_desc *device)
+{
+    if (!device->queue_count)
+        return json_null();
+    uint64_t size = MIN(device->memory_size, INT64_MAX);
+    uint64_t largest = device->largest_allocation ? MIN(device->largest_allocation, size) : size;
+    return json_pack("{sb sI sI sI sI}", "unified", (device->flags & HD_DEVICE_UNIFIED) != 0,
+                     "size", (json_int_t)size, "largest_allocation", (json_int_t)largest,
+                     "alignment", (json_int_t)MAX(device->alignment, 1), "tail_padding",
+                     (json_int_t)device->tail_padding);
+}
+
+static json_t *describe_device(const hd_device_desc *device)
+{
+    return json_pack("{so so so sI so so so so}", "family", text_to_json(device->family),
+                     "description", text_to_json(device->description), "engines",
+                     describe_engines(device), "queues", (json_int_t)device->queue_count, "memory",
+                     describe_memory(device), "formats", texts_to_json((char **)device->formats),
+                     "operators", texts_to_json((char **)device->operators), "capabilities",
+                     describe_capabilities(device));
 }
 
 static hd_status list_devices(const hd_device_table *table, void *state, json_t *devices)
 {
-    bool can_work = false;
-    const hd_device_desc *device;
-    for (uint32_t i = 0; (device = table->describe(state, i)); i++) {
-        if (!is_complete(device))
+    const hd_device_desc *original;
+    for (uint32_t i = 0; (original = table->describe(state, i)); i++) {
+        hd_device_desc device;
+        copy_sized(&device, sizeof device, original);
+        if (!device_is_legible(&device))
             return hd_fail("its description of device %u is incomplete", i);
-        json_array_append_new(devices, describe_device(device));
-        can_work |= device->engine_count > 0 &&
-                    (device->queue_count || (device->flags & HD_DEVICE_RUNS_CPU_FUNCTIONS));
+        json_array_append_new(devices, describe_device(&device));
+        const char *fault = device_description_fault(&device);
+        if (fault || (fault = device_slot_fault(&device, table)))
+            return hd_fail("device %u %s", i, fault);
     }
-    return can_work ? HD_OK : hd_fail("it has no device that can run tasks");
+    return json_array_size(devices) ? HD_OK : hd_fail("it has no device that can run tasks");
 }
 
 static void idle_ring(G_GNUC_UNUSED const hd_device_host *host, G_GNUC_UNUSED uint32_t device)
 {
 }
 
-static hd_status try_device(const hd_device_table *table, const hd_host *host, int channel)
+static uint64_t idle_clock(G_GNUC_UNUSED const hd_device_host *host)
 {
-    static const hd_device_host idle = {.size = sizeof idle, .ring = idle_ring};
+    return (uint64_t)g_get_monotonic_time() * 1000;
+}
+
+static hd_status try_device(const void *original, const hd_host *host)
+{
+    static const hd_device_host idle = {.size = sizeof idle, .ring = idle_ring, .now = idle_clock};
+    hd_device_table table;
+    copy_sized(&table, sizeof table, original);
     void *state = NULL;
-    hd_status status = table->open(host, &idle, &state);
+    hd_status status = table.open(host, &idle, &state);
     if (status != HD_OK)
         return status;
-    report(channel, "listing its devices", json_object());
+    child_stage("listing its devices");
     json_t *devices = json_array();
-    status = list_devices(table, state, devices);
-    report(channel, "closing", json_pack("{so}", "devices", devices));
-    table->close(state);
+    status = list_devices(&table, state, devices);
+    child_report(json_pack("{so}", "devices", devices));
+    child_stage("closing");
+    table.close(state);
     return status;
 }
 
@@ -144,15 +176,9 @@ static const char *idle_kernel_name(G_GNUC_UNUSED const hd_sched_host *host,
     return "";
 }
 
-static hd_status try_scheduler(const hd_scheduler_table *table, const hd_host *host, int channel)
+static hd_status try_scheduler(const hd_scheduler_table *table, const hd_host *host)
 {
-    const hd_worker_info worker = {.size = sizeof worker,
-                                   .device_name = "cpu0",
-                                   .family = "cpu",
-                                   .engine = "core",
-                                   .os_cpu = -1,
-                                   .numa_node = -1,
-                                   .package = -1};
+    const hd_worker_info worker = plain_worker("cpu0", "cpu", "core", 0);
     const hd_sched_host idle = {.size = sizeof idle,
                                 .worker_count = 1,
                                 .workers = (const hd_worker_info *const[]){&worker},
@@ -166,12 +192,12 @@ static hd_status try_scheduler(const hd_scheduler_table *table, const hd_host *h
     hd_status status = table->open(host, &idle, &state);
     if (status != HD_OK)
         return status;
-    report(channel, "closing", json_object());
+    child_stage("closing");
     table->close(state);
     return HD_OK;
 }
 
-static hd_status try_plugin(const hd_config *config, const hd_plugin *descriptor, int channel)
+static hd_status try_plugin(const hd_config *config, const hd_plugin *descriptor)
 {
     hd_host *host = NULL;
     hd_status status = hd_host_create(config, descriptor, &host);
@@ -180,24 +206,48 @@ static hd_status try_plugin(const hd_config *config, const hd_plugin *descriptor
     /* This stands if `open` fails and gives no cause. */
     host->fail(host, HD_FAILED, "it failed to open, and did not say why");
     if (g_str_equal(descriptor->kind, "device"))
-        status = try_device(descriptor->table, host, channel);
+        status = try_device(descriptor->table, host);
     else if (g_str_equal(descriptor->kind, "scheduler"))
-        status = try_scheduler(descriptor->table, host, channel);
+        status = try_scheduler(descriptor->table, host);
     hd_host_free(host);
     return status;
 }
 
-void inspect_plugin(const hd_config *config, const char *path, int channel)
+typedef struct inspection {
+    const hd_config *config;
+    const char *path;
+} inspection;
+
+static void inspect_here(const void *context)
 {
+    const inspection *self = context;
     const hd_plugin *descriptor = NULL;
-    hd_status status = hd_plugin_load(path, &descriptor);
+    child_stage("loading");
+    hd_status status = hd_plugin_load(self->path, &descriptor);
     if (status == HD_OK) {
-        report(channel, "opening", describe_plugin(descriptor));
-        status = try_plugin(config, descriptor, channel);
+        child_report(describe_plugin(descriptor));
+        child_stage("opening");
+        status = try_plugin(self->config, descriptor);
     }
     const char *problem = status == HD_OK ? NULL : hd_last_error()->message;
-    g_autofree char *own_path = g_strconcat(path, ": ", NULL);
+    g_autofree char *own_path = g_strconcat(self->path, ": ", NULL);
     if (problem && g_str_has_prefix(problem, own_path))
         problem += strlen(own_path);
-    report(channel, NULL, json_pack("{so}", "problem", text_to_json(problem)));
+    child_report(json_pack("{so}", "problem", text_to_json(problem)));
+}
+
+json_t *inspect_plugin(const hd_config *config, const hd_plugin_file *file, double timeout_seconds)
+{
+    json_t *record = json_pack("{ss ss so sb sn sn sn sn s[] s[]}", "kind", file->kind, "name",
+                               file->name, "path", text_to_json(file->path), "usable", false,
+                               "problem", "version", "abi", "summary", "options", "devices");
+    g_autofree char *mishap = file->hidden_by
+                                  ? g_strconcat("it is hidden by ", file->hidden_by, NULL)
+                                  : child_run(inspect_here, &(inspection){config, file->path},
+                                              STDERR_FILENO, timeout_seconds, record);
+    if (mishap)
+        json_object_set_new(record, "problem", text_to_json(mishap));
+    json_object_set_new(record, "usable",
+                        json_boolean(json_is_null(json_object_get(record, "problem"))));
+    return record;
 }

@@ -23,12 +23,6 @@ static void run_options_clear(run_options *options)
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(run_options, run_options_clear)
 
-static void add_override(GString *overrides, const char *word)
-{
-    g_autofree char *quoted = g_shell_quote(word);
-    g_string_append_printf(overrides, "%s%s", overrides->len ? " " : "", quoted);
-}
-
 static void add_choice(GString *overrides, const char *key, char **names)
 {
     if (!names)
@@ -45,17 +39,10 @@ static int export_overrides(const command *self, const run_options *options)
     add_choice(overrides, "scheduler", options->schedulers);
     add_choice(overrides, "devices", options->devices);
     add_choice(overrides, "profilers", options->profilers);
-    for (char **setting = options->settings; setting && *setting; setting++) {
-        const char *equals = strchr(*setting, '=');
-        if (!equals || !memchr(*setting, '.', (size_t)(equals - *setting)))
-            return bad_usage(self,
-                             "--set takes runtime.OPTION=VALUE or PLUGIN.OPTION=VALUE, not "
-                             "\"%s\"",
-                             *setting);
-        add_override(overrides, *setting);
-    }
-    g_setenv("HEDDLE_OVERRIDES", overrides->str, TRUE);
-    return EXIT_SUCCESS;
+    int status = add_settings(self, overrides, options->settings);
+    if (status == EXIT_SUCCESS)
+        g_setenv("HEDDLE_OVERRIDES", overrides->str, TRUE);
+    return status;
 }
 
 static int check_and_export_config(const char *path)

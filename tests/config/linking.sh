@@ -31,7 +31,15 @@ fi
 mkdir elsewhere
 ln -s "$LIBRARY" link.so
 HEDDLE_OVERRIDES='cpu.workers=3 profilers=stats,trace' exits 0 "$EMBEDDER" ./link.so elsewhere
-has out 'workers: 3'
+has out 'workers: 3' 'answer: 42'
+for choice in scheduler={fifo,debug} profilers=graph devices=ascend-sim; do
+    HEDDLE_OVERRIDES=$choice exits 0 "$EMBEDDER" ./link.so elsewhere
+    has out 'answer: 42'
+done
+if heddle info opencl >/dev/null; then
+    HEDDLE_OVERRIDES=devices=opencl,cpu exits 0 "$EMBEDDER" ./link.so elsewhere
+    has out 'answer: 42'
+fi
 
 way() {
     exits 0 sh "$SOURCE_DIR/core/cli/relative-path.sh" "$1" "$2"

@@ -9,7 +9,7 @@ MAKEFLAGS='' make -s -C "$BUILD_DIR" install-exec install-data DESTDIR="$PWD/old
     fail "make install: $(<log)"
 mv old 'moved here'
 moved="$(pwd -P)/moved here"
-ln -s 'moved here' sysroot # pkg-config's output cannot carry a space
+ln -s 'moved here' link # `read` would split pkg-config's output at the space
 heddle=$(find "$moved" -type f -name heddle)
 libdir=$(dirname "$(find "$moved" -name libheddle.so)")
 read -ra cc <<<"$CC ${SANITIZER:+-fsanitize=${SANITIZER}}"
@@ -18,8 +18,8 @@ read -ra cxx <<<"${CXX:-c++}"
 strict=(-Wall -Wextra -Werror -pedantic-errors)
 
 flags_of() {
-    PKG_CONFIG_SYSROOT_DIR=$PWD/sysroot PKG_CONFIG_PATH='' \
-        PKG_CONFIG_LIBDIR=$(dirname "$(find sysroot/ -name heddle.pc)") pkg-config "$@"
+    PKG_CONFIG_PATH='' PKG_CONFIG_LIBDIR=$(dirname "$(find "$PWD/link/" -name heddle.pc)") \
+        pkg-config "$@"
 }
 
 logging_the_loader() {
@@ -65,6 +65,36 @@ the_manuals_operator_code_builds() {
     [[ $(./product) == "4 5 / 10 11" ]] || fail "the product is $(./product)"
 }
 
+# new_plugin_runs_cholesky KIND CONFIGURATION: leaves its messages in the file err.
+new_plugin_runs_cholesky() {
+    local kind=$1 name=my-$1
+    "$heddle" new "$kind" "$name" >out || fail "heddle new $kind"
+    (($(wc -l <"$name/$name.c") < 200)) || fail "the new $kind has 200 lines or more"
+    MAKEFLAGS='' PKG_CONFIG_PATH='' make -C "$name" CC="${cc[*]}" CFLAGS="-std=c11 ${strict[*]}" \
+        >log 2>&1 || fail "make: $(<log)"
+    grep -qF "$SOURCE_DIR" log && fail "the new $kind was built from the checkout"
+    "$heddle" check "./$name/heddle-$kind-$name.so" >out || fail "heddle check: $(<out)"
+    grep -qxE 'pass +program' out || fail "heddle check did not run a program: $(<out)"
+    echo "plugin_path = [ \"$name\" ]; $2" >"$name.conf"
+    (expect_logdet "$(covariance_logdet 300)" \
+        "$heddle" run -c "$name.conf" cholesky --size 300 --tile 100) 2>err || fail "$(<err)"
+}
+
+# Three tiles on a side make 10 tasks.
+new_plugins_work_with_nothing_rebuilt() {
+    new_plugin_runs_cholesky profiler 'profilers = "my-profiler";'
+    [[ $(grep -c '^"hd\.' my-profiler.csv) == 10 ]] || fail "the profiler wrote: $(<my-profiler.csv)"
+
+    new_plugin_runs_cholesky scheduler 'scheduler = { plugin = "my-scheduler"; verbose = true; };'
+    grep -qE '^my-scheduler: handed out [1-9][0-9]+ tasks$' err || fail "the scheduler said: $(<err)"
+
+    MAKEFLAGS='' PKG_CONFIG_PATH='' make -s -C my-profiler install
+    [[ -f $libdir/heddle/heddle-profiler-my-profiler.so ]] || fail "the profiler was not installed"
+    new_plugin_runs_cholesky device 'devices = "my-device"; profilers = "my-profiler";'
+    [[ $(grep -c '^"hd\..*,my-device0,' my-profiler.csv) == 10 ]] ||
+        fail "the device did not run every task: $(<my-profiler.csv)"
+}
+
 each_header_compiles_alone() {
     local flags header headers
     read -ra flags < <(flags_of --cflags heddle-ops)
@@ -102,3 +132,4 @@ programs_and_plugins_build_through_pkg_config
 the_manuals_operator_code_builds
 each_header_compiles_alone
 only_the_interface_is_exported
+new_plugins_work_with_nothing_rebuilt

@@ -35,6 +35,12 @@ HD_EXPORT HD_MUST_CHECK hd_status hd_config_parse(const char *text, const char *
                                                   hd_config **config);
 HD_EXPORT void hd_config_free(hd_config *config);
 
+/* Applies words like those of HEDDLE_OVERRIDES. After a failure, some may have been applied. */
+HD_EXPORT HD_MUST_CHECK hd_status hd_config_override(hd_config *config, const char *overrides);
+/* Makes this plugin file the first in the search, without the rest of its folder, and in place of
+ * any that an earlier call named. Only its name is checked. */
+HD_EXPORT HD_MUST_CHECK hd_status hd_config_prefer_plugin(hd_config *config, const char *path);
+
 /* The absolute path of its file, or NULL if it has none. */
 HD_EXPORT const char *hd_config_file(const hd_config *config);
 /* An entry of plugin_path, made absolute. */
@@ -99,6 +105,12 @@ HD_EXPORT const hd_option *hd_plugin_option(const hd_plugin *descriptor, size_t 
 HD_EXPORT HD_MUST_CHECK hd_status hd_host_create(const hd_config *config,
                                                  const hd_plugin *descriptor, hd_host **host);
 HD_EXPORT void hd_host_free(hd_host *host);
+
+/* Checks portable source, which is a string here, as hd_kernel_create does. The facts are what a
+ * device's `build` needs as hd_code.portable. Freeing NULL is ignored. */
+HD_EXPORT HD_MUST_CHECK hd_status hd_portable_check(const hd_code *code,
+                                                    const struct hd_portable **facts);
+HD_EXPORT void hd_portable_free(const struct hd_portable *facts);
 
 /* The folder of the installed examples, or NULL if the library cannot tell where it lies. */
 HD_EXPORT const char *hd_example_folder(void);

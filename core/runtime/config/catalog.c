@@ -80,6 +80,21 @@ static void add_environment_folders(hd_catalog *catalog)
     }
 }
 
+hd_status hd_config_prefer_plugin(hd_config *config, const char *path)
+{
+    if (!config || !path)
+        return error_set(HD_INVALID, "hd_config_prefer_plugin: an argument is NULL");
+    g_autofree char *file_name = g_path_get_basename(path);
+    g_autofree char *kind = NULL;
+    g_autofree char *name = NULL;
+    if (!split_plugin_file_name(file_name, &kind, &name))
+        return error_set(HD_BAD_PLUGIN, "%s: a plugin's file must be called heddle-KIND-NAME.so",
+                         path);
+    g_free(config->preferred_plugin);
+    config->preferred_plugin = absolute_path(path, NULL);
+    return HD_OK;
+}
+
 hd_status hd_catalog_create(const hd_config *config, hd_catalog **catalog)
 {
     if (!config || !catalog)
@@ -88,6 +103,11 @@ hd_status hd_catalog_create(const hd_config *config, hd_catalog **catalog)
     self->folders = g_ptr_array_new_with_free_func(g_free);
     self->files = g_ptr_array_new_with_free_func(file_free);
     self->searched = g_string_new("");
+    if (config->preferred_plugin) {
+        g_autofree char *home = g_path_get_dirname(config->preferred_plugin);
+        g_autofree char *file_name = g_path_get_basename(config->preferred_plugin);
+        add_file(self, home, file_name);
+    }
     const hd_setting *folder;
     for (size_t i = 0; (folder = hd_config_plugin_path(config, i)); i++)
         add_folder(self, folder->text);

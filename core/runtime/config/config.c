@@ -144,6 +144,7 @@ void hd_config_free(hd_config *config)
     if (!config)
         return;
     g_free(config->file);
+    g_free(config->preferred_plugin);
     g_ptr_array_unref(config->plugin_path);
     for (size_t i = 0; i < KIND_COUNT; i++)
         g_ptr_array_unref(config->entries[i]);

@@ -22,6 +22,7 @@ typedef struct config_entry {
 struct hd_config {
     char *file;                     /* absolute, or NULL */
     GPtrArray *plugin_path;         /* hd_setting */
+    char *preferred_plugin;         /* an absolute path, or NULL */
     GPtrArray *entries[KIND_COUNT]; /* config_entry */
     config_entry *runtime;
 };

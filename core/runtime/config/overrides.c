@@ -98,3 +98,10 @@ hd_status config_apply_overrides(hd_config *config, const char *overrides)
     hd_status status = apply_words(config, words, false);
     return status == HD_OK ? apply_words(config, words, true) : status;
 }
+
+hd_status hd_config_override(hd_config *config, const char *overrides)
+{
+    if (!config || !overrides)
+        return error_set(HD_INVALID, "hd_config_override: an argument is NULL");
+    return config_apply_overrides(config, overrides);
+}

@@ -1,0 +1,31 @@
+/* Runs a job in a child process, where a plugin's crash or hang does no harm. */
+#ifndef HEDDLE_CLI_CHILD_H
+#define HEDDLE_CLI_CHILD_H
+
+#include "cli.h"
+
+/* Merges what the job reports into `record`. Returns NULL if the job finished, and otherwise what
+ * became of it, such as "it crashed while opening: Aborted"; the caller frees that. What the job
+ * prints goes to the descriptor `output`. Call it while the process has one thread. */
+char *child_run(void (*job)(const void *context), const void *context, int output,
+                double timeout_seconds, json_t *record);
+
+/* From now on, a signal that would end this process ends the child, and is kept for later. */
+void child_catch_interruptions(void);
+/* That signal, or 0. */
+int child_interruption(void);
+
+/* The rest are for the job. */
+
+/* Says what comes next, such as "opening". It is cheap, and does nothing but on a child's first
+ * thread. */
+void child_stage(const char *stage);
+/* Takes the object. */
+void child_report(json_t *findings);
+/* Like returning from the job, from any thread. */
+G_GNUC_NORETURN void child_finish(void);
+
+/* False, after a message, for a value that --timeout cannot have. */
+bool timeout_is_sound(const command *self, double seconds);
+
+#endif

@@ -1,0 +1,77 @@
+#!/bin/bash
+# heddle check fails each broken plugin, and its first failure names the rule that was broken.
+# shellcheck source=tests/kit/common.sh
+. "$SOURCE_DIR/tests/kit/common.sh"
+
+# blames KIND FAULT CASE WORDS [OPTION]...: of all the cases, that one is the first to fail.
+blames() {
+    exits 1 heddle check "$(faulty "$1")" --set "faulty.fault=$2" --fail-fast "${@:5}"
+    has out "FAIL $3 rule: " "$4" ' 1 failed'
+}
+
+# A fault that shows only after a wait gets a short time limit, which a busy machine might not keep
+# in the cases before.
+blames_after_waiting() {
+    blames "$@" --case "$3" --timeout 0.9
+}
+
+blames scheduler one-device open 'too many devices'
+blames scheduler returns-twice once 'twice'
+blames scheduler drops-task every-task 'was ready, but "next" gave it to no worker'
+has out 'rule: No ready task is dropped'
+blames scheduler ignores-restrictions restrictions 'which may not run it'
+blames scheduler loses-wake-up wake-ups 'every worker slept while task'
+blames scheduler priority-range priorities 'gave it to no worker'
+blames scheduler fixed-capacity burst 'gave it to no worker'
+blames scheduler touches-old-task task-lifetime 'when that was no longer valid'
+blames scheduler global-state two-at-once 'seen:'
+blames scheduler own-seed repeatable 'it chose differently'
+[ ! -d /proc/self/task ] || blames scheduler owns-thread passive 'it started a thread'
+blames scheduler crashes once 'it crashed while running its "next": Segmentation fault'
+has out 'it printed: last words'
+blames scheduler exits once 'it exited with status 0 while running its "next"'
+
+blames profiler crashes events 'it crashed while running its "consume"'
+blames profiler workers-only device-lanes 'it crashed'
+blames profiler chokes-on-unasked other-kinds 'it crashed'
+blames profiler chokes-on-unknown unknown-kinds 'what is kind'
+blames profiler keeps-batch batch-lifetime 'while running its "consume"'
+blames profiler no-escaping names 'no longer JSON'
+blames profiler opens-late bad-output 'succeeded where its file cannot be made'
+blames profiler fails-mutely bad-output 'without giving a cause'
+blames profiler swallows-error full-disk 'its file could not grow'
+
+blames device absent open 'it cannot be checked on this machine'
+blames device odd-alignment open 'no power of two'
+DOUBLE_TABLE=without-poll blames device none slots 'needs the slot "poll"'
+blames device copies-late copy-completion 'read host memory after "poll" gave its outcome'
+blames device overlaps allocations 'two allocations overlap'
+blames device never-frees release 'the device is full'
+blames device ignores-offset copy-offsets 'at offset 512'
+blames device ignores-pitch copy-pitches 'with pitch 256'
+blames device signals-early completion 'was running after its launch had an outcome'
+blames device crashes completion 'it crashed while running its "launch"'
+blames device skips-block blocks 'of block 2 ran 0 times'
+blames device swallows-error failures 'block 3 of 5 failed'
+blames device reorders order 'launches on one queue'
+blames device stays-failed after-failure 'the launch after a failing one failed'
+blames device wrong-clock reports 'but "now" gave'
+blames device ignores-beta hd.gemm 'row 0, column 0 of plane 0 of C is'
+blames device accepts-unknown operator-args 'an unknown field'
+
+# These mostly wait, so they do it side by side.
+waiters=()
+in_background() {
+    (mkdir "waiter-$2" && cd "waiter-$2" && blames_after_waiting "$@") &
+    waiters+=($!)
+}
+in_background scheduler hangs once 'it hung while running its "next", and was stopped after 0.9 s'
+in_background device blocks-in-poll poll '"poll" waited for a launch to end'
+in_background device never-rings rings 'ended after "watch", but no ring came'
+in_background device misses-ended rings 'ended before or soon after "watch", but no ring came'
+in_background device starts-one-by-one together 'only 1 of 2 parts'
+for waiter in "${waiters[@]}"; do
+    wait "$waiter"
+done
+
+nothing_is_left ! -name 'waiter-*'

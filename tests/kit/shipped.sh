@@ -1,0 +1,36 @@
+#!/bin/bash
+# Every shipped plugin passes heddle check, and the cases that it should support really ran.
+# shellcheck source=tests/kit/common.sh
+. "$SOURCE_DIR/tests/kit/common.sh"
+
+for file in "$BUILD_DIR"/.libs/heddle/heddle-*.so; do
+    name=${file##*/heddle-}
+    name=${name#*-}
+    case $file in
+    *-opencl.so | *-ascend-sim.so) continue ;;
+    *-scheduler-*) due=(wake-ups threads) ;;
+    *-profiler-*) due=(unknown-kinds) ;;
+    *) due=(blocks engines) ;;
+    esac
+    passes "${name%.so}"
+    passed "${due[@]}" program
+done
+
+passes debug --set debug.order=reverse --set 'debug.patience=5 ms'
+passes debug --set debug.order=random --set 'debug.patience=5 ms'
+passes trace --case bad-output --case full-disk
+passed bad-output full-disk
+
+for chip in a2 a3 a5; do
+    passes ascend-sim --set "ascend-sim.chip=$chip"
+    passed copy-pitches order reports together clusters program
+done
+
+if heddle info opencl >out 2>err; then
+    passes opencl --timeout 120
+    passed copy-pitches order rings reports functions bad-code program
+else
+    echo "opencl is not checked: $(cat out err)"
+fi
+
+nothing_is_left
