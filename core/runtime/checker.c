@@ -79,6 +79,14 @@ void checker_forget(const task *writer)
     pthread_mutex_unlock(&self->lock);
 }
 
+void checker_leave_to_devices(const hd_runtime *runtime)
+{
+    if (!runtime->checker)
+        return;
+    pthread_mutex_lock(&runtime->checker->lock);
+    pthread_mutex_unlock(&runtime->checker->lock);
+}
+
 static bool is_copied(const checker *self, const hd_buffer *buffer)
 {
     for (guint i = 0; i < self->copies->len; i++) {
@@ -156,7 +164,7 @@ static bool go_over(checker *self, const task *running, const before *copy, pass
     }
     work->now = load_acquire(&copy->buffer->data);
     work->then = copy->bytes;
-    if (whole)
+    if (whole && !load_acquire(&copy->buffer->residence))
         tracker_visit_all(&canvas, each_guarded_row, work);
     pthread_mutex_unlock(&self->lock);
     tracker_free(&canvas);
@@ -180,12 +188,6 @@ static void fail_for_memory(frame *running)
               "out of memory for the access checker's copy of a buffer");
 }
 
-/* Copies from a device write the host's bytes at any time. */
-static bool is_on_a_device(const hd_buffer *real)
-{
-    return load_acquire(&real->residence) != NULL;
-}
-
 void checker_enter(frame *running)
 {
     checker *self = running->task->kernel->runtime->checker;
@@ -196,7 +198,7 @@ void checker_enter(frame *running)
         const use *one = &task_uses(checked)[i];
         /* A buffer whose region was released may be gone. */
         if (load_relaxed(&one->released) || is_copied(self, one->buffer->real) ||
-            !load_acquire(&one->buffer->real->data) || is_on_a_device(one->buffer->real))
+            !load_acquire(&one->buffer->real->data))
             continue;
         before copy = {one->buffer->real, malloc(one->buffer->size)};
         if (copy.bytes && go_over(self, checked, &copy, &(pass){.on_row = save_row})) {
@@ -229,7 +231,7 @@ void checker_exit(frame *running)
     for (guint i = 0; i < self->copies->len; i++) {
         const before *copy = &g_array_index(self->copies, before, i);
         pass work = {.first_change = SIZE_MAX, .on_row = restore_row};
-        if (!is_on_a_device(copy->buffer) && !go_over(self, checked, copy, &work))
+        if (!go_over(self, checked, copy, &work))
             fail_for_memory(running);
         if (work.first_change != SIZE_MAX) {
             g_autofree char *which = buffer_describe(copy->buffer, NULL);

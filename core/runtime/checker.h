@@ -16,4 +16,8 @@ void checker_forget(const task *writer);
 void checker_enter(frame *running);
 void checker_exit(frame *running);
 
+/* A buffer has got a residence. Devices may write it at any time, so it is checked no more; this
+ * waits for a pass over it that had begun. */
+void checker_leave_to_devices(const hd_runtime *runtime);
+
 #endif

@@ -1,5 +1,6 @@
 #include "replica.h"
 
+#include "checker.h"
 #include "error.h"
 #include "runtime.h"
 
@@ -42,6 +43,7 @@ residence *residence_of(hd_buffer *real)
     self->in_runtime.data = self;
     g_queue_push_tail_link(&runtime->residences, &self->in_runtime);
     store_release(&real->residence, self);
+    checker_leave_to_devices(runtime);
     return self;
 }
 

@@ -287,7 +287,8 @@ static hd_status make_places(reservation *self, const want *wants, bool may_wait
 static hd_status reserve(reservation *self, bool may_wait)
 {
     for (size_t i = 0; i < self->count; i++) {
-        if (needs_replica(self, &self->stakes[i]) && !residence_of(self->stakes[i].buffer))
+        bool tracked = needs_replica(self, &self->stakes[i]) || self->on->runtime->checker;
+        if (tracked && !residence_of(self->stakes[i].buffer))
             return HD_NO_MEMORY;
     }
     if (!self->extra_size && find_all(self))
