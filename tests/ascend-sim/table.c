@@ -2,6 +2,8 @@
 #include "common/span.h"
 #include "host_double.h"
 
+#include <time.h>
+
 static void the_chips_have_their_numbers(void **state)
 {
     const chip_facts *chip = *state;
@@ -189,6 +191,19 @@ static void a_failure_ends_its_launch_and_no_other(void **state)
     double_close(&host);
 }
 
+static void idle_threads_sleep(void **state)
+{
+    host_double host;
+    double_open(&host, *state, "");
+    trial many = {.parts = "c", .blocks = 8, .together = true};
+    assert_ok(double_launch(&host, &many));
+    assert_ok(double_finish(&host, &many));
+    clock_t before = clock();
+    g_usleep(G_USEC_PER_SEC / 5);
+    assert_in_range(clock() - before, 0, CLOCKS_PER_SEC / 100);
+    double_close(&host);
+}
+
 enum {
     DEVICES = 2,
     QUEUES = 8,
@@ -273,6 +288,7 @@ int main(void)
         ON_A2(a_stream_of_urgent_launches_starves_nothing),
         ON_EVERY_CHIP(cores_drain_for_a_launch_that_needs_them_all),
         ON_A2(a_failure_ends_its_launch_and_no_other),
+        ON_A2(idle_threads_sleep),
         ON_EVERY_CHIP(any_mixture_keeps_the_rules),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
