@@ -185,6 +185,8 @@ static bool follow_nodes(seat *driving, launch_queue *queue)
 {
     bool any = false;
     for (job *one; (one = queue->unoffered); any = true) {
+        if (any && driver_should_poll(driving->worker->driver))
+            break;
         if (load_relaxed(&one->task->job) && (one->task->traits & TRAIT_NODE) &&
             !offer_to_nodes(driving, one))
             break;
@@ -200,7 +202,7 @@ bool chain_follow(seat *driving)
     for (;; any = true) {
         collect_handed_over(self);
         task *later = self->first_follower;
-        if (!later || self->depth >= DRIVER_DEEPEST)
+        if (!later || self->depth >= DRIVER_DEEPEST || (any && driver_should_poll(self)))
             break;
         self->first_follower = later->next_parked;
         follow_task(driving, later);

@@ -14,7 +14,8 @@ bool chain_or_park(task *later, task *queued_one);
 
 /* Lets the successors of a job that has just been launched follow it. */
 void chain_offer(seat *driving, job *launched);
-/* Launches those that were handed over, as far as there is room. False if there were none. */
+/* Launches those that were handed over, until room runs out or it is time to poll. False if there
+ * were none. */
 bool chain_follow(seat *driving);
 /* For a task that was launched early, and is to wait its turn after all. */
 void chain_withdraw(agent *linker, task *later);

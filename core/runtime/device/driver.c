@@ -47,6 +47,11 @@ bool driver_has_room_for(const driver *self, const task *later)
     return is_shared(self, later) ? !driver_is_full(self) : self->depth < DRIVER_DEEPEST;
 }
 
+bool driver_should_poll(const driver *self)
+{
+    return load_relaxed(&self->on->copies[HD_QUEUE_IN].operations) != self->copies_seen;
+}
+
 static void put_spare(driver *self, job *free_one)
 {
     free_one->next = self->spare;
@@ -190,6 +195,7 @@ static void reap_queue(driver *self, uint32_t index)
 static bool reap(driver *self)
 {
     self->rings_seen = atomic_load(&self->on->rings);
+    self->copies_seen = load_relaxed(&self->on->copies[HD_QUEUE_IN].operations);
     uint32_t before = self->depth;
     for (uint32_t i = 0; i < self->queue_count && self->depth; i++)
         reap_queue(self, i);
@@ -259,8 +265,8 @@ void driver_take(seat *driving, task *due)
 bool driver_progress(seat *driving)
 {
     driver *self = driving->worker->driver;
-    bool launched = chain_follow(driving);
-    return reap(self) || launched;
+    bool reaped = reap(self);
+    return chain_follow(driving) || reaped;
 }
 
 /* Waking for each end of a long chain would cost more than the launches. */

@@ -21,7 +21,7 @@ typedef struct driver {
     launch_queue *queues;
     uint32_t queue_count;
     uint32_t depth, shared_depth;
-    uint64_t rings_seen;
+    uint64_t rings_seen, copies_seen; /* as of the last poll */
     uint64_t quiet_since;
     job *spare;
     task *first_follower, *last_follower; /* handed over, and waiting for room */
@@ -46,6 +46,8 @@ void driver_drain(seat *driving);
 uint64_t driver_prepare_sleep(driver *self);
 bool driver_has_news(const driver *self);
 
+/* A device may hold launches back until it is polled, and should not idle through more copies. */
+bool driver_should_poll(const driver *self);
 /* For chain.c: whether there is room for this successor of a queued task, and launching it. */
 bool driver_has_room_for(const driver *self, const task *later);
 bool driver_chain(seat *driving, task *later, uint32_t queue);

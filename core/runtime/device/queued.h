@@ -8,7 +8,7 @@
 /* Whoever needs a copy makes it, and holds the queue until it has ended. */
 typedef struct copy_queue {
     pthread_mutex_t lock;
-    uint64_t operations;
+    _Atomic uint64_t operations;
 } copy_queue;
 
 typedef struct queued {
