@@ -1,6 +1,7 @@
 #include "dump.h"
 
 #include "acquire.h"
+#include "device/driver.h"
 #include "dot.h"
 #include "error.h"
 #include "event.h"
@@ -24,6 +25,7 @@ typedef enum condition {
     BLOCKED,
     HELD,
     QUEUED,
+    FIRST_ON_QUEUE,
     RUNNING
 } condition;
 
@@ -38,6 +40,7 @@ static const char *const condition_words[] = {
     [BLOCKED] = "is blocked in a wait",
     [HELD] = "has not been released",
     [QUEUED] = "is on a device's queue",
+    [FIRST_ON_QUEUE] = "is first on a queue of",
     [RUNNING] = "is running",
 };
 
@@ -45,7 +48,7 @@ typedef struct entry {
     uint64_t id;
     char *name, *backtrace;
     condition condition;
-    size_t worker;
+    const worker *worker;
     GArray *waits_for; /* ids */
 } entry;
 
@@ -159,19 +162,30 @@ static void note_waiter(snapshot *self, const waiter *one)
         note_ancestors(self, one->frame->task);
 }
 
+static void note_under_way(snapshot *self, const worker *where, uint64_t id,
+                           const hd_kernel *kernel, condition how)
+{
+    entry *found = find(self, id);
+    if (!found)
+        found = add(self, id, g_strdup_printf("task %" PRIu64 " (%s)", id, kernel->name));
+    found->condition = how;
+    found->worker = where;
+}
+
 static void note_worker(snapshot *self, const worker *one)
 {
+    for (uint32_t i = 0; one->driver && i < one->driver->queue_count; i++) {
+        const launch_queue *queue = &one->driver->queues[i];
+        uint64_t first = load_acquire(&queue->first_id);
+        if (first)
+            note_under_way(self, one, first, load_acquire(&queue->first_kernel), FIRST_ON_QUEUE);
+    }
     uint64_t id = load_relaxed(&one->running_id);
     const hd_kernel *kernel = load_acquire(&one->running_kernel);
-    if (!id || !kernel) {
+    if (id && kernel)
+        note_under_way(self, one, id, kernel, RUNNING);
+    else
         self->free_workers += !load_relaxed(&one->full);
-        return;
-    }
-    entry *running = find(self, id);
-    if (!running)
-        running = add(self, id, g_strdup_printf("task %" PRIu64 " (%s)", id, kernel->name));
-    running->condition = RUNNING;
-    running->worker = one->agent.index;
 }
 
 static int by_interest(const void *first, const void *second)
@@ -232,7 +246,9 @@ static void append_condition(GString *out, const snapshot *self, const entry *on
     else
         g_string_append(out, condition_words[one->condition]);
     if (one->condition == RUNNING)
-        g_string_append_printf(out, " on worker %zu", one->worker);
+        g_string_append_printf(out, " on worker %" PRIu32, one->worker->agent.index);
+    if (one->condition == FIRST_ON_QUEUE)
+        g_string_append_printf(out, " %s", one->worker->device->name);
     if (one->condition == READY && !self->free_workers)
         g_string_append(out, ", with no free worker");
 }

@@ -58,6 +58,13 @@ static void put_spare(driver *self, job *free_one)
     self->spare = free_one;
 }
 
+static void show_first(launch_queue *queue)
+{
+    if (queue->first)
+        store_release(&queue->first_kernel, queue->first->task->kernel);
+    store_release(&queue->first_id, queue->first ? queue->first->call.task : 0);
+}
+
 static void append(driver *self, job *started)
 {
     launch_queue *queue = &self->queues[started->launch.queue - HD_QUEUE_LAUNCH];
@@ -68,6 +75,8 @@ static void append(driver *self, job *started)
     started->shared = is_shared(self, started->task);
     *(queue->first ? &queue->last->next : &queue->first) = started;
     queue->last = started;
+    if (queue->first == started)
+        show_first(queue);
     queue->depth++;
     self->depth++;
     self->shared_depth += started->shared;
@@ -77,6 +86,7 @@ static job *take_oldest(driver *self, launch_queue *queue)
 {
     job *oldest = queue->first;
     queue->first = oldest->next;
+    show_first(queue);
     if (queue->unoffered == oldest)
         queue->unoffered = oldest->next;
     queue->depth--;

@@ -14,6 +14,9 @@ typedef struct launch_queue {
     uint32_t depth;
     uint64_t operations;
     uint64_t watched; /* one past the operation that the device will ring for, or 0 */
+    /* The first task, for dumps on any thread. The id is 0 if there is none. */
+    _Atomic uint64_t first_id;
+    _Atomic(const hd_kernel *) first_kernel;
 } launch_queue;
 
 typedef struct driver {
