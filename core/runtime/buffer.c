@@ -212,19 +212,34 @@ static bool program_may_use(const domain *home, const hd_buffer *dropped)
 }
 
 /* A dropped buffer gives up its memory as soon as the program's own tasks are done with it. */
+static bool gives_way(const domain *home, const hd_buffer *other)
+{
+    return other && load_relaxed(&other->home) == home && !load_relaxed(&other->open_to) &&
+           !program_may_use(home, other);
+}
+
 static void evict_dropped(domain *home, const hd_buffer *added)
 {
     hd_runtime *runtime = home->runtime;
     spin_lock(&runtime->buffer_lock);
-    for (hd_buffer *other; (other = g_tree_lookup(runtime->wrapped, added));) {
-        if (load_relaxed(&other->home) != home || load_relaxed(&other->open_to) ||
-            program_may_use(home, other))
-            break;
+    for (hd_buffer *other; gives_way(home, other = g_tree_lookup(runtime->wrapped, added));) {
         coherence_retire_or_warn(other);
         g_tree_remove(runtime->wrapped, other);
         other->kind = BUFFER_OWNED;
     }
     spin_unlock(&runtime->buffer_lock);
+}
+
+static hd_status wrap_on_device(domain *home, hd_buffer *added, queued *on, void *handle)
+{
+    spin_lock(&home->lock);
+    spin_lock(&home->runtime->buffer_lock);
+    for (hd_buffer *other;
+         gives_way(home, other = coherence_find_wrapper(on, handle, added->size));)
+        coherence_retire_or_warn(other);
+    spin_unlock(&home->runtime->buffer_lock);
+    spin_unlock(&home->lock);
+    return coherence_wrap(added, on, handle);
 }
 
 hd_status buffer_check_size(size_t size)
@@ -274,7 +289,7 @@ hd_status hd_buffer_create_sized(hd_runtime *runtime, size_t desc_size, const hd
     buffer_christen(self, ours.name);
 
     bool dropped_in_the_way = false;
-    status = on ? coherence_wrap(self, on, ours.memory) : HD_OK;
+    status = on ? wrap_on_device(home, self, on, ours.memory) : HD_OK;
     if (!status)
         status = register_buffer(self, &dropped_in_the_way);
     if (dropped_in_the_way) {

@@ -305,7 +305,7 @@ hd_status coherence_bring_home(hd_buffer *real, const box *shape, uint32_t mode)
     return status;
 }
 
-static const hd_buffer *find_wrapper(const queued *on, const void *handle, size_t size)
+static hd_buffer *find_wrapper(const queued *on, const void *handle, size_t size)
 {
     bool addresses = on->device->flags & HD_DEVICE_ADDRESSES;
     for (const GList *link = on->wrapped.head; link; link = link->next) {
@@ -317,6 +317,14 @@ static const hd_buffer *find_wrapper(const queued *on, const void *handle, size_
             return one->owner->buffer;
     }
     return NULL;
+}
+
+hd_buffer *coherence_find_wrapper(queued *on, const void *handle, size_t size)
+{
+    memory_lock(on->runtime);
+    hd_buffer *found = find_wrapper(on, handle, size);
+    memory_unlock(on->runtime);
+    return found;
 }
 
 static hd_status wrap_locked(hd_buffer *real, queued *on, void *handle)

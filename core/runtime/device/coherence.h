@@ -38,6 +38,8 @@ static inline hd_status coherence_use_on_host(const hd_buffer *buffer, const box
 
 /* Makes the program's own memory on a device the buffer's home. */
 hd_status coherence_wrap(hd_buffer *real, queued *on, void *handle);
+/* A buffer that wraps some of that memory already, or NULL. */
+hd_buffer *coherence_find_wrapper(queued *on, const void *handle, size_t size);
 
 /* Once no task uses the buffer: writes it back if it is wrapped, and frees its replicas, even if
  * that fails. It may be called again, and by several threads at once. */
