@@ -72,6 +72,7 @@ struct hd_runtime {
     OWN_LINES pthread_mutex_t memory_lock;
     pthread_cond_t memory_news;
     GQueue residences;
+    void *lost_write_back; /* the first error that had no caller to go to, for hd_close */
 
     OWN_LINES pthread_mutex_t registry_lock;
     GPtrArray *kernels, *reducers;

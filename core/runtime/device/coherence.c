@@ -407,8 +407,13 @@ void coherence_retire_or_warn(hd_buffer *real)
     if (!load_acquire(&real->residence))
         return;
     void *callers = error_take();
-    if (coherence_retire(real))
+    if (coherence_retire(real)) {
         warning("%s", hd_last_error()->message);
+        memory_lock(real->runtime);
+        if (!real->runtime->lost_write_back)
+            real->runtime->lost_write_back = error_take();
+        memory_unlock(real->runtime);
+    }
     error_restore(callers);
 }
 
@@ -425,12 +430,10 @@ void coherence_forget(hd_buffer *real)
 
 hd_status coherence_close(hd_runtime *runtime)
 {
-    hd_status first = HD_OK;
-    while (runtime->residences.head) {
-        hd_buffer *real = ((residence *)runtime->residences.head->data)->buffer;
-        if (!first)
-            first = coherence_retire(real);
-        coherence_forget(real);
-    }
-    return first;
+    while (runtime->residences.head)
+        coherence_forget(((residence *)runtime->residences.head->data)->buffer);
+    if (!runtime->lost_write_back)
+        return HD_OK;
+    error_restore(runtime->lost_write_back);
+    return hd_last_error()->code;
 }

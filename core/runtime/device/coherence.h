@@ -44,7 +44,7 @@ hd_buffer *coherence_find_wrapper(queued *on, const void *handle, size_t size);
 /* Once no task uses the buffer: writes it back if it is wrapped, and frees its replicas, even if
  * that fails. It may be called again, and by several threads at once. */
 hd_status coherence_retire(hd_buffer *real);
-/* The same where there is no caller to tell. */
+/* The same where there is no caller to tell until the runtime closes. */
 void coherence_retire_or_warn(hd_buffer *real);
 /* For a buffer that is being freed. */
 void coherence_forget(hd_buffer *real);
