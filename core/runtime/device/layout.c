@@ -84,16 +84,19 @@ static bool is_rectangle(const box *shape, size_t pitch)
 box layout_hull(const box *a, const box *b, size_t buffer_size)
 {
     box packed;
-    if (layout_within(a, b, &packed))
+    if (layout_of_operand(a, b, &packed))
         return *a;
-    if (layout_within(b, a, &packed))
+    if (layout_of_operand(b, a, &packed))
         return *b;
     size_t start = MIN(a->offset, b->offset);
     size_t end = MAX(box_end(a), box_end(b));
     size_t pitch = a->rows > 1 ? a->pitch : b->pitch;
     if ((a->rows > 1 || b->rows > 1) && is_rectangle(a, pitch) && is_rectangle(b, pitch)) {
-        size_t left = MIN(a->offset % pitch, b->offset % pitch);
-        size_t right = MAX(a->offset % pitch + a->width, b->offset % pitch + b->width);
+        /* Its rows keep both aligned; otherwise it would have to be flattened. */
+        size_t unit = MIN(MAX(alignment_of(a), alignment_of(b)), pitch & -pitch);
+        size_t left = MIN(a->offset % pitch, b->offset % pitch) & -unit;
+        size_t right =
+            (MAX(a->offset % pitch + a->width, b->offset % pitch + b->width) + unit - 1) & -unit;
         size_t top = start / pitch;
         box both = {top * pitch + left, right - left, (end - 1) / pitch - top + 1, pitch, 1, 0};
         if (box_end(&both) <= buffer_size)
