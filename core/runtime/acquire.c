@@ -17,8 +17,9 @@
 typedef struct acquire_args {
     hd_acquire_callback function;
     void *context;
-    queued *on;    /* NULL for the host */
-    replica *kept; /* there */
+    queued *on;         /* NULL for the host */
+    replica *kept;      /* there */
+    reservation *trial; /* for a try: room that is found before the acquire counts */
 } acquire_args;
 
 uint64_t acquire_owner(const hd_runtime *runtime)
@@ -60,8 +61,31 @@ static hd_status refuse_unless_ready(domain *home)
     return HD_OK;
 }
 
+static hd_status find_room_now(reservation *room, const hd_region *region)
+{
+    if (!room->on || queued_is_unified(room->on))
+        return HD_OK;
+    hd_buffer *real = region->buffer->real;
+    /* A write, so that nothing is brought. */
+    *room->stakes =
+        (stake){.buffer = real, .shape = box_of_region(region, real->size), .mode = HD_WRITE};
+    hd_status status = reservation_open(room, false, false);
+    return status == HD_BUSY ? error_set(HD_BUSY, "other work has the room that it needs on %s",
+                                         room->on->device->name)
+                             : status;
+}
+
+static hd_status veto(const hd_task_desc *desc, domain *home)
+{
+    const acquire_args *args = desc->args;
+    if (!args->trial)
+        return stall_veto_acquire(home);
+    hd_status status = refuse_unless_ready(home);
+    return status ? status : find_room_now(args->trial, &desc->uses->region);
+}
+
 static hd_status prepare_acquire(domain *home, hd_use wanted, const acquire_args *args,
-                                 hd_status (*veto)(domain *), task **prepared)
+                                 task **prepared)
 {
     hd_buffer *buffer = wanted.region.buffer;
     bool callback = args->function != NULL;
@@ -72,7 +96,7 @@ static hd_status prepare_acquire(domain *home, hd_use wanted, const acquire_args
         HD_ARGS(args),
         .scope = buffer && load_acquire(&buffer->home) == home ? buffer_scope(buffer) : NULL};
     request extra = {.traits = TRAIT_ACQUIRE | (callback ? TRAIT_CALLBACK : TRAIT_BARE),
-                     .veto = veto};
+                     .veto = callback ? NULL : veto};
     if ((home->kind == DOMAIN_NEST && nest_admit_use(home, &wanted, 0)) ||
         domain_prepare(home, &desc, &extra, prepared))
         return error_prefix("the acquire was refused");
@@ -132,12 +156,11 @@ static hd_status open_access(task *acquire, hd_access *access)
         return failure_report(result->failure ? result->failure : result->elision);
     box shape = use_box(acquire, one);
     const queued *on = ((const acquire_args *)acquire->payload)->on;
-    hd_status status =
-        on ? open_on_device(acquire, access) : open_on_host(one, &shape, access);
+    hd_status status = on ? open_on_device(acquire, access) : open_on_host(one, &shape, access);
     if (status) {
         /* Any other leaves the bytes as sound as they were. */
         if (one->mode == HD_WRITE)
-        task_fail(acquire, status, on ? on->device->name : NULL, hd_last_error()->message);
+            task_fail(acquire, status, on ? on->device->name : NULL, hd_last_error()->message);
         return status;
     }
     access->task = task_handle(acquire);
@@ -182,11 +205,13 @@ static hd_status acquire_now(hd_runtime *runtime, hd_use wanted, const char *spa
     domain *home;
     if ((status = domain_for_waiting(runtime, only_if_ready ? 0 : HD_FOREVER, &home)))
         return status;
+    stake only = {0};
+    reservation trial = {.on = args.on, .stakes = &only, .count = 1};
+    args.trial = only_if_ready ? &trial : NULL;
     task *acquire = NULL;
     spin_lock(&home->lock);
     domain_look_after(home);
-    status = prepare_acquire(home, wanted, &args,
-                             only_if_ready ? refuse_unless_ready : stall_veto_acquire, &acquire);
+    status = prepare_acquire(home, wanted, &args, &acquire);
     if (acquire) {
         task_pin(acquire);
         domain_launch(home, acquire);
@@ -194,6 +219,8 @@ static hd_status acquire_now(hd_runtime *runtime, hd_use wanted, const char *spa
         task_unpin(home, acquire);
     }
     spin_unlock(&home->lock);
+    if (only.replica)
+        reservation_close(&trial);
     return status;
 }
 
@@ -220,7 +247,7 @@ hd_status hd_acquire_async(hd_runtime *runtime, hd_use wanted, const char *space
     task *acquire = NULL;
     spin_lock(&home->lock);
     domain_admit(home);
-    status = prepare_acquire(home, wanted, &args, NULL, &acquire);
+    status = prepare_acquire(home, wanted, &args, &acquire);
     if (!status)
         domain_launch(home, acquire);
     spin_unlock(&home->lock);

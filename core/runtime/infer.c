@@ -372,7 +372,7 @@ static hd_status find_dependencies(domain *self, draft *task_draft)
     /* Closing groups may have added to the scope since it was last checked. */
     if (desc->scope && (status = scope_admit(desc->scope, self, true)))
         return status;
-    return extra->veto ? extra->veto(self) : HD_OK;
+    return extra->veto ? extra->veto(task_draft->desc, self) : HD_OK;
 }
 
 static bool needs_choosing(const hd_task_desc *desc)

@@ -12,7 +12,7 @@ typedef struct request {
     int line;
     uint16_t traits;
     /* Has the last word, once the edges are listed and their tasks stamped. */
-    hd_status (*veto)(domain *self);
+    hd_status (*veto)(const hd_task_desc *desc, domain *self);
     const ref_list *follows; /* more predecessors, whose failure is not its own */
 } request;
 

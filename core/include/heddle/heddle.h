@@ -288,7 +288,7 @@ typedef struct hd_access {
  * the bytes to be read are spoiled this returns the cause, and nothing is held. */
 HD_EXPORT HD_MUST_CHECK hd_status hd_acquire(hd_runtime *runtime, hd_use use, const char *space,
                                              hd_access *access);
-/* The same without waiting: HD_BUSY if an earlier task is in the way. */
+/* The same without waiting: HD_BUSY if an earlier task is in the way, or others have the room. */
 HD_EXPORT HD_MUST_CHECK hd_status hd_try_acquire(hd_runtime *runtime, hd_use use, const char *space,
                                                  hd_access *access);
 
