@@ -8,7 +8,7 @@
 
 size_t factor_choose_tile(const hd_runtime *runtime, size_t order);
 
-/* Creates the kernels, which may compile them, so that this need not count as factoring. */
+/* Creates the kernels, so that this need not count as factoring. */
 hd_status factor_prepare(hd_ops *ops);
 
 /* Replaces the lower triangle of `a` by its Cholesky factor, and sets `*bad_row` to zero; or to the
