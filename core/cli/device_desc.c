@@ -2,17 +2,14 @@
 
 bool device_is_legible(const hd_device_desc *device)
 {
-    return HD_HAS(hd_device_desc, device, engine_count) && device->family &&
+    return HD_HAS(hd_device_desc, device, tail_padding) && device->family &&
            (device->engine_count == 0 ||
-            (device->engines && HD_HAS(hd_engine_desc, device->engines, core)));
+            (device->engines && HD_HAS(hd_engine_desc, device->engines, cluster)));
 }
 
 hd_engine_desc device_engine(const hd_device_desc *device, size_t index)
 {
-    size_t stride = device->engines->size;
-    hd_engine_desc engine = {0};
-    memcpy(&engine, (const char *)device->engines + index * stride, MIN(stride, sizeof engine));
-    return engine;
+    return *(const hd_engine_desc *)((const char *)device->engines + index * device->engines->size);
 }
 
 GPtrArray *device_cluster_kinds(const hd_device_desc *device, uint64_t cluster)
@@ -42,10 +39,8 @@ static bool is_like_first_cluster(const hd_device_desc *device, uint64_t cluster
     return alike;
 }
 
-static const char *engine_fault(const hd_device_desc *device)
+static const char *engine_flaw(const hd_device_desc *device)
 {
-    if (device->engine_count == 0)
-        return "has no engine";
     uint64_t clusters = 0;
     for (size_t i = 0; i < device->engine_count; i++) {
         hd_engine_desc engine = device_engine(device, i);
@@ -59,41 +54,36 @@ static const char *engine_fault(const hd_device_desc *device)
     return NULL;
 }
 
-static const char *host_device_fault(const hd_device_desc *device)
+const char *device_description_flaw(const hd_device_desc *device)
 {
-    if (device->memory_size || device->largest_allocation || device->alignment ||
-        device->tail_padding || (device->operators && device->operators[0]))
+    bool has_operators = device->operators && device->operators[0];
+    if (!device->queue_count && (device->memory_size || device->largest_allocation ||
+                                 device->alignment || device->tail_padding || has_operators))
         return "has memory or operators, but its queue_count is zero";
-    if (!(device->flags & HD_DEVICE_RUNS_CPU_FUNCTIONS))
-        return "is a host device, but lacks HD_DEVICE_RUNS_CPU_FUNCTIONS";
-    return NULL;
-}
-
-static const char *queued_device_fault(const hd_device_desc *device)
-{
-    bool runs_functions = device->flags & HD_DEVICE_RUNS_CPU_FUNCTIONS;
-    if (device->flags & (HD_DEVICE_LENDS_ENGINES | HD_DEVICE_FILLS_HOST))
+    if (device->queue_count && (device->flags & (HD_DEVICE_LENDS_ENGINES | HD_DEVICE_FILLS_HOST)))
         return "is queued, but has a flag that is for host devices";
-    if (runs_functions && !(device->flags & (HD_DEVICE_ADDRESSES | HD_DEVICE_UNIFIED)))
-        return "runs cpu functions, but has neither HD_DEVICE_ADDRESSES nor HD_DEVICE_UNIFIED";
-    if (!runs_functions && !(device->formats && device->formats[0]) &&
-        !(device->operators && device->operators[0]))
+    if (!(device->flags & HD_DEVICE_RUNS_CPU_FUNCTIONS) && !has_operators &&
+        !(device->formats && device->formats[0]))
         return "can run nothing: no cpu function, format or operator";
-    if (!device->memory_size && !(device->flags & HD_DEVICE_UNIFIED))
-        return "has its own memory, but its memory_size is zero";
-    if (device->alignment & (device->alignment - 1))
-        return "has an alignment that is no power of two";
-    return NULL;
+    return engine_flaw(device);
 }
 
 const char *device_description_fault(const hd_device_desc *device)
 {
+    bool runs_functions = device->flags & HD_DEVICE_RUNS_CPU_FUNCTIONS;
     if (!device->family[0])
         return "has no family";
-    const char *fault = engine_fault(device);
-    if (fault)
-        return fault;
-    return device->queue_count ? queued_device_fault(device) : host_device_fault(device);
+    if (!device->engine_count)
+        return "has no engine";
+    if (!device->queue_count)
+        return runs_functions ? NULL : "is a host device, but lacks HD_DEVICE_RUNS_CPU_FUNCTIONS";
+    if (runs_functions && !(device->flags & (HD_DEVICE_ADDRESSES | HD_DEVICE_UNIFIED)))
+        return "runs cpu functions, but has neither HD_DEVICE_ADDRESSES nor HD_DEVICE_UNIFIED";
+    if (!device->memory_size)
+        return "is queued, but its memory_size is zero";
+    if (device->alignment & (device->alignment - 1))
+        return "has an alignment that is no power of two";
+    return NULL;
 }
 
 const char *device_slot_fault(const hd_device_desc *device, const hd_device_table *table)

@@ -6,6 +6,8 @@
 cp "$(faulty scheduler)" plugins/
 passes faulty --set faulty.fault=batches
 has out "scheduler faulty: $PWD/plugins/heddle-scheduler-faulty.so"
+passes "$(faulty device)"
+passed copy-rings functions bad-code hd.{gemm,syrk,trsm,potrf} operator-args native
 passes "$(faulty profiler)"
 passed names bad-output full-disk
 
@@ -16,6 +18,8 @@ has out '"kind": "scheduler", "name": "faulty",' \
     '{ "name": "program", "result": "pass",' '"failed": 1,' '"not_run": 0'
 exits 1 heddle check faulty --set faulty.fault=one-device
 has out '1 passed, 1 failed, 0 not supported, ' 'not run'
+passes "$(faulty device)" --set faulty.fault=declines-blocks --case blocks
+has out 'not-supported blocks: "accepts" declines a launch'
 exits 0 heddle check cpu --case copies --json
 has out '"result": "not-supported",' '"detail": "it is a host device"'
 
@@ -32,6 +36,12 @@ passes plugins/decoys/heddle-scheduler-faulty.so --case program
 exits 1 heddle check faulty
 has out 'FAIL load' 'cannot be loaded'
 cp "$(faulty scheduler)" plugins/
+
+read -ra compiler <<<"$CC"
+"${compiler[@]}" -shared -fPIC -I"$SOURCE_DIR/plugin-api" -o plugins/heddle-device-outside.so \
+    "$SOURCE_DIR/tests/install/outside_device.c" -Wl,--no-as-needed "$LIBRARY"
+exits 1 heddle check outside
+has out 'FAIL load' 'it links libheddle'
 
 install_double device crash-on-load wrong-major
 exits 1 heddle check crash-on-load
@@ -83,7 +93,8 @@ refuses 'a device and a scheduler are both called "faulty"; give a path' check f
 exits 0 heddle info faulty
 has out 'engines: 2 clusters of 1 stream' \
     'memory: its own, 64.0 MiB, largest allocation 32.0 MiB, alignment 16, tail padding 32' \
-    'queues for launches: 2 operators: hd.gemm formats: none capabilities: cpu functions, timing'
+    'queues for launches: 2 operators: hd.gemm, hd.syrk, hd.trsm, hd.potrf' \
+    'formats: portable, function, faulty-code capabilities: f64, cpu functions, timing'
 exits 0 heddle info faulty --json
 has out '"cluster": 2 } ], "queues": 2, "memory": { "unified": false, "size": 67108864,'
 exits 0 heddle info ascend-sim

@@ -27,6 +27,6 @@ passed() {
 
 nothing_is_left() {
     local left
-    left=$(find . -mindepth 1 ! -name out ! -name err ! -name temporary ! -path './plugins*' "$@")
+    left=$(find . -mindepth 1 ! -name out ! -name err ! -name temporary ! -path './plugins*')
     [ -z "$left" ] || fail "these were left behind: $left"
 }

@@ -9,10 +9,9 @@ blames() {
     has out "FAIL $3 rule: " "$4" ' 1 failed'
 }
 
-# A fault that shows only after a wait gets a short time limit, which a busy machine might not keep
-# in the cases before.
-blames_after_waiting() {
-    blames "$@" --case "$3" --timeout 0.9
+# The same without the cases before it, which take a while to pass.
+blames_alone() {
+    blames "$@" --case "$3"
 }
 
 blames scheduler one-device open 'too many devices'
@@ -23,6 +22,7 @@ blames scheduler ignores-restrictions restrictions 'which may not run it'
 blames scheduler loses-wake-up wake-ups 'every worker slept while task'
 blames scheduler priority-range priorities 'gave it to no worker'
 blames scheduler fixed-capacity burst 'gave it to no worker'
+blames scheduler knows-each-once announced-anew 'gave it to no worker'
 blames scheduler touches-old-task task-lifetime 'when that was no longer valid'
 blames scheduler global-state two-at-once 'seen:'
 blames scheduler own-seed repeatable 'it chose differently'
@@ -45,33 +45,47 @@ blames device absent open 'it cannot be checked on this machine'
 blames device odd-alignment open 'no power of two'
 DOUBLE_TABLE=without-poll blames device none slots 'needs the slot "poll"'
 blames device copies-late copy-completion 'read host memory after "poll" gave its outcome'
+blames device copies-whole-words copies '1 of 1 bytes were wrong'
 blames device overlaps allocations 'two allocations overlap'
 blames device never-frees release 'the device is full'
 blames device ignores-offset copy-offsets 'at offset 512'
 blames device ignores-pitch copy-pitches 'with pitch 256'
+blames device reorders-copies copy-order 'several copies in'
 blames device signals-early completion 'was running after its launch had an outcome'
 blames device crashes completion 'it crashed while running its "launch"'
+blames device runs-twice launch 'of block 0 ran 2 times'
 blames device skips-block blocks 'of block 2 ran 0 times'
+blames device ignores-operand-offset offsets 'with portable source: after a launch at offsets'
+blames device ignores-plane-pitch pitches 'with portable source: after a launch on planes'
+blames device drops-words failures 'did not reach host->fail'
 blames device swallows-error failures 'block 3 of 5 failed'
+blames device ignores-enqueue functions 'the function gave'
+blames device builds-nonsense bad-code 'did not fail'
 blames device reorders order 'launches on one queue'
 blames device stays-failed after-failure 'the launch after a failing one failed'
-blames device wrong-clock reports 'but "now" gave'
-blames device ignores-beta hd.gemm 'row 0, column 0 of plane 0 of C is'
-blames device accepts-unknown operator-args 'an unknown field'
+blames_alone device wrong-clock reports 'but "now" gave'
+blames_alone device ignores-beta hd.gemm 'row 0, column 0 of plane 0 of C is'
+blames_alone device ignores-upper hd.syrk 'with flags 4'
+blames_alone device ignores-unit hd.trsm 'with flags 16'
+blames_alone device ignores-upper hd.potrf 'with flags 4'
+blames_alone device accepts-unknown operator-args 'an unknown field'
+blames_alone device knows-any-name native 'it gave an object'
 
-# These mostly wait, so they do it side by side.
+# These show only after a wait, so they get a short time limit, and wait side by side.
 waiters=()
 in_background() {
-    (mkdir "waiter-$2" && cd "waiter-$2" && blames_after_waiting "$@") &
+    (mkdir "plugins/$2" && cd "plugins/$2" && blames_alone "$@" --timeout 1.5) &
     waiters+=($!)
 }
-in_background scheduler hangs once 'it hung while running its "next", and was stopped after 0.9 s'
+in_background scheduler hangs once 'it hung while running its "next", and was stopped after 1.5 s'
 in_background device blocks-in-poll poll '"poll" waited for a launch to end'
 in_background device never-rings rings 'ended after "watch", but no ring came'
 in_background device misses-ended rings 'ended before or soon after "watch", but no ring came'
+in_background device copies-never-ring copy-rings 'no ring came'
+in_background device runs-one-part clusters 'only 1 of 2 parts of a block'
 in_background device starts-one-by-one together 'only 1 of 2 parts'
 for waiter in "${waiters[@]}"; do
     wait "$waiter"
 done
 
-nothing_is_left ! -name 'waiter-*'
+nothing_is_left

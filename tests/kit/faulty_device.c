@@ -1,10 +1,10 @@
 /* A test double: a queued device with a thread for each queue, and a fault of choice. With the
  * option `unified` it works on host memory. */
-#include "faulty.h"
+#include "faulty_kernels.h"
 
 #include <glib.h>
-#include <heddle-plugin/device.h>
 #include <heddle-plugin/operators.h>
+#include <heddle-plugin/portable.h>
 #include <pthread.h>
 
 #define QUEUES (HD_QUEUE_LAUNCH + 2)
@@ -21,7 +21,7 @@ typedef struct queue {
     struct faulty *home;
     GQueue due, unpolled;
     uint64_t ended, watched; /* the last counts from 1 */
-    bool has_failed;
+    bool has_failed, is_polled;
     pthread_t thread;
 } queue;
 
@@ -45,31 +45,11 @@ static void run_copy(const faulty *self, const hd_copy *copy)
 {
     size_t offset = FAULT("ignores-offset") ? 0 : copy->place.offset;
     size_t pitch = FAULT("ignores-pitch") ? copy->width : copy->pitch;
+    size_t width = FAULT("copies-whole-words") ? copy->width / 4 * 4 : copy->width;
     for (size_t row = 0; row < copy->rows; row++) {
         char *ends[] = {(char *)copy->place.handle + offset + row * pitch,
                         (char *)copy->host + row * copy->host_pitch};
-        memcpy(ends[copy->queue == HD_QUEUE_OUT], ends[copy->queue == HD_QUEUE_IN], copy->width);
-    }
-}
-
-static float *element(const hd_operand *matrix, size_t row, size_t column)
-{
-    return (float *)((char *)matrix->data + row * matrix->pitch) + column;
-}
-
-static void run_gemm(const faulty *self, const hd_call *call)
-{
-    hd_gemm_args args;
-    hd_operator_args(call, &args, sizeof args);
-    const hd_operand *a = &call->operands[0], *b = &call->operands[1], *c = &call->operands[2];
-    float beta = FAULT("ignores-beta") ? 1 : args.beta.f32;
-    for (size_t i = 0; i < c->rows; i++) {
-        for (size_t j = 0; j < c->width / sizeof(float); j++) {
-            float sum = 0;
-            for (size_t k = 0; k < b->rows; k++)
-                sum += *element(a, i, k) * *element(b, k, j);
-            *element(c, i, j) = args.alpha.f32 * sum + (beta != 0 ? beta * *element(c, i, j) : 0);
-        }
+        memcpy(ends[copy->queue == HD_QUEUE_OUT], ends[copy->queue == HD_QUEUE_IN], width);
     }
 }
 
@@ -77,14 +57,7 @@ static hd_status run_launch(const faulty *self, const hd_launch *launch)
 {
     const hd_device_host *services = self->services;
     uint64_t begin = services->now(services);
-    uint32_t blocks = launch->call->block_count;
-    hd_status status = HD_OK;
-    if (launch->way == HD_WAY_OPERATOR)
-        run_gemm(self, launch->call);
-    else if (FAULT("skips-block") && blocks > 2)
-        blocks--;
-    for (uint32_t block = 0; launch->way == HD_WAY_CPU && block < blocks && !status; block++)
-        status = launch->run(launch, block, 0);
+    hd_status status = run_kernel(self->host, launch);
     uint64_t shift = FAULT("wrong-clock") ? begin : 0;
     if (services->timed)
         services->report(services, launch, launch->queue - HD_QUEUE_LAUNCH, 0, 0, begin - shift,
@@ -95,7 +68,8 @@ static hd_status run_launch(const faulty *self, const hd_launch *launch)
 static void ring_if_watched(queue *line)
 {
     const faulty *self = line->home;
-    if (!line->watched || line->ended < line->watched || FAULT("never-rings"))
+    if (!line->watched || line->ended < line->watched || FAULT("never-rings") ||
+        (line < &self->queues[HD_QUEUE_LAUNCH] && FAULT("copies-never-ring")))
         return;
     line->watched = 0;
     self->services->ring(self->services, 0);
@@ -105,6 +79,10 @@ static operation *take_due(queue *line)
 {
     const faulty *self = line->home;
     operation *first = g_queue_peek_head(&line->due);
+    if (first && !first->launch && FAULT("copies-never-ring") && !line->is_polled)
+        return NULL;
+    if (first && !first->launch && FAULT("reorders-copies"))
+        return line->is_polled ? g_queue_pop_tail(&line->due) : NULL;
     if (!first || !first->launch)
         return g_queue_pop_head(&line->due);
     if (FAULT("signals-early") && line->unpolled.length)
@@ -126,11 +104,11 @@ static void *serve(void *argument)
         pthread_mutex_unlock(&self->lock);
         if (line->has_failed && FAULT("stays-failed"))
             due->outcome = HD_FAILED;
-        else if (due->launch)
-            due->outcome = run_launch(self, due->launch);
-        else
+        else if (!due->launch)
             run_copy(self, &due->copy);
-        line->has_failed |= due->outcome != HD_OK;
+        else if (due->outcome == HD_OK)
+            due->outcome = run_launch(self, due->launch);
+        line->has_failed |= due->outcome == HD_FAILED;
         pthread_mutex_lock(&self->lock);
         due->has_ended = true;
         line->ended++;
@@ -146,6 +124,7 @@ static hd_status add(faulty *self, uint32_t index, operation contents)
     operation *added = g_memdup2(&contents, sizeof contents);
     queue *line = &self->queues[index];
     pthread_mutex_lock(&self->lock);
+    line->is_polled = false;
     g_queue_push_tail(&line->due, added);
     g_queue_push_tail(&line->unpolled, added);
     pthread_cond_broadcast(&self->changed);
@@ -155,8 +134,11 @@ static hd_status add(faulty *self, uint32_t index, operation contents)
 
 static hd_status faulty_launch(void *state, const hd_launch *launch)
 {
-    maybe_die(((faulty *)state)->host);
-    return add(state, launch->queue, (operation){.launch = launch});
+    faulty *self = state;
+    maybe_die(self->host);
+    hd_status status = launch->way == HD_WAY_FUNCTION ? launch->enqueue(launch, NULL) : HD_OK;
+    return add(self, launch->queue,
+               (operation){.launch = launch, .outcome = FAULT("ignores-enqueue") ? HD_OK : status});
 }
 
 static hd_status faulty_copy(void *state, const hd_copy *copy)
@@ -178,14 +160,17 @@ static hd_status faulty_poll(void *state, G_GNUC_UNUSED uint32_t device, uint32_
     queue *line = &self->queues[index];
     pthread_mutex_lock(&self->lock);
     operation *oldest = g_queue_peek_head(&line->unpolled);
+    line->is_polled = true;
+    pthread_cond_broadcast(&self->changed);
     while (FAULT("blocks-in-poll") && !oldest->has_ended)
         pthread_cond_wait(&self->changed, &self->lock);
     hd_status outcome = oldest->has_ended ? oldest->outcome : HD_BUSY;
+    if (outcome == HD_FAILED && oldest->launch->way == HD_WAY_PORTABLE && !FAULT("drops-words"))
+        self->host->fail(self->host, outcome, "%s", oldest->launch->code->portable->failures[0]);
     if (oldest->has_ended) {
         g_free(g_queue_pop_head(&line->unpolled));
     } else if (oldest->launch && FAULT("signals-early")) {
         g_queue_pop_head(&line->unpolled);
-        pthread_cond_broadcast(&self->changed);
         outcome = HD_OK;
     }
     pthread_mutex_unlock(&self->lock);
@@ -223,14 +208,24 @@ static void faulty_release(void *state, G_GNUC_UNUSED uint32_t device, void *han
 static hd_status faulty_accepts(void *state, const hd_launch *launch,
                                 G_GNUC_UNUSED size_t *workspace_size)
 {
+    return knows_kernel(((faulty *)state)->host, launch) ? HD_OK : HD_UNAVAILABLE;
+}
+
+static hd_status faulty_build(void *state, G_GNUC_UNUSED uint32_t device, const hd_code *code,
+                              void **built)
+{
     const faulty *self = state;
-    if (launch->way != HD_WAY_OPERATOR)
-        return HD_OK;
-    hd_gemm_args args;
-    bool is_known = hd_operator_args(launch->call, &args, sizeof args) || FAULT("accepts-unknown");
-    bool is_plain = args.type == HD_F32 && !args.flags && !args.reserved &&
-                    launch->call->operands[2].planes == 1;
-    return is_known && is_plain ? HD_OK : HD_UNAVAILABLE;
+    *built = NULL;
+    if (code->portable)
+        return is_step(code) ? HD_OK : HD_UNAVAILABLE;
+    return FAULT("builds-nonsense") ? HD_OK : self->host->fail(self->host, HD_INVALID, "bad code");
+}
+
+static void *faulty_native(void *state, G_GNUC_UNUSED uint32_t device,
+                           G_GNUC_UNUSED const char *name)
+{
+    faulty *self = state;
+    return FAULT("knows-any-name") ? self : NULL;
 }
 
 static const hd_device_desc *faulty_describe(void *state, uint32_t index)
@@ -240,26 +235,30 @@ static const hd_device_desc *faulty_describe(void *state, uint32_t index)
 
 static void describe(faulty *self)
 {
-    static const char *const operators[] = {HD_OP_GEMM, NULL};
+    static const char *const operators[] = {HD_OP_GEMM, HD_OP_SYRK, HD_OP_TRSM, HD_OP_POTRF, NULL};
+    static const char *const formats[] = {HD_FORMAT_PORTABLE, HD_FORMAT_FUNCTION, "faulty-code",
+                                          NULL};
+    bool has_optional_slots =
+        !table_is("shorter") && !table_is("null-slots") && !table_is("without-poll");
     uint64_t flags = HD_DEVICE_RUNS_CPU_FUNCTIONS | HD_DEVICE_ADDRESSES | HD_DEVICE_REPORTS_RUNS;
     flags |= self->host->option_int(self->host, "unified") ? HD_DEVICE_UNIFIED : 0;
     flags |= FAULT("starts-one-by-one") ? HD_DEVICE_STARTS_TOGETHER : 0;
     for (size_t i = 0; i < G_N_ELEMENTS(self->engines); i++)
-        self->engines[i] =
-            (hd_engine_desc){sizeof(hd_engine_desc), "stream", -1, -1, -1, -1, i + 1};
-    self->desc = (hd_device_desc){
-        .size = sizeof self->desc,
-        .family = "faulty",
-        .flags = flags,
-        .engines = self->engines,
-        .engine_count = G_N_ELEMENTS(self->engines),
-        /* Without `accepts` it could not decline. */
-        .operators = table_is("shorter") || table_is("null-slots") ? NULL : operators,
-        .queue_count = QUEUES - HD_QUEUE_LAUNCH,
-        .memory_size = MEMORY_SIZE,
-        .largest_allocation = MEMORY_SIZE / 2,
-        .alignment = FAULT("odd-alignment") ? 48 : 16,
-        .tail_padding = 32};
+        self->engines[i] = (hd_engine_desc){
+            sizeof(hd_engine_desc), "stream", -1, -1, -1, -1, FAULT("runs-one-part") ? 1 : i + 1};
+    self->desc = (hd_device_desc){.size = sizeof self->desc,
+                                  .family = "faulty",
+                                  .flags = flags,
+                                  .engines = self->engines,
+                                  .engine_count = G_N_ELEMENTS(self->engines),
+                                  .capabilities = HD_CAN_F64,
+                                  .formats = has_optional_slots ? formats : NULL,
+                                  .operators = has_optional_slots ? operators : NULL,
+                                  .queue_count = QUEUES - HD_QUEUE_LAUNCH,
+                                  .memory_size = MEMORY_SIZE,
+                                  .largest_allocation = MEMORY_SIZE / 2,
+                                  .alignment = FAULT("odd-alignment") ? 48 : 16,
+                                  .tail_padding = 32};
 }
 
 static hd_status faulty_open(const hd_host *host, const hd_device_host *services, void **state)
@@ -304,7 +303,9 @@ static struct {
                      .copy = faulty_copy,
                      .poll = faulty_poll,
                      .watch = faulty_watch,
-                     .accepts = faulty_accepts}};
+                     .build = faulty_build,
+                     .accepts = faulty_accepts,
+                     .native = faulty_native}};
 
 __attribute__((constructor)) static void prepare(void)
 {

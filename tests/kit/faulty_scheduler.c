@@ -11,7 +11,7 @@ typedef struct faulty {
     pthread_mutex_t lock;
     hd_sched_task *top, *latest;
     size_t held, announced;
-    bool is_holding;
+    bool is_holding, seen[1 << 14];
 } faulty;
 
 static faulty only_one;
@@ -47,7 +47,8 @@ static bool drops(const faulty *self, const hd_sched_task *task)
 {
     return (has_fault(self->host, "drops-task") && self->announced == 50) ||
            (has_fault(self->host, "fixed-capacity") && self->held == 4096) ||
-           (has_fault(self->host, "priority-range") && task->priority == INT32_MIN);
+           (has_fault(self->host, "priority-range") && task->priority == INT32_MIN) ||
+           (has_fault(self->host, "knows-each-once") && self->seen[task->id % sizeof self->seen]);
 }
 
 static uint32_t faulty_ready(void *state, hd_sched_task *task, uint32_t worker)
@@ -63,6 +64,7 @@ static uint32_t faulty_ready(void *state, hd_sched_task *task, uint32_t worker)
         self->top = task;
         self->held++;
     }
+    self->seen[task->id % sizeof self->seen] = true;
     is_silent |= self->is_holding;
     pthread_mutex_unlock(&self->lock);
     return is_silent ? HD_WAKE_NONE : HD_WAKE_ANY;

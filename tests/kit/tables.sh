@@ -10,7 +10,7 @@ for shape in longer shorter null-slots; do
     for kind in scheduler profiler; do
         passes "$(faulty $kind)" --case program
     done
-    passes "$(faulty device)"
+    passes "$(faulty device)" --case slots --case copies --case order --case program
     passed copies order program
     exits 0 heddle run --scheduler faulty --device faulty --profiler faulty first
     has out 'even: 2550, odd: 2500'
@@ -29,5 +29,5 @@ has err 'device "faulty"' copy
 exits 0 heddle info
 has out 'cannot be used: device 0 has its own memory, so it needs the slot "copy"'
 passes "$(faulty device)" --set faulty.unified=true
-passed pitches order program
+passed pitches order program hd.{gemm,syrk,trsm,potrf}
 has out 'not-supported copies: its memory is unified'

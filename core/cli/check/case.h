@@ -44,6 +44,9 @@ extern const suite scheduler_suite, device_suite, profiler_suite;
 G_GNUC_NORETURN void broken(const char *format, ...) G_GNUC_PRINTF(1, 2);
 #define require(condition, ...) ((condition) ? (void)0 : broken(__VA_ARGS__))
 
+/* Ends it too, where it turns out midway not to apply. */
+G_GNUC_NORETURN void not_supported(const char *reason);
+
 /* Goes in front of what `broken` says, until the next call. */
 void set_circumstance(const char *format, ...) G_GNUC_PRINTF(1, 2);
 

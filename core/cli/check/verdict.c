@@ -38,6 +38,11 @@ __attribute__((noinline)) void broken(const char *format, ...)
     conclude(RESULT_FAIL, detail);
 }
 
+void not_supported(const char *reason)
+{
+    conclude(RESULT_NOT_SUPPORTED, reason);
+}
+
 void set_circumstance(const char *format, ...)
 {
     va_list arguments;

@@ -223,8 +223,7 @@ hd_status job_try_start(job *self)
 {
     rig *home = self->home;
     if (!self->is_prepared && !job_prepare(self))
-        broken("\"accepts\" declined a launch of a kind that the device lists: %s",
-               explain(HD_UNAVAILABLE));
+        not_supported("\"accepts\" declines a launch that this case needs");
     self->started_at = rig_now(home);
     hd_status status = HD_OK;
     if (home->desc.queue_count)

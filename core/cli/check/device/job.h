@@ -47,7 +47,8 @@ const char *job_excuse(rig *home);
 
 /* Asks `accepts`, and allocates scratch and workspace. False if the device declines. */
 bool job_prepare(job *self);
-/* Prepares it if need be. If `launch` fails this gives the status, and nothing is pending. */
+/* Prepares it if need be, and ends the case if the device declines. If `launch` fails this gives
+ * the status, and nothing is pending. */
 hd_status job_try_start(job *self);
 void job_start(job *self);
 /* Starts it on an empty queue, and gives its outcome. */

@@ -8,7 +8,7 @@
 static size_t large_size(const rig *self, size_t most)
 {
     uint64_t largest = self->desc.largest_allocation;
-    uint64_t size = self->desc.memory_size ? MIN(most, self->desc.memory_size / 4) : most;
+    uint64_t size = MIN(most, self->desc.memory_size / 4);
     return (size_t)MAX(largest ? MIN(size, largest / 2) : size, 1);
 }
 

@@ -5,6 +5,7 @@
 static const char *describes_soundly(rig *self)
 {
     const char *fault = device_description_fault(&self->desc);
+    fault = fault ? fault : device_description_flaw(&self->desc);
     require(!fault, "it %s", fault);
     hd_device_desc again = {0};
     const hd_device_desc *desc =
@@ -54,9 +55,10 @@ static const char *keeps_states_apart(rig *self)
     return NULL;
 }
 
-static const char *runs_the_step(G_GNUC_UNUSED rig *self)
+static const char *runs_the_step(rig *self)
 {
-    return NULL;
+    return job_prepare(plain_step(self, 2)) ? NULL
+                                            : "\"accepts\" declines the kernel that cases use";
 }
 
 static const char *runs_a_program(const subject *tested)
