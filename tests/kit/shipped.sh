@@ -25,6 +25,8 @@ for chip in a2 a3 a5; do
     passes ascend-sim --set "ascend-sim.chip=$chip"
     passed copy-pitches order reports together clusters program
 done
+passes ascend-sim --set 'ascend-sim.memory_limit=8 MiB' --case release
+passed release
 
 if heddle info opencl >out 2>err; then
     passes opencl --timeout 120

@@ -6,7 +6,7 @@
 
 hd_status hd_portable_check(const hd_code *code, const hd_portable **facts)
 {
-    if (!code || !facts || !HD_HAS(hd_code, code, portable) || !code->data)
+    if (!code || !facts || code->size < sizeof *code || !code->data)
         return error_set(HD_INVALID, "hd_portable_check: an argument is NULL, or has no source");
     hd_code source = *code;
     source.data_size = strlen(code->data);

@@ -36,7 +36,7 @@ static area *area_in_place(rig *home, size_t size)
 {
     area *self = add_area(home, size);
     self->host_memory = g_malloc(size + MISALIGNMENT);
-    self->data = (unsigned char *)self->host_memory + MISALIGNMENT;
+    self->data = self->host_memory + MISALIGNMENT;
     self->place.handle = self->data;
     self->needs_release = home->desc.queue_count && home->table.import;
     if (self->needs_release) {
@@ -87,7 +87,7 @@ hd_copy area_copy(const area *self, uint32_t queue_index, void *host)
 void area_upload(area *self)
 {
     if (self->host_memory) {
-        memcpy(self->data, self->expected, self->size);
+        memcpy(self->host_memory + MISALIGNMENT, self->expected, self->size);
         return;
     }
     rig_start_copy(self->home, area_copy(self, HD_QUEUE_IN, self->expected));

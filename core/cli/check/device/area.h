@@ -8,9 +8,9 @@ typedef struct area {
     rig *home;
     size_t size;
     hd_place place;
-    unsigned char *data;     /* its address, or NULL if it has none */
-    unsigned char *expected; /* the caller keeps this up to date */
-    void *host_memory;       /* for a device that works in place */
+    unsigned char *data;        /* its address, or NULL if it has none */
+    unsigned char *expected;    /* the caller keeps this up to date */
+    unsigned char *host_memory; /* for a device that works in place */
     bool needs_release;
 } area;
 

@@ -3,6 +3,7 @@
 
 #define SCRIBBLE 0x5A
 #define ELEMENT_ALIGNMENT 16
+#define MOST_TO_USE_UP (1 << 30)
 
 /* Large, but well within the device. */
 static size_t large_size(const rig *self, size_t most)
@@ -79,8 +80,11 @@ static const char *allocates_apart(rig *self)
 
 static const char *reuses_memory(rig *self)
 {
-    for (int i = 0; i < 40; i++)
-        g_ptr_array_remove(self->areas, area_allocate(self, large_size(self, 16 << 20)));
+    if (self->desc.memory_size > MOST_TO_USE_UP)
+        return "it has more than 1 GiB, which would take long to use up";
+    size_t size = large_size(self, MOST_TO_USE_UP);
+    for (uint64_t total = 0; total <= self->desc.memory_size; total += size)
+        g_ptr_array_remove(self->areas, area_allocate(self, size));
     return NULL;
 }
 
@@ -174,7 +178,7 @@ static const char *copies_in_order(rig *self)
     g_autofree unsigned char *host = g_memdup2(target->expected, target->size);
     copy_in_layers(self, target, HD_QUEUE_IN, target->expected, host, host);
     area_require_expected(target, "several copies in to the same bytes");
-    g_autofree unsigned char *expected = g_malloc(target->size);
+    g_autofree unsigned char *expected = g_memdup2(host, target->size);
     copy_in_layers(self, target, HD_QUEUE_OUT, expected, host, target->expected);
     require_same(host, expected, target->size, "several copies out to the same bytes");
     return NULL;

@@ -80,7 +80,7 @@ static bool is_sent(const stage *self, uint16_t kind)
     if (self->tale.sends_all_kinds)
         return true;
     bool follows_task = kind >= HD_PROFILE_USE && kind <= HD_PROFILE_PLANES;
-    return self->table.kinds & HD_PROFILE_BIT(follows_task ? HD_PROFILE_TASK : kind);
+    return kind < 64 && self->table.kinds & HD_PROFILE_BIT(follows_task ? HD_PROFILE_TASK : kind);
 }
 
 /* Every kind of event is three words. */
