@@ -50,17 +50,29 @@ static char *compile_cuda(const hd_portable *facts)
     return log;
 }
 
-static char *compile_metal(const hd_portable *facts)
+static char *compile_as_cxx(const char *source)
 {
-    char *const command[] = {"c++", "-xc++", "-std=c++14", "-c", "-I", STAND_INS, NULL};
+    char *const command[] = {"c++",
+                             "-xc++",
+                             "-std=c++14",
+                             "-c",
+                             "-I" STAND_INS,
+                             "-I" SOURCE_DIR "/plugin-api",
+                             "-I" SOURCE_DIR "/tests",
+                             NULL};
     g_autofree char *program = g_find_program_in_path(command[0]);
-    g_autofree char *source = g_strconcat(HD_PRELUDE_METAL, facts->source, NULL);
     workshop place;
     assert_non_null(program);
     assert_int_equal(workshop_open(&place), 0);
     char *complaint = workshop_compile(&place, program, command, source);
     workshop_close(&place);
     return complaint;
+}
+
+static char *compile_metal(const hd_portable *facts)
+{
+    g_autofree char *source = g_strconcat(HD_PRELUDE_METAL, facts->source, NULL);
+    return compile_as_cxx(source);
 }
 
 static void assert_compile(compile_function compile, const portable_kernel *kernels, size_t count)
@@ -107,11 +119,23 @@ static void a_double_of_metal_compiles_them(void **state)
     assert_error_at(compile_metal, "k.hdk:17:");
 }
 
+static void a_cxx_program_can_have_host_functions(void **state)
+{
+    (void)state;
+    g_autofree char *complaint = compile_as_cxx("#define HD_PORTABLE_HEAD \"dialect/wide.hdk\"\n"
+                                                "#define HD_PORTABLE_FILE \"dialect/samples.hdk\"\n"
+                                                "#define HD_PORTABLE_TEXT text\n"
+                                                "#include <heddle-plugin/portable-host.h>\n");
+    if (complaint)
+        fail_msg("%s", complaint);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(nvrtc_compiles_them),
         cmocka_unit_test(a_double_of_metal_compiles_them),
+        cmocka_unit_test(a_cxx_program_can_have_host_functions),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -104,12 +104,11 @@ static const char *parse_words(unit *self)
     const token *first = self->at;
     if (first->word->kind != WORD_STRING)
         token_unexpected(self, first, "the words of the failure, in quotes");
-    const char *words = "";
-    while (self->at->word->kind == WORD_STRING) {
-        words = unit_print(self, "%s%s", words, scan_string(self, parse_take(self)));
-        if (strlen(words) > LONGEST_FAILURE)
+    char *words = unit_allocate(self, LONGEST_FAILURE + 1);
+    while (self->at->word->kind == WORD_STRING)
+        if (g_strlcat(words, scan_string(self, parse_take(self)), LONGEST_FAILURE + 1) >
+            LONGEST_FAILURE)
             unit_refuse(self, first, "HD_FAIL takes at most %d bytes of words", LONGEST_FAILURE);
-    }
     return words;
 }
 

@@ -105,6 +105,8 @@ static value parse_math(unit *self, const token *name)
 
 static void check_call(unit *self, const token *name, const symbol *called)
 {
+    if (!self->function)
+        unit_refuse(self, name, "a constant cannot call '%s'", name->word->text);
     if (called == self->function)
         unit_refuse(self, name, "'%s' calls itself, and recursion is not portable",
                     name->word->text);
@@ -117,7 +119,7 @@ static void check_call(unit *self, const token *name, const symbol *called)
     if (called->writes && in_group_code(self))
         unit_refuse(self, name, "every thread would write what '%s' does: call it in a phase",
                     name->word->text);
-    if (self->function && !self->in_phase) {
+    if (!self->in_phase) {
         self->function->reads |= called->reads;
         self->function->writes |= called->writes;
     }
