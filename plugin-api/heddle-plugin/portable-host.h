@@ -139,8 +139,6 @@ typedef unsigned int uint;
 #define hd_atomic_add(counter, amount) __atomic_fetch_add(counter, amount, __ATOMIC_RELAXED)
 #define HD_FLOAT_MAX 3.402823466e38F
 
-/* NOLINTEND(bugprone-macro-parentheses) */
-
 static inline uint32_t hd_float_to_bits(float value)
 {
     uint32_t bits;
@@ -232,6 +230,8 @@ static inline hd_status hd_fail_with_(const hd_call *call, const char *words, do
 #else
 #define HD_EMBED_START_(name) ".pushsection .rodata\n.globl " name "\n.hidden " name "\n" name ":\n"
 #endif
+
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #endif
 

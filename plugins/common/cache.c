@@ -142,16 +142,18 @@ static void *read_entry(const cache *self, int file, const cache_key *key, size_
         about.st_size < (off_t)sizeof stored || (uint64_t)about.st_size > self->limit)
         return NULL;
     size_t length = (size_t)about.st_size - sizeof stored;
-    g_autofree char *bytes = g_try_malloc(length + 1);
-    if (!bytes || !transfer(file, &stored, sizeof stored, false) ||
-        !transfer(file, bytes, length, false))
-        return NULL;
-    header wanted = header_of(key, bytes, length);
-    if (memcmp(&stored, &wanted, sizeof stored) != 0)
-        return NULL;
-    (void)futimens(file, NULL); /* marks it as recently used */
-    *size = length;
-    return g_steal_pointer(&bytes);
+    char *bytes = g_try_malloc(length + 1);
+    if (bytes && transfer(file, &stored, sizeof stored, false) &&
+        transfer(file, bytes, length, false)) {
+        header wanted = header_of(key, bytes, length);
+        if (memcmp(&stored, &wanted, sizeof stored) == 0) {
+            (void)futimens(file, NULL); /* marks it as recently used */
+            *size = length;
+            return bytes;
+        }
+    }
+    g_free(bytes);
+    return NULL;
 }
 
 void *cache_load(cache *self, const cache_key *key, size_t *size)

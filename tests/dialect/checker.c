@@ -226,8 +226,8 @@ static void operands_that_32_bits_cannot_index_are_refused(void **state)
 static void too_many_groups_are_cut_down(void **state)
 {
     (void)state;
-    g_autoptr(hd_portable) facts = check("HD_KERNEL(k, 256) {}", NULL);
-    hd_launch launch = {.code = &(hd_code){.portable = facts},
+    const hd_portable facts = {.size = sizeof facts, .threads = 256};
+    hd_launch launch = {.code = &(hd_code){.portable = &facts},
                         .call = &(hd_call){.block_count = 4},
                         .groups = UINT32_MAX};
     hd_portable_launch packed = {0};

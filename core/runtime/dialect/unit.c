@@ -57,7 +57,8 @@ void unit_open(unit *self)
 void unit_close(unit *self)
 {
     g_ptr_array_unref(self->kernel.failures);
-    g_clear_pointer(&self->chosen.failures, g_ptr_array_unref);
+    if (self->chosen.failures)
+        g_ptr_array_unref(self->chosen.failures);
     g_hash_table_unref(self->words);
     g_ptr_array_unref(self->blocks);
 }
