@@ -149,6 +149,7 @@ static void text_may_come_from_any_editor(void **state)
     assert_refusal(cut, sizeof cut - 1, "k.hdk:11: ", "NUL");
     static const char utf16[] = "\xff\xfeH\0D\0_\0";
     assert_refusal(utf16, sizeof utf16 - 1, "k.hdk:10: ", "NUL");
+    assert_refusal("#line 1 \"empty.hdk\"\n", 0, "empty.hdk:1: ", "no HD_KERNEL");
     assert_refusal("", 0, "k.hdk:10: ", "no HD_KERNEL");
     assert_refusal("#line 70 \"a\\\\b.c\"\n\nx", 0, "a\\b.c:71: ", "not 'x'");
 }

@@ -127,7 +127,7 @@ token *directives_apply(unit *self)
     token *first = NULL;
     token **unexpanded = &first; /* the lines since the last directive */
     token **end = &first;
-    token latest = {.file = self->file, .line = self->line};
+    token latest = {0};
     conditional *open = NULL;
     while (*self->text) {
         token *line = scan_line(self);
@@ -150,6 +150,8 @@ token *directives_apply(unit *self)
     if (open)
         unit_refuse(self, open->start, "this #%s has no #endif", open->start->word->text);
     *unexpanded = macro_expand(self, *unexpanded);
+    if (!first)
+        latest = (token){.file = self->file, .line = self->line};
     *end_of(unexpanded) = end_token(self, &latest);
     return first;
 }
