@@ -26,7 +26,7 @@ static size_t count_devices(const char *options)
 {
     hd_runtime *runtime = open_opencl(options);
     size_t count = hd_worker_count(runtime) - 1;
-    assert_ok(hd_close(runtime));
+    close_opencl(runtime);
     return count;
 }
 
@@ -35,7 +35,7 @@ static void devices_are_chosen_by_type_index_and_name(void **state)
     (void)state;
     hd_runtime *runtime = open_opencl("");
     cl_device_id second = hd_device_native(runtime, "opencl1", "device");
-    assert_ok(hd_close(runtime));
+    close_opencl(runtime);
     char name[256] = "";
     assert_int_equal(clGetDeviceInfo(second, CL_DEVICE_NAME, sizeof name, name, NULL), CL_SUCCESS);
     g_autofree char *shouted = g_ascii_strup(name + 1, 5);
@@ -47,7 +47,7 @@ static void devices_are_chosen_by_type_index_and_name(void **state)
     runtime = open_opencl("device = \"1\";");
     assert_int_equal(hd_worker_count(runtime), 2);
     assert_ptr_equal(hd_device_native(runtime, "opencl0", "device"), second);
-    assert_ok(hd_close(runtime));
+    close_opencl(runtime);
 
     assert_error(try_opencl("type = \"gpu\";", &runtime), HD_UNAVAILABLE, "type \"gpu\"", name);
     assert_error(try_opencl("device = \"0, 2\";", &runtime), HD_UNAVAILABLE, "matches \"2\"",
@@ -122,7 +122,7 @@ static void a_drivers_errors_have_names_and_spare_the_device(void **state)
         assert_task_fails(runtime, begin_add(runtime, add, 8, &out), "kernel add ended abnormally");
         assert_adds(runtime, add, 8);
     }
-    assert_ok(hd_close(runtime));
+    close_opencl(runtime);
 }
 
 static void full_memory_is_answered_by_evicting(void **state)
@@ -136,7 +136,7 @@ static void full_memory_is_answered_by_evicting(void **state)
         script->allocation_error = errors[i];
         assert_adds(runtime, add, 50000);
         assert_int_equal(script->allocation_error, CL_SUCCESS);
-        assert_ok(hd_close(runtime));
+        close_opencl(runtime);
     }
 }
 
@@ -168,7 +168,7 @@ static void a_dead_device_is_lost_and_the_host_goes_on(void **state)
     hd_buffer *in = make_sequence(runtime, 8, 0);
     submit(runtime, .kernel = add, HD_USES(hd_read(in), hd_write(out)), HD_ARGS(&(int32_t){2}));
     assert_sequence(runtime, out, 2, 1);
-    assert_ok(hd_close(runtime));
+    close_opencl(runtime);
 }
 
 static void code_that_needs_f64_passes_over_a_device_without(void **state)
@@ -184,7 +184,7 @@ static void code_that_needs_f64_passes_over_a_device_without(void **state)
         hd_status status = try_submit(runtime, .kernel = kernel, HD_USES(hd_write(out)));
         assert_int_equal(status == HD_OK, !hidden);
         assert_sequence(runtime, out, hidden ? 0 : 7, 0);
-        assert_ok(hd_close(runtime));
+        close_opencl(runtime);
     }
 }
 
@@ -198,7 +198,7 @@ static void a_kernel_that_compiles_too_large_is_passed_over(void **state)
     hd_buffer *out = NULL;
     assert_task_ends(runtime, begin_add(runtime, make_coded(runtime, "wide", too_wide), 8, &out),
                      HD_UNAVAILABLE, "allows 4 threads in a group, not 8");
-    assert_ok(hd_close(runtime));
+    close_opencl(runtime);
 }
 
 /* PoCL's kernels can use any address, whether or not it says so. */
@@ -238,7 +238,7 @@ static void unchanged_parameters_are_not_set_again(void **state)
                HD_ARGS(&(int32_t){i / 10}));
     assert_sequence(runtime, data, 10, 1);
     assert_int_equal(script->arguments_set, 5 + 1);
-    assert_ok(hd_close(runtime));
+    close_opencl(runtime);
 }
 
 static hd_status await_event(const hd_call *call, hd_queue *queue)
@@ -272,7 +272,7 @@ static void a_callback_after_closing_is_harmless(void **state)
     assert_adds(runtime, make_coded(runtime, "add", native_add), 4);
     assert_ok(hd_wait(runtime, task, HD_FOREVER));
     clReleaseEvent(gate);
-    assert_ok(hd_close(runtime));
+    close_opencl(runtime);
     script->kept_callback(NULL, CL_COMPLETE, script->kept_context);
 }
 
@@ -286,7 +286,7 @@ static int report_compilations(const char *options, bool refuses_binary)
     assert_int_equal(script->compilations + script->binaries_loaded, 0);
     assert_adds(runtime, add, 8);
     assert_adds(runtime, add, 8);
-    assert_ok(hd_close(runtime));
+    close_opencl(runtime);
     printf("compiled %d, loaded %d", script->compilations, script->binaries_loaded);
     return 0;
 }
@@ -336,7 +336,7 @@ static void source_with_an_include_is_compiled_afresh(void **state)
         submit(runtime, .kernel = make_coded(runtime, "k", OPENCL_C(.data = source)),
                HD_USES(hd_write(out)));
         assert_sequence(runtime, out, answer, 0);
-        assert_ok(hd_close(runtime));
+        close_opencl(runtime);
     }
     assert_int_equal(g_unlink(header), 0);
 }

@@ -129,6 +129,21 @@ hd_runtime *open_opencl(const char *options)
     return runtime;
 }
 
+/* Every object holds its context, and PoCL's threads may take a moment to let go of the last. */
+void close_opencl(hd_runtime *runtime)
+{
+    cl_context context = hd_device_native(runtime, "opencl0", "context");
+    assert_int_equal(clRetainContext(context), CL_SUCCESS);
+    assert_ok(hd_close(runtime));
+    cl_uint holders = 0;
+    for (int waited = 0; waited < 5000 && holders != 1; waited++) {
+        g_usleep(waited ? 1000 : 0);
+        clGetContextInfo(context, CL_CONTEXT_REFERENCE_COUNT, sizeof holders, &holders, NULL);
+    }
+    assert_int_equal(holders, 1);
+    clReleaseContext(context);
+}
+
 int runtime_set_up(void **state)
 {
     *state = open_opencl("");
@@ -137,7 +152,7 @@ int runtime_set_up(void **state)
 
 int runtime_tear_down(void **state)
 {
-    assert_ok(hd_close(*state));
+    close_opencl(*state);
     return 0;
 }
 
@@ -155,7 +170,7 @@ hd_runtime *open_counted(const char *options)
 
 void close_counted(hd_runtime *runtime, usage *rows, size_t count)
 {
-    assert_ok(hd_close(runtime));
+    close_opencl(runtime);
     json_t *stats = json_load_file(stats_path, 0, NULL);
     assert_int_equal(g_unlink(stats_path), 0);
     g_free(stats_path);

@@ -31,6 +31,9 @@ hd_runtime *open_opencl(const char *options);
 /* The same, but gives the status. */
 hd_status try_opencl(const char *options, hd_runtime **runtime);
 
+/* Closes the runtime, which must leave no OpenCL object behind on opencl0. */
+void close_opencl(hd_runtime *runtime);
+
 /* The test's state is a runtime with no options. */
 #define WITH_RUNTIME(test) cmocka_unit_test_setup_teardown(test, runtime_set_up, runtime_tear_down)
 int runtime_set_up(void **state);

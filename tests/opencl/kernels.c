@@ -223,7 +223,7 @@ static void build_options_reach_the_compiler(void **state)
         hd_buffer *out = make_zeroed(runtime, INTS(1));
         submit(runtime, .kernel = make_coded(runtime, "k", code), HD_USES(hd_write(out)));
         assert_sequence(runtime, out, answer, 0);
-        assert_ok(hd_close(runtime));
+        close_opencl(runtime);
     }
 }
 
@@ -265,7 +265,7 @@ static void several_queues_keep_dependencies(void **state)
             submit_add(runtime, add, buffers[round % 2][i], buffers[!(round % 2)][(i + 1) % 5], 1);
     for (int i = 0; i < 5; i++)
         assert_sequence(runtime, buffers[0][i], i + 10, 1);
-    assert_ok(hd_close(runtime));
+    close_opencl(runtime);
 }
 
 int main(void)
