@@ -8,7 +8,10 @@
  * axpy_text is the source for hd_code.data; its name must be unique in the program. Files are
  * looked up along -I. HD_PORTABLE_HEAD may name another file to put first, with shared subroutines
  * or the types of a generic kernel. Include this header once for each file. It needs GCC or Clang,
- * and the program links with -lm. */
+ * and the program links with -lm.
+ *
+ * With -flto the string is made as the program links, when -I no longer applies. Then also define
+ * HD_PORTABLE_FOLDER as the absolute path of the folder, in quotes, with a slash at its end. */
 #ifndef HEDDLE_PLUGIN_PORTABLE_HOST_H
 #define HEDDLE_PLUGIN_PORTABLE_HOST_H
 
@@ -221,8 +224,12 @@ static inline hd_status hd_fail_with_(const hd_call *call, const char *words, do
 #define HD_EMBED_(name, directives)                                                \
     __asm__(HD_EMBED_START_(HD_QUOTE_(name)) directives ".byte 0\n.popsection\n"); \
     extern const char name[] __asm__(HD_QUOTE_(name)) __attribute__((visibility("hidden")))
-#define HD_TEXT_OF_(file) \
-    ".ascii \"#line 1 \\\"" file "\\\"\\n\"\n.incbin \"" file "\"\n.ascii \"\\n\"\n"
+#define HD_TEXT_OF_(file)                                                        \
+    ".ascii \"#line 1 \\\"" file "\\\"\\n\"\n.incbin \"" HD_PORTABLE_FOLDER file \
+    "\"\n.ascii \"\\n\"\n"
+#ifndef HD_PORTABLE_FOLDER
+#define HD_PORTABLE_FOLDER ""
+#endif
 #define HD_QUOTE_(name) #name
 #ifdef __APPLE__
 #define HD_EMBED_START_(name) \
