@@ -23,7 +23,7 @@ typedef struct trial {
     site on;
     hd_buffer *buffers[BUFFERS];
     hd_task tasks[LINES];
-    barrier host_busy; /* while the board lives, so that the board gets the tasks */
+    detour to_board; /* while a board that is to die lives */
     trace traces[LINES];
     uint64_t faults_explained;
 } trial;
@@ -43,11 +43,7 @@ static void submit_program(trial *self)
     hd_graph *graph = self->replayed
                           ? begin_graph(&on->rig, .buffers = self->buffers, .buffer_count = BUFFERS)
                           : NULL;
-    if (self->dies) /* a replay is started by the host, so there this must come from within */
-        submit(on->runtime, STEP(on, .stops_at = &self->host_busy), ON_HOST, .record = graph);
-    if (self->dies && !graph)
-        latch_await(&self->host_busy.entered, 1);
-    hd_access start = acquire(on->runtime, hd_readwrite(self->buffers[0]));
+    hd_task start = detour_prepare(&self->to_board, on, graph);
     for (size_t i = 0; i < LINES; i++) {
         const struct line *line = &program[i];
         hd_buffer *target = self->buffers[line->target];
@@ -57,14 +53,14 @@ static void submit_program(trial *self)
             STEP(on, .add = (uint8_t)i, .from_zero = line->from_zero, .trace = &self->traces[i]),
             HD_USES(line->from_zero ? hd_write(target) : hd_readwrite(target),
                     hd_read(self->buffers[line->source])),
-            .where = self->dies ? NULL : &where, .record = graph);
+            HD_AFTER(start), .where = self->dies ? NULL : &where, .record = graph);
     }
     if (graph) {
         assert_ok(hd_graph_end(graph));
         replay(&on->rig, .graph = graph, .buffers = self->buffers, .buffer_count = BUFFERS);
         hd_graph_drop(graph);
     }
-    release(on, &start);
+    detour_begin(&self->to_board, on);
 }
 
 /* What the serial run leaves in a buffer. */
@@ -190,11 +186,10 @@ static bool run_trial(trial self)
         fates[i] = (fate){.value = (uint8_t)(10 + i), .pristine = true};
         self.buffers[i] = make_filled(&self.on, SIZE, fates[i].value);
     }
-    self.host_busy = (barrier)BARRIER;
     submit_program(&self);
     while (self.dies && !self.on.board->faults && !all_have_run(&self))
         g_usleep(100);
-    latch_raise(&self.host_busy.lifted);
+    detour_end(&self.to_board);
 
     judge_program(&self, fates);
     for (size_t i = 0; i < BUFFERS; i++)

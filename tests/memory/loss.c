@@ -10,25 +10,27 @@ static void die_under_a_chain(const site *on, hd_use use, unsigned followers, hd
 {
     static barrier stuck;
     stuck = (barrier)BARRIER;
-    on->other->declined_ways = UINT32_MAX;
+    static detour to_board;
+    hd_task start = detour_prepare(&to_board, on, graph);
     for (unsigned i = 0; i <= followers; i++)
         submit(on->runtime, STEP(on, .add = 1, .stops_at = i ? NULL : &stuck), HD_USES(use),
-               .record = graph);
+               HD_AFTER(start), .record = graph);
     if (graph) {
         assert_ok(hd_graph_end(graph));
         replay(&on->rig, .graph = graph, HD_BUFFERS(use.region.buffer));
     }
+    detour_begin(&to_board, on);
     latch_await(&stuck.entered, 1);
     g_usleep(5000); /* for the others to follow */
-    on->other->declined_ways = 0;
     on->board->dying = true;
     latch_raise(&stuck.lifted);
+    detour_end(&to_board);
 }
 
 static void a_chain_in_flight_starts_again_on_another_device(void **state)
 {
     for (int replayed = 0; replayed < 2; replayed++) {
-        site on = site_open(*state, BOARD("") MUTE_BOARD(""));
+        site on = site_open(*state, ONE_CPU BOARD(""));
         hd_buffer *data = make_filled(&on, 16, 5);
         hd_graph *graph = replayed ? begin_graph(&on.rig, HD_BUFFERS(data)) : NULL;
         die_under_a_chain(&on, hd_readwrite(data), 20, graph);
@@ -130,12 +132,11 @@ static void when_every_device_is_dead_tasks_fail_and_nothing_hangs(void **state)
 static void a_task_on_a_dying_unified_device_is_not_run_again(void **state)
 {
     for (int replayed = 0; replayed < 2; replayed++) {
-        site on = site_open(*state, BOARD("unified = true;") MUTE_BOARD(""));
+        site on = site_open(*state, ONE_CPU BOARD("unified = true;"));
         hd_buffer *data = make_filled(&on, 16, 5);
         hd_graph *graph = replayed ? begin_graph(&on.rig, HD_BUFFERS(data)) : NULL;
         die_under_a_chain(&on, hd_readwrite(data), 20, graph);
         site_wait_for_error(&on, HD_DEVICE_LOST, CAUSE);
-        assert_int_equal(on.other->launches, 0);
         submit(on.runtime, SET(&on, 1), HD_USES(hd_write(data)));
         if (graph)
             replay(&on.rig, .graph = graph, HD_BUFFERS(data));

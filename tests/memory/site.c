@@ -60,6 +60,33 @@ void site_wait(const site *self)
     rig_wait(&self->rig);
 }
 
+static hd_status defer_once(const hd_call *call)
+{
+    detour *self = context_of(call);
+    hd_status status = latch_count(&self->started) ? HD_OK : hd_defer(call, &self->go);
+    latch_raise(&self->started);
+    return status;
+}
+
+hd_task detour_prepare(detour *self, const site *on, hd_graph *graph)
+{
+    *self = (detour){.started = LATCH, .host = BARRIER};
+    return submit(on->runtime, SCRIPT(&on->rig, defer_once, self), ON_HOST, .record = graph);
+}
+
+void detour_begin(detour *self, const site *on)
+{
+    latch_await(&self->started, 1);
+    submit(on->runtime, STEP(on, .stops_at = &self->host), ON_HOST);
+    latch_await(&self->host.entered, 1);
+    assert_ok(hd_signal(on->runtime, &self->go, HD_OK, NULL));
+}
+
+void detour_end(detour *self)
+{
+    latch_raise(&self->host.lifted);
+}
+
 hd_access acquire_in(const site *on, const char *space, hd_use use)
 {
     hd_access access = {0};

@@ -64,6 +64,18 @@ typedef struct step_args {
 #define SET(on, number) STEP(on, .add = (number), .from_zero = true)
 hd_status step_run(const hd_call *call);
 
+/* Steers tasks that any device may run to the board, by keeping the only host worker busy. A replay
+ * needs that worker to start, so the tasks wait behind a first one until it is taken. */
+typedef struct detour {
+    latch started;
+    hd_signaller go;
+    barrier host;
+} detour;
+/* Gives the task that the others must be `after`. `graph` may be NULL. */
+hd_task detour_prepare(detour *self, const site *on, hd_graph *graph);
+void detour_begin(detour *self, const site *on);
+void detour_end(detour *self);
+
 /* An allocated buffer, written on the host. */
 hd_buffer *make_filled(const site *on, size_t size, uint8_t value);
 hd_access acquire_in(const site *on, const char *space, hd_use use);
