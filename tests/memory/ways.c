@@ -4,7 +4,7 @@
 #define PORTABLE_TEXT "HD_KERNEL(idle, 1) { HD_OUT(float, x, 0); HD_THREADS(t) { x[t] = 0.0f; } }"
 #define NATIVE(text, ...) \
     HD_CODE(.format = BOARD_FORMAT, .family = "board", .data = text, __VA_ARGS__)
-#define FUNCTION(name) HD_CODE(.format = HD_FORMAT_FUNCTION, .family = "board", .function = name)
+#define FUNCTION(name) HD_CODE(.format = HD_FORMAT_FUNCTION, .family = "board", .function = (name))
 
 static hd_status enqueue_nothing(const hd_call *call, hd_queue *queue)
 {

@@ -223,8 +223,9 @@ static void board_release(void *state, G_GNUC_UNUSED uint32_t device, void *hand
     const size_t *size = g_hash_table_lookup(self->sizes, handle);
     g_assert(size);
     self->view.in_use -= *size;
-    g_free(memset(handle, POISON, *size));
+    memset(handle, POISON, *size);
     g_hash_table_remove(self->sizes, handle);
+    g_free(handle);
     pthread_mutex_unlock(&self->lock);
 }
 
