@@ -114,7 +114,7 @@ void task_reroute(agent *self, task *ready, uint64_t devices)
 {
     store_relaxed(&self->runtime->runs_successors, false);
     task_raise(ready, SIGNAL_REROUTED);
-    ready->sched.devices = devices;
+    __atomic_store_n(&ready->sched.devices, devices, __ATOMIC_RELAXED); /* see window.c */
     count_up(&self->announced);
     tell_scheduler(self, ready);
 }
@@ -342,7 +342,7 @@ ALWAYS_INLINE void finish_list(agent *self, task *over)
         if (unlikely(signals || (ending->traits & TRAITS_TO_WIND_UP))) {
             wind_up(self, ending, signals, &over);
             signals = task_signals(ending); /* that may have failed it */
-}
+        }
         if (ending->traits & TRAIT_NODE)
             release_successors(self, ending, signals, &over);
         else

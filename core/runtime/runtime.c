@@ -115,8 +115,8 @@ static hd_status open_scheduler(hd_runtime *self)
 {
     plugin *chosen = self->setup->scheduler;
     self->scheduler = chosen->table.scheduler;
-    self->late_intake =
-        (self->scheduler.flags & HD_SCHEDULER_LATE_INTAKE) && !self->scheduler.submitted;
+    self->late_intake = (self->scheduler.flags & HD_SCHEDULER_LATE_INTAKE) &&
+                        !self->scheduler.submitted && self->host_devices;
     self->runs_successors = (self->scheduler.flags & HD_SCHEDULER_RUN_SUCCESSOR) &&
                             !self->scheduler.submitted && !self->scheduler.finished;
     self->chains = (self->scheduler.flags & HD_SCHEDULER_CHAIN) && !self->scheduler.submitted &&

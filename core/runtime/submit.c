@@ -162,6 +162,9 @@ ALWAYS_INLINE void launch_at_top(hd_runtime *runtime, task *added)
 {
     prefetch_next_slot(&runtime->domain, added->traits & TRAIT_LONG);
     bool may_wait = added->sched.priority <= 0 && !(added->traits & (TRAIT_BARE | TRAIT_ACQUIRE));
+    /* Taking in a task that only a driver can run would wake a host worker for nothing. */
+    if (unlikely(added->traits & TRAIT_RESTRICTED))
+        may_wait &= (added->sched.devices & runtime->host_devices) != 0;
     /* No fence: a worker on its way to sleep waits for the domain's lock to be free. */
     if (likely(runtime->late_intake && may_wait && intake_publish(&runtime->intake, added)))
         park_wake_any(&runtime->park, &runtime->outside);

@@ -73,11 +73,23 @@ static bool ask_to_be_told(waiter *self)
     return runtime_finished_count(runtime) == finished;
 }
 
+/* A driver that sleeps while its device works is not idle. */
+static bool any_is_idle(const hd_runtime *runtime, uint64_t devices)
+{
+    for (size_t i = 0; runtime->park.asleep && i < runtime->worker_count; i++) {
+        const worker *one = &runtime->workers[i];
+        if (load_relaxed(&one->state) == WORKER_ASLEEP && one->poll_at == HD_FOREVER &&
+            (devices & device_bit(one->info.device)))
+            return true;
+    }
+    return false;
+}
+
 /* A worker with nothing to do matters more than submitting in large batches. */
 static void settle_for_any_room(waiter *self)
 {
     hd_runtime *runtime = self->runtime;
-    if (!self->count && runtime->park.asleep && !runtime->reproducible)
+    if (!self->count && !runtime->reproducible && any_is_idle(runtime, self->devices))
         self->finished = self->least_finished;
 }
 

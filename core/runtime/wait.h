@@ -25,7 +25,8 @@ typedef struct waiter {
     size_t later_count;
 
     uint64_t finished;       /* for room: how many tasks should have finished in all... */
-    uint64_t least_finished; /* ...and how many must */
+    uint64_t least_finished; /* ...how many must... */
+    uint64_t devices;        /* ...and where the latest tasks may run */
     uint32_t countdown;
 
     /* Under the park lock. */

@@ -26,6 +26,19 @@ bool window_check(hd_runtime *runtime)
     return false;
 }
 
+#define TASKS_SAMPLED 64
+
+static uint64_t recent_devices(const domain *top)
+{
+    uint64_t devices = top->runtime->queued_count ? 0 : UINT64_MAX;
+    for (uint32_t i = top->live.count, left = TASKS_SAMPLED; ~devices && left && i-- > 0; left--) {
+        const task *one = top->live.items[i];
+        devices |=
+            one->traits & TRAIT_BARE ? 0 : __atomic_load_n(&one->sched.devices, __ATOMIC_RELAXED);
+    }
+    return devices;
+}
+
 void window_hold(hd_runtime *runtime)
 {
     domain *top = &runtime->domain;
@@ -33,7 +46,8 @@ void window_hold(hd_runtime *runtime)
     waiter self = {.runtime = runtime,
                    .deadline = HD_FOREVER,
                    .finished = full_at + window_stride(runtime),
-                   .least_finished = full_at + 1};
+                   .least_finished = full_at + 1,
+                   .devices = recent_devices(top)};
     spin_unlock(&top->lock);
     hd_status status = waiter_wait(&self);
     spin_lock(&top->lock);

@@ -70,8 +70,8 @@ typedef struct hd_device_desc {
     const char *const *operators; /* names of kernels that a queued device has its own version of */
 
     /* The rest is for queued devices, and zero for host devices. */
-    size_t queue_count; /* for launches; the two for copies come on top */
-    uint64_t memory_size;
+    size_t queue_count;          /* for launches; the two for copies come on top */
+    uint64_t memory_size;        /* not zero; a unified device's is for scratch and workspace */
     uint64_t largest_allocation; /* 0 for no limit but memory_size */
     size_t alignment;            /* the host rounds sizes up to this power of two, or 0... */
     size_t tail_padding;         /* ...and adds this, before it calls `allocate` */
@@ -101,7 +101,8 @@ typedef struct hd_copy {
     size_t pitch;
 } hd_copy;
 
-/* For a host device, one block of a task. For a queued device, all its blocks. */
+/* For a host device, one block of a task. For a queued device, all its blocks. Functions that take
+ * one need the host's own pointer, not a copy. */
 typedef struct hd_launch hd_launch;
 struct hd_launch {
     size_t size;
