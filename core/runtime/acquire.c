@@ -142,9 +142,8 @@ void acquire_end(task *acquire)
     stake only = stake_of(acquire);
     only.replica = args->kept;
     reservation room = {.on = args->on, .stakes = &only, .count = 1, .held = true};
-    if (reservation_claim(&room))
+    if (reservation_commit(&room))
         task_fail(acquire, HD_NO_MEMORY, args->on->device->name, hd_last_error()->message);
-    reservation_close(&room);
 }
 
 /* Reports the failure of an acquire that is due, or else describes its bytes. */
@@ -220,7 +219,7 @@ static hd_status acquire_now(hd_runtime *runtime, hd_use wanted, const char *spa
     }
     spin_unlock(&home->lock);
     if (only.replica)
-        reservation_close(&trial);
+        reservation_cancel(&trial);
     return status;
 }
 

@@ -74,7 +74,7 @@ static void add_leader(leaders *self, job *found)
 
 static bool launch_behind(seat *driving, task *later, const leaders *ahead)
 {
-    if (!ahead->one_queue || task_is_doomed(later) ||
+    if (!ahead->last || !ahead->one_queue || task_is_doomed(later) ||
         !driver_chain(driving, later, ahead->last->launch.queue))
         return false;
     ahead->last->followed = true;

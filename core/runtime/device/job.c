@@ -225,8 +225,11 @@ static bool lend_copies(job *self, seat *driving)
 
 static hd_status let_go(job *self, bool has_run)
 {
-    reservation_close(&self->room);
     hd_status status = HD_OK;
+    if (has_run)
+        status = reservation_commit(&self->room);
+    else
+        reservation_cancel(&self->room);
     for (size_t i = 0; (self->task->traits & TRAIT_GROUPED) && i < self->room.count; i++) {
         const stake *one = &self->stakes.items[i];
         if (!reduces(self, i) || one->mode == HD_REDUCE)
@@ -303,8 +306,6 @@ void job_end(job *self, hd_status status)
     if (self->fault)
         task_fail(self->task, self->fault, name, self->fault_words);
     else if (status)
-        task_fail(self->task, status, name, hd_last_error()->message);
-    if ((status = reservation_claim(&self->room)))
         task_fail(self->task, status, name, hd_last_error()->message);
     if ((status = let_go(self, true)))
         task_fail(self->task, status, name, hd_last_error()->message);

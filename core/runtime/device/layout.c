@@ -11,10 +11,10 @@ static box moved_to(const box *shape, size_t offset)
     return moved;
 }
 
-static bool is_same_as(const box *simple, const box *other)
+static bool fills(const box *outer, const box *inner)
 {
-    box simplified = box_simplified(*other);
-    return memcmp(simple, &simplified, sizeof simplified) == 0;
+    box simplified = box_simplified(*inner);
+    return memcmp(outer, &simplified, sizeof simplified) == 0;
 }
 
 /* Within one plane of `outer`. */
@@ -49,7 +49,7 @@ bool layout_within(const box *outer, const box *inner, box *packed)
         *packed = moved_to(inner, inner->offset - outer->offset);
         return true;
     }
-    if (!is_same_as(outer, inner))
+    if (!fills(outer, inner))
         return layout_among_rows(outer, inner, packed);
     *packed = (box){
         0, inner->width, inner->rows, inner->width, inner->planes, inner->width * inner->rows};

@@ -354,33 +354,42 @@ hd_status reservation_open(reservation *self, bool may_wait, bool follows_queued
     return status;
 }
 
-static hd_status paint_writes(const reservation *self, bool ended)
+static bool is_claimed_late(const reservation *self, const stake *one)
+{
+    return changes_bytes(one) && !is_claimed_early(self, one);
+}
+
+/* What it also reads is there already. */
+hd_status reservation_promise(const reservation *self)
+{
+    hd_status status = HD_OK;
+    for (size_t i = 0; i < self->count && !status; i++) {
+        const stake *one = &self->stakes[i];
+        if (one->mode != HD_WRITE || !is_claimed_late(self, one))
+            continue;
+        memory_lock(self->on->runtime);
+        status = coherence_promise(residence_behind(one), &one->shape, self->on->space);
+        memory_unlock(self->on->runtime);
+    }
+    return status;
+}
+
+hd_status reservation_commit(reservation *self)
 {
     hd_status status = HD_OK;
     memory_lock(self->on->runtime);
     for (size_t i = 0; i < self->count && !status; i++) {
         const stake *one = &self->stakes[i];
-        if (!changes_bytes(one) || is_claimed_early(self, one))
-            continue;
-        residence *owner = residence_behind(one);
-        status = ended ? coherence_claim(owner, &one->shape, self->on->space, one->mode)
-                       : coherence_promise(owner, &one->shape, self->on->space);
+        if (is_claimed_late(self, one))
+            status =
+                coherence_claim(residence_behind(one), &one->shape, self->on->space, one->mode);
     }
+    let_go(self);
     memory_unlock(self->on->runtime);
     return status;
 }
 
-hd_status reservation_promise(const reservation *self)
-{
-    return paint_writes(self, false);
-}
-
-hd_status reservation_claim(const reservation *self)
-{
-    return paint_writes(self, true);
-}
-
-void reservation_close(reservation *self)
+void reservation_cancel(reservation *self)
 {
     memory_lock(self->on->runtime);
     let_go(self);

@@ -27,10 +27,11 @@ typedef struct reservation {
 /* Reserves it all, and brings what is read. HD_BUSY, unless it may wait, if there will be room only
  * when other work ends. HD_NO_MEMORY if there will be none. After a failure nothing is reserved. */
 hd_status reservation_open(reservation *self, bool may_wait, bool follows_queued);
-/* Says that what it writes is about to be written on the device, or has been. */
+/* What it writes is about to be written on the device. */
 hd_status reservation_promise(const reservation *self);
-hd_status reservation_claim(const reservation *self);
-void reservation_close(reservation *self);
+/* Each gives the room up: after that has been written, or with nothing changed. */
+hd_status reservation_commit(reservation *self);
+void reservation_cancel(reservation *self);
 
 /* What a kernel or the program sees of a stake. */
 void stake_describe(const stake *self, const queued *on, hd_operand *operand, hd_place *place);
