@@ -80,6 +80,10 @@ typedef struct seat {
     bool must_leave; /* a guest has met work that it may not do */
 } seat;
 
+/* Every submission reads it. glibc keeps room for such variables even in a library loaded later. */
+#ifdef __GLIBC__
+__attribute__((tls_model("initial-exec")))
+#endif
 extern _Thread_local seat *current_seat;
 
 struct waiter;
