@@ -22,6 +22,11 @@ typedef struct acquire_args {
     reservation *trial; /* for a try: room that is found before the acquire counts */
 } acquire_args;
 
+const queued *acquire_device(const task *acquire)
+{
+    return ((const acquire_args *)acquire->payload)->on;
+}
+
 uint64_t acquire_owner(const hd_runtime *runtime)
 {
     static _Atomic uint64_t threads_seen;
@@ -154,7 +159,7 @@ static hd_status open_access(task *acquire, hd_access *access)
     if (result->failure || result->elision)
         return failure_report(result->failure ? result->failure : result->elision);
     box shape = use_box(acquire, one);
-    const queued *on = ((const acquire_args *)acquire->payload)->on;
+    const queued *on = acquire_device(acquire);
     hd_status status = on ? open_on_device(acquire, access) : open_on_host(one, &shape, access);
     if (status) {
         /* Any other leaves the bytes as sound as they were. */

@@ -10,6 +10,9 @@ void acquire_call_back(task *acquire);
 /* For one that is over: frees what it kept on a device. */
 void acquire_end(task *acquire);
 
+/* The queued device in whose space it is, or NULL. */
+const struct queued *acquire_device(const task *acquire);
+
 /* Releases every access that is held. False if there was none. */
 bool acquires_release_all(hd_runtime *runtime);
 

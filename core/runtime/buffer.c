@@ -1,6 +1,6 @@
 #include "buffer.h"
 
-#include "device/coherence.h"
+#include "device/tenure.h"
 #include "error.h"
 #include "graph.h"
 #include "group.h"
@@ -54,7 +54,7 @@ unsigned char *buffer_allocate(hd_buffer *self)
 
 void buffer_free_memory(hd_buffer *self)
 {
-    coherence_retire_or_warn(self);
+    tenure_end_or_warn(self);
     free(self->allocation);
     self->allocation = NULL;
 }
@@ -83,7 +83,7 @@ void buffer_christen(hd_buffer *self, const char *name)
 
 void buffer_delete(hd_buffer *self)
 {
-    coherence_forget(self);
+    tenure_forget(self);
     buffer_free_memory(self);
     tracker_free(&self->tracker);
     free(self->untracked.items);
@@ -223,7 +223,7 @@ static void evict_dropped(domain *home, const hd_buffer *added)
     hd_runtime *runtime = home->runtime;
     spin_lock(&runtime->buffer_lock);
     for (hd_buffer *other; gives_way(home, other = g_tree_lookup(runtime->wrapped, added));) {
-        coherence_retire_or_warn(other);
+        tenure_end_or_warn(other);
         g_tree_remove(runtime->wrapped, other);
         other->kind = BUFFER_OWNED;
     }
@@ -234,12 +234,11 @@ static hd_status wrap_on_device(domain *home, hd_buffer *added, queued *on, void
 {
     spin_lock(&home->lock);
     spin_lock(&home->runtime->buffer_lock);
-    for (hd_buffer *other;
-         gives_way(home, other = coherence_find_wrapper(on, handle, added->size));)
-        coherence_retire_or_warn(other);
+    for (hd_buffer *other; gives_way(home, other = tenure_find_wrapper(on, handle, added->size));)
+        tenure_end_or_warn(other);
     spin_unlock(&home->runtime->buffer_lock);
     spin_unlock(&home->lock);
-    return coherence_wrap(added, on, handle);
+    return tenure_wrap(added, on, handle);
 }
 
 hd_status buffer_check_size(size_t size)
@@ -383,7 +382,7 @@ hd_status hd_buffer_unwrap(hd_buffer *buffer)
     spin_unlock(&home->lock);
     if (status)
         return status;
-    hd_status written = coherence_retire(buffer);
+    hd_status written = tenure_end(buffer);
     failure *cause = NULL;
     spin_lock(&home->lock);
     tracker_visit_all(&buffer->tracker, find_cause, &cause);

@@ -1,5 +1,6 @@
 #include "cancel.h"
 
+#include "device/queued.h"
 #include "error.h"
 #include "event.h"
 
@@ -17,6 +18,8 @@ void cancellation_spread(hd_runtime *runtime)
     spin_lock(&runtime->domain.lock);
     pauses_interrupt(runtime);
     spin_unlock(&runtime->domain.lock);
+    for (uint32_t i = 0; i < runtime->queued_count; i++)
+        queued_note_release(runtime->queued[i]);
     park_tell_waiters(&runtime->park);
 }
 

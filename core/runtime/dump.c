@@ -18,6 +18,7 @@ typedef enum condition {
     WAITING,
     READY,
     AWAITS_GROUP,
+    AWAITS_ROOM,
     AWAITS_CHILDREN,
     OPEN_EVENT,
     DEFERRED,
@@ -33,6 +34,7 @@ static const char *const condition_words[] = {
     [WAITING] = "is waiting",
     [READY] = "is ready",
     [AWAITS_GROUP] = "is waiting its turn at a commute region",
+    [AWAITS_ROOM] = "is waiting for room on a device, which an acquire holds",
     [AWAITS_CHILDREN] = "has started, and is waiting for its children",
     [OPEN_EVENT] = "has not been signalled",
     [DEFERRED] = "has deferred its completion",
@@ -105,6 +107,8 @@ static condition condition_when_due(const task *one)
         return OPEN_EVENT;
     if (acquire_is_held(one))
         return HELD;
+    if (signals & SIGNAL_SET_ASIDE)
+        return AWAITS_ROOM;
     if (signals & SIGNAL_LAUNCHED)
         return QUEUED;
     if ((signals & SIGNAL_LINGERS) && !(signals & SIGNAL_RESUMES))

@@ -1,7 +1,7 @@
 /* The general way from a descriptor to a task with edges. */
 #include "submit.h"
 
-#include "device/choice.h"
+#include "device/eligible.h"
 #include "dump.h"
 #include "error.h"
 #include "group.h"

@@ -1,5 +1,5 @@
 /* Kernels and reducers, which last as long as their runtime. */
-#include "device/choice.h"
+#include "device/repertoire.h"
 #include "error.h"
 #include "runtime.h"
 

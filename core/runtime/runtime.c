@@ -2,7 +2,7 @@
 
 #include "acquire.h"
 #include "checker.h"
-#include "device/coherence.h"
+#include "device/tenure.h"
 #include "dump.h"
 #include "error.h"
 #include "event.h"
@@ -165,7 +165,7 @@ static hd_status destroy(hd_runtime *self)
     park_stop_threads(self);
     if (self->scheduler_is_open)
         self->scheduler.close(self->scheduler_state);
-    hd_status status = after_failure(self, coherence_close(self), profile_close);
+    hd_status status = after_failure(self, tenures_end(self), profile_close);
     kernels_free_states(self);
     devices_close(self);
     park_free(&self->park);

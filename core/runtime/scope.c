@@ -1,8 +1,8 @@
 #include "scope.h"
 
 #include "cancel.h"
-#include "device/coherence.h"
 #include "device/host_side.h"
+#include "device/tenure.h"
 #include "error.h"
 #include "group.h"
 #include "nest.h"
@@ -259,7 +259,7 @@ void scope_release_arena(hd_scope *self, agent *releaser)
         frame_stop_clock(paused);
     uint64_t begin = profile_begin(releaser, HD_PROFILE_PHASE);
     for (uint32_t i = 0; releaser->runtime->queued_count && i < self->scratch.count; i++)
-        coherence_retire_or_warn(self->scratch.items[i]);
+        tenure_end_or_warn(self->scratch.items[i]);
     arena_release(&self->arena, &self->home->runtime->chunks);
     profile_phase(releaser, HD_PHASE_BULK_RELEASE, begin, self->scratch.count);
     if (paused)

@@ -1,6 +1,7 @@
 #include "stall.h"
 
 #include "acquire.h"
+#include "device/driver.h"
 #include "dump.h"
 #include "error.h"
 #include "graph.h"
@@ -47,6 +48,8 @@ static bool is_withheld(const task *one)
         (one->edges_left && !(one->traits & TRAIT_NODE)))
         return false;
     uint32_t signals = task_signals(one);
+    if (signals & SIGNAL_SET_ASIDE)
+        return false;
     if (signals & (SIGNAL_LINGERS | SIGNAL_GRANTED))
         return signals & SIGNAL_RESUMES;
     return !(one->traits & TRAIT_GROUPED) || (signals & SIGNAL_HAS_GROUPS) ||
@@ -66,13 +69,55 @@ static char *describe_first(hd_runtime *runtime, bool (*test)(const task *))
     return found;
 }
 
+/* One of the owner's acquires on the device, if nobody else has any there. */
+static const task *find_sole_holder(const domain *home, const queued *on, uint64_t owner)
+{
+    const task *found = NULL;
+    for (uint32_t i = 0; i < home->live.count; i++) {
+        const task *one = home->live.items[i];
+        if (!acquire_is_held(one) || acquire_device(one) != on)
+            continue;
+        if (one->ledger.owner != owner)
+            return NULL;
+        found = one;
+    }
+    return found;
+}
+
+/* For a runtime that is still: an acquire whose room a stamped task, or a part of one, waits for.
+ */
+static const task *find_own_room(const domain *home, uint64_t owner)
+{
+    const hd_runtime *runtime = home->runtime;
+    for (uint32_t i = 0; i < runtime->queued_count; i++) {
+        const queued *on = runtime->queued[i];
+        for (const task *one = on->worker->driver->set_aside; one; one = one->next_parked) {
+            const task *whole = one;
+            while (whole && whole->ledger.domain != home)
+                whole = task_parent(whole);
+            const task *holder = whole && whole->ledger.stamp == home->stamp
+                                     ? find_sole_holder(home, on, owner)
+                                     : NULL;
+            if (holder)
+                return holder;
+        }
+    }
+    return NULL;
+}
+
 static char *describe_own_acquire(const waiter *waiting, task *target)
 {
     domain *home = target->ledger.domain;
     lock_if_inner(home);
     target->ledger.stamp = ++home->stamp;
     const task *own = find_own_acquire(home, waiting->owner);
-    char *found = own ? task_describe(own) : NULL;
+    const task *holder = own ? NULL : find_own_room(home, waiting->owner);
+    char *found = own || holder ? task_describe(own ? own : holder) : NULL;
+    if (holder) {
+        g_autofree char *who = found;
+        found = g_strdup_printf("room on %s that is held by %s",
+                                acquire_device(holder)->device->name, who);
+    }
     unlock_if_inner(home);
     return found;
 }

@@ -125,7 +125,8 @@ enum {
     SIGNAL_WRITES_OUTSIDE = 1 << 10, /* the access checker knows that other threads write for it */
     SIGNAL_CHAINED = 1 << 11,        /* it was launched before it was due; see device/chain.h */
     SIGNAL_LAUNCHED = 1 << 12,       /* on a device's queue */
-    SIGNAL_REROUTED = 1 << 13        /* a device gave it up */
+    SIGNAL_SET_ASIDE = 1 << 13,      /* it needs room on a device, which an acquire holds */
+    SIGNAL_REROUTED = 1 << 14        /* a device gave it up */
 };
 
 /* Empty unless the task is troubled. */

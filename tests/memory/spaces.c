@@ -145,13 +145,34 @@ static void acquired_bytes_are_not_evicted(void **state)
         assert_bytes(&on, passing, 2);
     }
     hd_task task = submit(on.runtime, .kernel = on.rig.nothing, HD_USES(hd_read(large)), ON_BOARD);
-    assert_error(hd_wait(on.runtime, task, HD_FOREVER), HD_NO_MEMORY, "150", "acquired");
+    assert_error(hd_wait(on.runtime, task, HD_FOREVER), HD_STALLED, "room on board0",
+                 "own acquire");
+    assert_contains(hd_last_error()->detail, "waiting for room");
     assert_true(operand_is_all(&access.operand, 7));
     release(&on, &access);
-    submit(on.runtime, ADD(&on, 1), HD_USES(hd_readwrite(large)), ON_BOARD);
-    assert_bytes(&on, large, 1);
-    site_wait_for_error(&on, HD_NO_MEMORY, "acquired");
+    assert_ok(hd_wait(on.runtime, task, HD_FOREVER));
     site_close(&on);
+}
+
+static void a_task_that_waits_for_an_acquires_room_can_be_cancelled_or_outlive_it(void **state)
+{
+    site on = site_open(*state, CPU BOARD("memory_limit = 200;"));
+    hd_buffer *kept = make_filled(&on, 100, 7), *large = make_filled(&on, 150, 0);
+    hd_access access = acquire_in(&on, "board0", hd_read(kept)), second;
+    hd_task task = submit(on.runtime, .kernel = on.rig.nothing, HD_USES(hd_read(large)), ON_BOARD);
+    assert_error(hd_wait(on.runtime, task, HD_FOREVER), HD_STALLED, "room on board0");
+    assert_error(hd_acquire(on.runtime, hd_read(large), "board0", &second), HD_NO_MEMORY, "150",
+                 "acquired");
+    assert_ok(hd_cancel(on.runtime, task));
+    assert_int_equal(hd_wait(on.runtime, task, HD_FOREVER), HD_CANCELLED);
+    release(&on, &access);
+    site_wait_for_error(&on, HD_CANCELLED, "cancelled");
+
+    trace last = {0};
+    acquire_in(&on, "board0", hd_read(kept));
+    submit(on.runtime, STEP(&on, .trace = &last), HD_USES(hd_readwrite(large)), ON_BOARD);
+    site_close(&on); /* which releases it */
+    assert_int_equal(last.runs, 1);
 }
 
 static void an_acquire_that_is_too_large_fails_and_spoils_nothing(void **state)
@@ -240,6 +261,8 @@ int main(void)
         UNDER(wrapping_twice_or_nowhere_is_refused, "ws"),
         UNDER_EVERY_SCHEDULER(an_acquire_on_a_device_is_ordered_and_coherent),
         UNDER_EVERY_SCHEDULER(acquired_bytes_are_not_evicted),
+        UNDER_EVERY_SCHEDULER(
+            a_task_that_waits_for_an_acquires_room_can_be_cancelled_or_outlive_it),
         UNDER_EVERY_SCHEDULER(an_acquire_that_is_too_large_fails_and_spoils_nothing),
         UNDER_EVERY_SCHEDULER(a_callback_gets_its_turn_and_its_room),
         UNDER(native_objects_are_found_by_name, "ws"),

@@ -36,19 +36,4 @@ static inline hd_status coherence_use_on_host(const hd_buffer *buffer, const box
                : HD_OK;
 }
 
-/* Makes the program's own memory on a device the buffer's home. */
-hd_status coherence_wrap(hd_buffer *real, queued *on, void *handle);
-/* A buffer that wraps some of that memory already, or NULL. */
-hd_buffer *coherence_find_wrapper(queued *on, const void *handle, size_t size);
-
-/* Once no task uses the buffer: writes it back if it is wrapped, and frees its replicas, even if
- * that fails. It may be called again, and by several threads at once. */
-hd_status coherence_retire(hd_buffer *real);
-/* The same where there is no caller to tell until the runtime closes. */
-void coherence_retire_or_warn(hd_buffer *real);
-/* For a buffer that is being freed. */
-void coherence_forget(hd_buffer *real);
-/* Retires every buffer, and returns the first failure. */
-hd_status coherence_close(hd_runtime *runtime);
-
 #endif

@@ -253,10 +253,39 @@ static uint32_t emptiest_queue(const driver *self)
     return HD_QUEUE_LAUNCH + best;
 }
 
+static bool should_retry(const driver *self)
+{
+    return self->set_aside && atomic_load(&self->on->releases) != self->releases_seen;
+}
+
+static bool retry_set_aside(driver *self)
+{
+    if (!should_retry(self))
+        return false;
+    agent *own = &self->on->worker->agent;
+    for (task *one = g_steal_pointer(&self->set_aside), *next; one; one = next) {
+        next = one->next_parked;
+        atomic_fetch_and(&one->signals, ~(uint32_t)SIGNAL_SET_ASIDE);
+        task_announce(own, one);
+    }
+    agent_share_surplus(own, NULL);
+    return true;
+}
+
+static void set_aside(driver *self, task *due, uint64_t releases)
+{
+    if (!self->set_aside)
+        self->releases_seen = releases;
+    task_raise(due, SIGNAL_SET_ASIDE);
+    due->next_parked = self->set_aside;
+    self->set_aside = due;
+}
+
 void driver_take(seat *driving, task *due)
 {
     driver *self = driving->worker->driver;
     staging result = STAGING_FAILED;
+    uint64_t releases = atomic_load(&self->on->releases);
     if (task_is_doomed(due))
         task_fail(due, HD_CANCELLED, NULL, NULL);
     while (!task_has_failed(due) &&
@@ -269,14 +298,18 @@ void driver_take(seat *driving, task *due)
     }
     if (result == STAGING_FAILED && !task_has_failed(due))
         fail_here(self, due);
-    pass_on(self, due);
+    if (result == STAGING_HELD_UP && !is_shared(self, due))
+        set_aside(self, due, releases);
+    else
+        pass_on(self, due);
 }
 
 bool driver_progress(seat *driving)
 {
     driver *self = driving->worker->driver;
     bool reaped = reap(self);
-    return chain_follow(driving) || reaped;
+    bool retried = retry_set_aside(self);
+    return chain_follow(driving) || reaped || retried;
 }
 
 /* Waking for each end of a long chain would cost more than the launches. */
@@ -302,6 +335,6 @@ uint64_t driver_prepare_sleep(driver *self)
 
 bool driver_has_news(const driver *self)
 {
-    return atomic_load(&self->handed_over) ||
+    return atomic_load(&self->handed_over) || should_retry(self) ||
            (self->depth && atomic_load(&self->on->rings) != self->rings_seen);
 }

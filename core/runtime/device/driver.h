@@ -28,6 +28,8 @@ typedef struct driver {
     uint64_t quiet_since;
     job *spare;
     task *first_follower, *last_follower; /* handed over, and waiting for room */
+    task *set_aside; /* until `releases` moves on from the next; joined by `next_parked` */
+    uint64_t releases_seen;
 
     OWN_LINES _Atomic(task *) handed_over; /* by any thread, newest first; see chain.h */
 } driver;

@@ -1,10 +1,10 @@
 #include "job.h"
 
-#include "coherence.h"
 #include "error.h"
 #include "execute.h"
 #include "group.h"
 #include "spoil.h"
+#include "tenure.h"
 
 static void note_fault(job *self, hd_status status, const char *words)
 {
@@ -234,7 +234,7 @@ static hd_status let_go(job *self, bool has_run)
         const stake *one = &self->stakes.items[i];
         if (!reduces(self, i) || one->mode == HD_REDUCE)
             continue;
-        hd_status result = coherence_retire(one->buffer);
+        hd_status result = tenure_end(one->buffer);
         status = result ? result : status;
         reduction_return(self->task, i, load_relaxed(&one->buffer->data), has_run);
         buffer_delete(one->buffer);
@@ -291,7 +291,9 @@ staging job_start(job *self, seat *driving, task *due, uint32_t queue, bool may_
     (void)let_go(self, false);
     if (queued_is_lost(self->on) || (status == HD_NO_MEMORY && !reserved))
         return STAGING_DECLINED;
-    return status == HD_BUSY ? STAGING_BUSY : STAGING_FAILED;
+    return status == HD_BUSY      ? STAGING_BUSY
+           : status == HD_STALLED ? STAGING_HELD_UP
+                                  : STAGING_FAILED;
 }
 
 void job_end(job *self, hd_status status)

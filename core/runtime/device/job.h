@@ -2,7 +2,7 @@
 #ifndef HEDDLE_RUNTIME_JOB_H
 #define HEDDLE_RUNTIME_JOB_H
 
-#include "choice.h"
+#include "repertoire.h"
 #include "reserve.h"
 
 typedef struct job {
@@ -37,6 +37,7 @@ void job_free(job *self);
 typedef enum staging {
     STAGED,
     STAGING_BUSY,     /* there will be room when other jobs have ended */
+    STAGING_HELD_UP,  /* ...or when the program releases an acquire */
     STAGING_DECLINED, /* this device cannot run it, but another might */
     STAGING_FAILED
 } staging;

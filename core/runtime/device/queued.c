@@ -60,7 +60,7 @@ hd_status queued_failed(queued *self, hd_status status, unsigned errors_before)
     char *cause = g_strdup(words);
     if (atomic_compare_exchange_strong(&self->loss, &earlier, cause)) {
         warning("device %s was lost: %s", self->device->name, cause);
-        queued_ring(self);
+        queued_note_release(self);
     } else {
         g_free(cause);
     }
@@ -74,6 +74,12 @@ void queued_ring(queued *self)
     pthread_mutex_unlock(&self->ring_lock);
     pthread_cond_broadcast(&self->rung);
     park_wake(self->worker);
+}
+
+void queued_note_release(queued *self)
+{
+    atomic_fetch_add(&self->releases, 1);
+    queued_ring(self);
 }
 
 void queued_watch(queued *self, uint32_t queue, uint64_t operation)

@@ -29,6 +29,7 @@ typedef struct queued {
 
     _Atomic(char *) loss; /* why it is dead, or NULL */
     _Atomic uint64_t rings;
+    _Atomic uint64_t releases; /* and whatever else may end the wait of a task that was set aside */
     pthread_mutex_t ring_lock;
     pthread_cond_t rung;
 
@@ -69,6 +70,8 @@ typedef struct move {
 hd_status queued_copy(queued *self, uint32_t queue, move *moves, size_t count);
 
 void queued_ring(queued *self);
+/* Has the tasks that wait for an acquire's room tried again. */
+void queued_note_release(queued *self);
 void queued_watch(queued *self, uint32_t queue, uint64_t operation);
 /* When to poll again, if nothing has ended since `since`. */
 uint64_t queued_next_poll(const queued *self, uint64_t since);

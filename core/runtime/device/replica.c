@@ -151,4 +151,6 @@ void replica_unpin(replica *self, bool held)
     self->pins--;
     --*(held ? &self->on->held_pins : &self->on->passing_pins);
     memory_tell(self->on->runtime);
+    if (held)
+        queued_note_release(self->on);
 }

@@ -255,11 +255,12 @@ static hd_status place_all(reservation *self, const want *wants, uint64_t total,
     return status;
 }
 
-static hd_status explain_shortage(const queued *on, uint64_t total)
+static hd_status explain_shortage(const reservation *self, uint64_t total)
 {
-    return error_prefix("it needs %" PRIu64 " of the %" PRIu64 " bytes on %s%s", total,
-                        on->pool.capacity, on->device->name,
-                        on->held_pins ? ", where the program has acquired some" : "");
+    const queued *on = self->on;
+    error_prefix("it needs %" PRIu64 " of the %" PRIu64 " bytes on %s%s", total, on->pool.capacity,
+                 on->device->name, on->held_pins ? ", where the program has acquired some" : "");
+    return on->held_pins && !self->held ? HD_STALLED : HD_NO_MEMORY;
 }
 
 static hd_status make_places(reservation *self, const want *wants, bool may_wait)
@@ -276,7 +277,7 @@ static hd_status make_places(reservation *self, const want *wants, bool may_wait
         if (on->passing_pins)
             memory_await(on->runtime);
         else if (frugal)
-            return explain_shortage(on, total);
+            return explain_shortage(self, total);
         else
             frugal = true;
         status = queued_is_lost(on) ? queued_report_loss(on) : HD_OK;

@@ -25,7 +25,8 @@ typedef struct reservation {
 /* These take the memory lock. */
 
 /* Reserves it all, and brings what is read. HD_BUSY, unless it may wait, if there will be room only
- * when other work ends. HD_NO_MEMORY if there will be none. After a failure nothing is reserved. */
+ * when other work ends. HD_STALLED if a task must wait for the program to release an acquire.
+ * HD_NO_MEMORY if there will be none. After a failure nothing is reserved. */
 hd_status reservation_open(reservation *self, bool may_wait, bool follows_queued);
 /* What it writes is about to be written on the device. */
 hd_status reservation_promise(const reservation *self);

@@ -81,7 +81,7 @@ static void place_task(const mixer *self, step *task)
         task->on_queued = self->whole->queued_names[wanted];
 }
 
-/* An acquire that is held in tight memory could leave a task no room. */
+/* The model does not know that acquires in tight memory can be in each other's way. */
 static void place_acquire(const mixer *self, step *acquire)
 {
     int wanted = below(self, self->whole->queued_count);

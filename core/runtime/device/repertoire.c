@@ -1,10 +1,8 @@
-#include "choice.h"
+#include "repertoire.h"
 
 #include "dialect/dialect.h"
 #include "error.h"
 #include "runtime.h"
-
-#include <inttypes.h>
 
 static bool is_listed(const char *const *list, const char *name)
 {
@@ -288,90 +286,4 @@ void repertoire_free(repertoire *self)
     g_array_free(self->codes, TRUE);
     g_ptr_array_free(self->owned, TRUE);
     g_free(self);
-}
-
-static hd_status check_signature(const repertoire *self, const hd_task_desc *desc, size_t operands)
-{
-    for (guint i = 0; i < self->codes->len; i++) {
-        const hd_portable *facts = g_array_index(self->codes, hd_code, i).portable;
-        if (facts && facts->operand_count != operands)
-            return error_set(HD_INVALID, "it has %zu uses, but its portable source takes %" PRIu32,
-                             operands, facts->operand_count);
-        if (facts && (desc->args_size < facts->args_read ||
-                      (facts->args_size && facts->args_size != desc->args_size)))
-            return error_set(HD_INVALID,
-                             "it has %zu bytes of arguments, but its portable source takes %zu",
-                             desc->args_size, MAX(facts->args_size, facts->args_read));
-    }
-    return HD_OK;
-}
-
-static bool has_mode(const hd_task_desc *desc, hd_mode mode)
-{
-    size_t i = 0;
-    while (i < desc->use_count && desc->uses[i].mode != mode)
-        i++;
-    return i < desc->use_count;
-}
-
-/* Whether the device can run the task; if not, and there is a `why`, adds the reason to it. */
-static bool suits(const hd_task_desc *desc, size_t index, GString *why)
-{
-    const hd_kernel *kernel = desc->kernel;
-    const device *on = &kernel->runtime->devices[index];
-    const fit *there = &kernel->repertoire->fits[index];
-    bool able = kernel->devices & device_bit(index);
-    bool too_many = (kernel->flags & HD_KERNEL_TOGETHER) && desc->blocks > there->most_together;
-    bool blocks_reduce =
-        on->queued && (desc->blocks > 1 || there->in_parts) && has_mode(desc, HD_REDUCE);
-    if (why) {
-        g_string_append_printf(why, "%s on %s, ", why->len ? ";" : ":", on->name);
-        if (!able)
-            g_string_append(why, there->obstacle);
-        else if (too_many)
-            g_string_append_printf(why, "its %u blocks must start together, and at most %u can",
-                                   desc->blocks, there->most_together);
-        else
-            g_string_append(why, "several blocks or parts cannot reduce, as on a host device");
-    }
-    return able && !too_many && !blocks_reduce;
-}
-
-static COLD hd_status refuse_everywhere(const hd_task_desc *desc, uint64_t devices)
-{
-    g_autoptr(GString) why = g_string_new(NULL);
-    for (; devices; devices &= devices - 1)
-        suits(desc, (size_t)__builtin_ctzll(devices), why);
-    return error_set(HD_INVALID, "no device%s can run it%s",
-                     desc->where ? " that it is restricted to" : "", why->str);
-}
-
-hd_status task_choose_devices(const hd_task_desc *desc, uint16_t traits, uint64_t *devices)
-{
-    const hd_kernel *kernel = desc->kernel;
-    const hd_runtime *runtime = kernel->runtime;
-    if (traits & TRAIT_BARE)
-        return HD_OK;
-    if (traits & TRAITS_OF_THE_HOST) {
-        *devices = runtime->host_devices ? runtime->host_devices : runtime->all_devices;
-        return HD_OK;
-    }
-    hd_status status =
-        check_signature(kernel->repertoire, desc, desc->use_count - (traits & TRAIT_GATED ? 1 : 0));
-    if (status)
-        return status;
-    uint64_t able = 0;
-    for (uint64_t left = *devices; left; left &= left - 1)
-        able |= suits(desc, (size_t)__builtin_ctzll(left), NULL) ? left & -left : 0;
-    if (!able)
-        return refuse_everywhere(desc, *devices);
-    /* Tasks that nothing orders must share one memory, and the access checker sees only the host.
-     */
-    bool untracked = runtime->queued_count && has_mode(desc, HD_UNTRACKED);
-    if ((untracked || runtime->checker) && (able & runtime->host_devices))
-        able &= runtime->host_devices;
-    else if (untracked)
-        able &= -able;
-    *devices = able;
-    return HD_OK;
 }

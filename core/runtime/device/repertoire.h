@@ -1,6 +1,6 @@
-/* Which devices can run a kernel or a task, and in which ways. */
-#ifndef HEDDLE_RUNTIME_CHOICE_H
-#define HEDDLE_RUNTIME_CHOICE_H
+/* Which devices can run a kernel, and in which ways. */
+#ifndef HEDDLE_RUNTIME_REPERTOIRE_H
+#define HEDDLE_RUNTIME_REPERTOIRE_H
 
 #include "task.h"
 
@@ -38,8 +38,5 @@ hd_status repertoire_create(hd_kernel *kernel, const hd_kernel_desc *desc);
 /* Before the devices close, and after. */
 void repertoire_free_states(const hd_kernel *kernel);
 void repertoire_free(repertoire *self);
-
-/* Narrows the devices that a task was restricted to, or refuses it. */
-hd_status task_choose_devices(const hd_task_desc *desc, uint16_t traits, uint64_t *devices);
 
 #endif
