@@ -38,6 +38,7 @@ typedef struct hd_portable {
     uint32_t shared_size;                /* bytes that a group shares; `source` declares them */
     const char *const *failures;         /* the words of each HD_FAIL */
     size_t failure_count;                /* 0 if it cannot fail, and so takes no failure record */
+    uint64_t outputs;                    /* bit i is set if operand i is HD_OUT, and not HD_IN */
 } hd_portable;
 
 /* Where an operand lies in its buffer. All but the offset count elements. */

@@ -173,6 +173,27 @@ static void a_refusal_gives_each_devices_reason(void **state)
     site_close(&on);
 }
 
+static void a_task_must_fit_its_portable_source(void **state)
+{
+    site on = site_open(*state, BOARD(""));
+    hd_kernel *copy = kernel_with(
+        &on, .name = "copy", .cpu = set_to_one,
+        HD_CODES(HD_CODE(.format = HD_FORMAT_PORTABLE,
+                         .data = "HD_KERNEL(copy, 1) { HD_OUT(int, to, 0); HD_IN(int, from, 1);"
+                                 "HD_THREADS(t) { to[t] = from[t]; } }")));
+    hd_buffer *to = make_filled(&on, 4, 0), *from = make_filled(&on, 4, 1);
+    assert_refused(try_submit(on.runtime, .kernel = copy, HD_USES(hd_write(to))), "ways.c",
+                   "it has 1 uses", "takes 2");
+    assert_refused(try_submit(on.runtime, .kernel = copy, HD_USES(hd_read(to), hd_read(from))),
+                   "ways.c", "use 0 is hd_read", "HD_OUT");
+    assert_refused(try_submit(on.runtime, .kernel = copy, HD_USES(hd_write(to), hd_write(from))),
+                   "ways.c", "use 1 is hd_write", "HD_IN");
+    submit(on.runtime, .kernel = copy, HD_USES(hd_write(to), hd_read(from)));
+    submit(on.runtime, .kernel = copy, HD_USES(hd_readwrite(to), hd_readwrite(from)));
+    assert_bytes(&on, to, 1);
+    site_close(&on);
+}
+
 static hd_status never_resumed(const hd_call *call, hd_status outcome, void *context)
 {
     (void)call;
@@ -241,6 +262,7 @@ int main(void)
         UNDER_EVERY_SCHEDULER(a_declined_task_takes_the_next_way_or_device),
         UNDER_PARALLEL_SCHEDULERS(a_function_keeps_state_for_each_kernel_and_queue),
         UNDER(a_refusal_gives_each_devices_reason, "ws"),
+        UNDER(a_task_must_fit_its_portable_source, "ws"),
         UNDER_EVERY_SCHEDULER(a_kernel_on_a_device_may_only_compute_and_signal),
         UNDER(a_kernels_code_cannot_pass_for_the_devices, "ws"),
     };

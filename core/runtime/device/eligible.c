@@ -7,6 +7,19 @@
 #include <heddle-plugin/portable.h>
 #include <inttypes.h>
 
+/* Either mistake could go unseen on the host, and then lose bytes in a device's memory. */
+static hd_status check_modes(const hd_portable *facts, const hd_use *uses)
+{
+    for (uint32_t i = 0; i < facts->operand_count; i++) {
+        bool is_output = facts->outputs >> i & 1;
+        if (uses[i].mode == (is_output ? HD_READ : HD_WRITE))
+            return error_set(HD_INVALID,
+                             "use %" PRIu32 " is %s, but its portable source declares it %s", i,
+                             is_output ? "hd_read" : "hd_write", is_output ? "HD_OUT" : "HD_IN");
+    }
+    return HD_OK;
+}
+
 static hd_status check_signature(const repertoire *self, const hd_task_desc *desc, size_t operands)
 {
     for (guint i = 0; i < self->codes->len; i++) {
@@ -19,6 +32,9 @@ static hd_status check_signature(const repertoire *self, const hd_task_desc *des
             return error_set(HD_INVALID,
                              "it has %zu bytes of arguments, but its portable source takes %zu",
                              desc->args_size, MAX(facts->args_size, facts->args_read));
+        hd_status status = facts ? check_modes(facts, desc->uses) : HD_OK;
+        if (status)
+            return status;
     }
     return HD_OK;
 }

@@ -110,6 +110,7 @@ static hd_portable *gather_facts(unit *self, const token *tokens)
         .shared_size = (uint32_t)kernel->shared_size + (kernel->fails_in_phase ? 4 : 0),
         .failures = (const char *const *)failures,
         .failure_count = kernel->failures->len,
+        .outputs = kernel->outputs,
     };
     return g_memdup2(&facts, sizeof facts);
 }

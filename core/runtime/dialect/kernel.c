@@ -48,6 +48,8 @@ static void declare_operand(unit *self, const token *form, symbol *operand)
         unit_refuse(self, form, "operand %u is declared twice", index);
     kernel->elements[index] = (hd_portable_element){element->size, element->alignment};
     kernel->operand_count = MAX(kernel->operand_count, index + 1);
+    if (token_is(form, "HD_OUT"))
+        kernel->outputs |= UINT64_C(1) << index;
 }
 
 static void declare_storage(unit *self, const token *form, symbol *stored)

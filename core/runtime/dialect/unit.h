@@ -109,6 +109,7 @@ typedef struct kernel_facts {
     uint32_t threads;
     hd_portable_element elements[HD_PORTABLE_MAX_OPERANDS];
     uint32_t operand_count;
+    uint64_t outputs;
     const token *args_type;
     uint32_t args_size;
     bool args_may_grow;
