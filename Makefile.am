@@ -35,6 +35,16 @@ include kernels/build.am
 include examples/build.am
 include tests/build.am
 
+# The manual keeps its layout, so that its links work.
+install-data-local:
+	$(MKDIR_P) "$(DESTDIR)$(docdir)/docs"
+	$(INSTALL_DATA) $(srcdir)/LICENSE $(srcdir)/README.md "$(DESTDIR)$(docdir)"
+	$(INSTALL_DATA) $(srcdir)/docs/*.md "$(DESTDIR)$(docdir)/docs"
+
+uninstall-local:
+	rm -f "$(DESTDIR)$(docdir)/LICENSE" "$(DESTDIR)$(docdir)/README.md"
+	for page in $(srcdir)/docs/*.md; do rm -f "$(DESTDIR)$(docdir)/docs/$${page##*/}"; done
+
 # Gives the build tree the installed layout, so that ./heddle works before `make install`.
 all-local: $(plugin_LTLIBRARIES) $(example_PROGRAMS) plugin-api/heddle-plugin-uninstalled.pc
 	$(AM_V_at)rm -rf .libs/heddle && $(MKDIR_P) .libs/heddle/examples

@@ -95,6 +95,14 @@ new_plugins_work_with_nothing_rebuilt() {
         fail "the device did not run every task: $(<my-profiler.csv)"
 }
 
+the_manual_is_installed() {
+    local readme page
+    readme=$(find "$moved" -name README.md)
+    for page in "$SOURCE_DIR"/docs/*.md; do
+        cmp "$page" "${readme%/*}/docs/${page##*/}" || fail "${page##*/} is not installed"
+    done
+}
+
 each_header_compiles_alone() {
     local flags header headers
     read -ra flags < <(flags_of --cflags heddle-ops)
@@ -130,6 +138,7 @@ only_the_interface_is_exported() {
 runs_from_the_moved_files_alone
 programs_and_plugins_build_through_pkg_config
 the_manuals_operator_code_builds
+the_manual_is_installed
 each_header_compiles_alone
 only_the_interface_is_exported
 new_plugins_work_with_nothing_rebuilt
