@@ -31,6 +31,8 @@ exits 7 heddle run sh -c 'exit 7'
 refuses 'did you mean "fifo"' run --scheduler fiffo touch ran
 refuses 'exactly one scheduler' run --scheduler fifo --scheduler ws touch ran
 refuses 'override: cpu has no option "worker"' run --set cpu.worker=1 touch ran
+refuses 'has no known unit' run --set runtime.spin=2sec touch ran
+lacks err 'in quotes'
 refuses '--set takes' run --set window=1.5 touch ran
 refuses '--set takes' run --set runtime.window touch ran
 refuses 'gone.conf: cannot read' run -c gone.conf touch ran

@@ -119,7 +119,7 @@ static hd_status unknown_unit(const char *text, const char *name, const unit *un
     g_autoptr(GString) known = g_string_new("");
     for (const unit *each = units; each->name; each++)
         g_string_append_printf(known, "%s%s", each == units ? "" : ", ", each->name);
-    return error_set(HD_BAD_CONFIG, "\"%s\" %s; write a number and one of %s, in quotes", text,
+    return error_set(HD_BAD_CONFIG, "\"%s\" %s; write a number and one of %s", text,
                      name[0] ? "has no known unit" : "needs a unit", known->str);
 }
 
