@@ -86,7 +86,8 @@ static outcome factor_and_check(hd_runtime *runtime, hd_ops *ops, const request 
     if (result == FINE && bad_row)
         result = bad_input(source_of(job),
                            "the matrix is not positive definite: the pivot of row %zu is not "
-                           "positive", bad_row);
+                           "positive",
+                           bad_row);
     if (result == FINE) {
         found->residual = probe_residual(&check, a);
         if (!residual_is_small(found->residual, a->order))

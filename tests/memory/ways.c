@@ -154,7 +154,7 @@ static void a_refusal_gives_each_devices_reason(void **state)
         {{.kernel = kernel_with(&on, .name = "k", HD_CODES(NATIVE("unavailable")))},
          "on board0, the board is too old"},
         {{.kernel = kernel_with(&on, .name = "k", HD_CODES(NATIVE("x"))), ON_HOST},
-         "on cpu0, the kernel has no `cpu` function"},
+         "on cpu0, the kernel has no code for it; it takes a `cpu` function"},
         {{.kernel = on.rig.waiting_script, ON_BOARD}, "only on a host device"},
         {{.kernel = kernel_with(&on, .name = "k", .cpu = step_run, .flags = HD_KERNEL_TOGETHER),
           .blocks = 50},
@@ -183,7 +183,7 @@ static void a_task_must_fit_its_portable_source(void **state)
                                  "HD_THREADS(t) { to[t] = from[t]; } }")));
     hd_buffer *to = make_filled(&on, 4, 0), *from = make_filled(&on, 4, 1);
     assert_refused(try_submit(on.runtime, .kernel = copy, HD_USES(hd_write(to))), "ways.c",
-                   "it has 1 uses", "takes 2");
+                   "it has 1 use,", "takes 2");
     assert_refused(try_submit(on.runtime, .kernel = copy, HD_USES(hd_read(to), hd_read(from))),
                    "ways.c", "use 0 is hd_read", "HD_OUT");
     assert_refused(try_submit(on.runtime, .kernel = copy, HD_USES(hd_write(to), hd_write(from))),

@@ -57,8 +57,8 @@ static void shapes_must_agree(void **state)
 {
     (void)state;
     assert_ok(GEMM(A, B, C));
-    assert_refused(GEMM(A, at(0, 4, 2, 4), C), "hd.gemm, submitted at ", "refusals.c:",
-                   "op(A) is 2 by 3, op(B) is 2 by 4 and C is 2 by 4");
+    assert_refused(GEMM(A, at(0, 4, 2, 4), C), "hd.gemm, submitted at ",
+                   "refusals.c:", "op(A) is 2 by 3, op(B) is 2 by 4 and C is 2 by 4");
     assert_refused(GEMM(A, B, at(0, 8, 3, 4)), "C is 3 by 4");
     assert_refused(GEMM(A, B, at(0, 8, 2, 5)), "C is 2 by 5");
     assert_refused(GEMM_ARGS(sizeof gemm, HD_F32, .flags = HD_TRANSPOSE_B), "op(B) is 4 by 3");

@@ -25,8 +25,8 @@ static hd_status check_signature(const repertoire *self, const hd_task_desc *des
     for (guint i = 0; i < self->codes->len; i++) {
         const hd_portable *facts = g_array_index(self->codes, hd_code, i).portable;
         if (facts && facts->operand_count != operands)
-            return error_set(HD_INVALID, "it has %zu uses, but its portable source takes %" PRIu32,
-                             operands, facts->operand_count);
+            return error_set(HD_INVALID, "it has %zu use%s, but its portable source takes %" PRIu32,
+                             operands, operands == 1 ? "" : "s", facts->operand_count);
         if (facts && (desc->args_size < facts->args_read ||
                       (facts->args_size && facts->args_size != desc->args_size)))
             return error_set(HD_INVALID,

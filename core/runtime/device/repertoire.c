@@ -212,6 +212,18 @@ static hd_status fit_host(hd_kernel *kernel, const device *on, fit *result)
     return status;
 }
 
+static void note_mismatch(const device *on, fit *result)
+{
+    g_autoptr(GString) taken = g_string_new(NULL);
+    if (on->flags & HD_DEVICE_RUNS_CPU_FUNCTIONS)
+        g_string_append(taken, "a `cpu` function");
+    for (const char *const *format = on->desc->formats; format && *format; format++)
+        g_string_append_printf(taken, "%s\"%s\"", taken->len ? " or " : "", *format);
+    g_autofree char *words = g_strdup_printf("the kernel has no code for it; it takes %s",
+                                             taken->len ? taken->str : "only its own operators");
+    note_obstacle(result, words);
+}
+
 static hd_status fit_devices(hd_kernel *kernel)
 {
     const hd_runtime *runtime = kernel->runtime;
@@ -227,10 +239,8 @@ static hd_status fit_devices(hd_kernel *kernel)
             status = fit_queued(kernel, on, &fits[i]);
         if (on->queued ? fits[i].choices->len > 0 : kernel->cpu != NULL)
             kernel->devices |= device_bit(i);
-        else if (on->flags & HD_DEVICE_RUNS_CPU_FUNCTIONS)
-            note_obstacle(&fits[i], "the kernel has no `cpu` function, nor code for it");
         else
-            note_obstacle(&fits[i], "the kernel has no code for it");
+            note_mismatch(on, &fits[i]);
     }
     return status;
 }
