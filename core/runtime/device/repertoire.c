@@ -36,9 +36,10 @@ static hd_status copy_code(repertoire *self, const hd_code *given, size_t given_
     code.size = sizeof code;
     code.line = MAX(code.line, 1);
     code.portable = NULL;
-    const char **texts[] = {&code.format, &code.family, &code.entry, &code.file};
-    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
-        *texts[i] = keep(self, g_strdup(*texts[i]));
+    code.format = keep(self, g_strdup(code.format));
+    code.family = keep(self, g_strdup(code.family));
+    code.entry = keep(self, g_strdup(code.entry));
+    code.file = keep(self, g_strdup(code.file));
     if (code.data) {
         code.data_size = code.data_size ? code.data_size : strlen(code.data);
         char *data = keep(self, g_try_malloc0(add_saturating(code.data_size, 1)));
@@ -108,7 +109,6 @@ static hd_status try_code(const device *on, const hd_code *code, fit *result, ch
     }
     if (g_str_equal(code->format, HD_FORMAT_FUNCTION)) {
         chosen->way = on->queued ? HD_WAY_FUNCTION : 0;
-        chosen->queues = g_new0(hd_queue, on->desc->queue_count);
         return HD_OK;
     }
     unsigned errors = *error_counter();
@@ -134,6 +134,8 @@ static hd_status list_codes(const repertoire *self, const device *on, fit *resul
                 (code->portable != NULL) == portable ? try_code(on, code, result, &chosen) : HD_OK;
             if (status)
                 return status;
+            if (chosen.way == HD_WAY_FUNCTION)
+                chosen.queues = g_new0(hd_queue, on->desc->queue_count);
             if (chosen.way)
                 g_array_append_val(result->choices, chosen);
         }

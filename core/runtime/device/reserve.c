@@ -295,7 +295,7 @@ static hd_status reserve(reservation *self, bool may_wait)
     if (!self->extra_size && find_all(self))
         return HD_OK;
     let_go(self);
-    want few[8];
+    want few[8] = {0};
     want *wants = self->count <= G_N_ELEMENTS(few) ? few : calloc(self->count, sizeof *wants);
     if (!wants)
         return error_no_memory("a task's operands");

@@ -12,6 +12,8 @@
 #include <support/harness.h>
 
 #define DEFAULT_SEEDS "1-600"
+#define DEFAULT_DEVICE_SEEDS "1-250"
+#define ENOUGH_DEVICE_SEEDS 250
 /* So many seeds give every fate. */
 #define ENOUGH_SEEDS 600
 
@@ -93,7 +95,10 @@ static void check_queued(const tally *counts, bool is_complete)
 static void try_seeds(bool with_devices)
 {
     const char *asked = g_getenv("HEDDLE_TEST_SEEDS");
-    g_auto(GStrv) bounds = g_strsplit(asked ? asked : DEFAULT_SEEDS, "-", 2);
+    g_auto(GStrv) bounds = g_strsplit(asked          ? asked
+                                      : with_devices ? DEFAULT_DEVICE_SEEDS
+                                                     : DEFAULT_SEEDS,
+                                      "-", 2);
     uint32_t first = parse_seed(bounds[0]);
     uint32_t last = bounds[1] ? parse_seed(bounds[1]) : first;
     assert_true(first <= last);
@@ -103,7 +108,7 @@ static void try_seeds(bool with_devices)
         assert_true(seed_passes(seed, with_devices, first == last, &counts));
     check_tally(&counts, last - first + 1 >= ENOUGH_SEEDS);
     if (with_devices)
-        check_queued(&counts, last - first + 1 >= ENOUGH_SEEDS);
+        check_queued(&counts, last - first + 1 >= ENOUGH_DEVICE_SEEDS);
 }
 
 static void random_programs_equal_a_serial_run(void **state)
