@@ -59,11 +59,9 @@ void buffer_free_memory(hd_buffer *self)
     self->allocation = NULL;
 }
 
-hd_buffer *buffer_new(hd_runtime *runtime, buffer_kind kind, size_t size, domain *home)
+void buffer_init(hd_buffer *self, hd_runtime *runtime, buffer_kind kind, size_t size, domain *home)
 {
-    hd_buffer *self = allocate_apart(sizeof *self);
-    if (!self)
-        return NULL;
+    memset(self, 0, sizeof *self);
     self->size = size;
     self->real = self;
     self->kind = kind;
@@ -71,6 +69,13 @@ hd_buffer *buffer_new(hd_runtime *runtime, buffer_kind kind, size_t size, domain
     atomic_init(&self->open_to, home);
     atomic_init(&self->home, home);
     tracker_init(&self->tracker, size, kind == BUFFER_WRAPPED || kind == BUFFER_VIEW);
+}
+
+hd_buffer *buffer_new(hd_runtime *runtime, buffer_kind kind, size_t size, domain *home)
+{
+    hd_buffer *self = allocate_aligned(APART, sizeof *self);
+    if (self)
+        buffer_init(self, runtime, kind, size, home);
     return self;
 }
 
@@ -81,13 +86,18 @@ void buffer_christen(hd_buffer *self, const char *name)
     profile_name_buffer(self->runtime, self->number, name);
 }
 
-void buffer_delete(hd_buffer *self)
+void buffer_clear(hd_buffer *self)
 {
     tenure_forget(self);
     buffer_free_memory(self);
     tracker_free(&self->tracker);
     free(self->untracked.items);
     g_free(self->name);
+}
+
+void buffer_delete(hd_buffer *self)
+{
+    buffer_clear(self);
     free(self);
 }
 

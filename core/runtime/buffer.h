@@ -50,6 +50,9 @@ struct hd_buffer {
 hd_buffer *buffer_new(hd_runtime *runtime, buffer_kind kind, size_t size, domain *home);
 /* Frees one that is on no list. */
 void buffer_delete(hd_buffer *self);
+/* The same two for one whose own memory is the caller's. */
+void buffer_init(hd_buffer *self, hd_runtime *runtime, buffer_kind kind, size_t size, domain *home);
+void buffer_clear(hd_buffer *self);
 /* Gives a buffer that the program can see its number, and its name, which may be NULL. */
 void buffer_christen(hd_buffer *self, const char *name);
 hd_status buffer_check_size(size_t size);

@@ -17,6 +17,7 @@ struct hd_scope {
     bool cancelled, sealed, closed, swept;
 
     arena_chunk *arena;
+    arena_chunk *handles; /* the scratch buffers themselves, which outlast their data */
     ARRAY(hd_buffer *) scratch;
     GHashTable *spare; /* by size: dropped scratch, joined by `next` */
     hd_scope *next, **link;
@@ -52,7 +53,8 @@ static void destroy(hd_scope *self)
     if (self->next)
         self->next->link = self->link;
     for (uint32_t i = 0; i < self->scratch.count; i++)
-        buffer_delete(self->scratch.items[i]);
+        buffer_clear(self->scratch.items[i]);
+    arena_release(&self->handles, &self->home->runtime->chunks);
     arena_release(&self->arena, &self->home->runtime->chunks);
     if (self->spare)
         g_hash_table_destroy(self->spare);
@@ -131,11 +133,13 @@ static hd_buffer *take_scratch(hd_scope *self, size_t size)
         g_hash_table_insert(self->spare, as_pointer(size), scratch->next);
         return scratch;
     }
-    unsigned char *data = array_reserve(&self->scratch, 1)
-                              ? arena_carve(&self->arena, &self->home->runtime->chunks, size)
-                              : NULL;
-    scratch = data ? buffer_new(self->home->runtime, BUFFER_SCOPE_SCRATCH, size, self->home) : NULL;
+    hd_runtime *runtime = self->home->runtime;
+    unsigned char *data =
+        array_reserve(&self->scratch, 1) ? arena_carve(&self->arena, &runtime->chunks, size) : NULL;
+    scratch =
+        data ? (hd_buffer *)arena_carve(&self->handles, &runtime->chunks, sizeof *scratch) : NULL;
     if (scratch) {
+        buffer_init(scratch, runtime, BUFFER_SCOPE_SCRATCH, size, self->home);
         atomic_init(&scratch->data, data);
         scratch->scope = self;
         buffer_christen(scratch, NULL);
