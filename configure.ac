@@ -44,7 +44,7 @@ AS_CASE([$enable_sanitizer], [''|no], [],
   [HEDDLE_CFLAGS="$HEDDLE_CFLAGS -fsanitize=$enable_sanitizer -fno-sanitize-recover=all"
    HEDDLE_CFLAGS="$HEDDLE_CFLAGS -fno-omit-frame-pointer"
    # Fences here order wake-ups, never data, so ThreadSanitizer need not model them.
-   HEDDLE_TRY_FLAG([-Wno-tsan], [HEDDLE_CFLAGS])])
+   AS_CASE([$enable_sanitizer], [*thread*], [HEDDLE_TRY_FLAG([-Wno-tsan], [HEDDLE_CFLAGS])])])
 AC_SUBST([HEDDLE_CFLAGS])
 AC_SUBST([SANITIZER], [$enable_sanitizer])
 

@@ -61,7 +61,7 @@ static hd_status copy_code(repertoire *self, const hd_code *given, size_t given_
 
 static hd_status copy_codes(repertoire *self, const hd_kernel_desc *desc)
 {
-    if (desc->code_count && (!desc->codes || !HD_HAS(hd_code, desc->codes, portable)))
+    if (desc->code_count && (!desc->codes || desc->codes->size < offsetof(hd_code, portable)))
         return error_set(HD_INVALID, "its `codes` is NULL, or has no `size`; use HD_CODE");
     for (size_t i = 0; i < desc->code_count; i++) {
         const hd_code *given = (const hd_code *)((const char *)desc->codes + i * desc->codes->size);
