@@ -141,8 +141,7 @@ static void call_in_arena(frame *running, hd_cpu_function function)
 /* For a run that has one of the task's holds. */
 static frame counted_frame(seat *self, task *due, uint32_t block)
 {
-    frame running =
-        frame_for(self, due, NULL, due->use_count - (due->traits & TRAIT_GATED ? 1 : 0));
+    frame running = frame_for(self, due, NULL, task_operand_count(due));
     running.call.block = block;
     running.call.block_count = due->traits & TRAIT_BLOCKS ? due->blocks : 1;
     running.counted = true;

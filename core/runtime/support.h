@@ -91,6 +91,12 @@ static inline uint64_t add_saturating(uint64_t a, uint64_t b)
     return a > UINT64_MAX - b ? UINT64_MAX : a + b;
 }
 
+/* `step` is a power of two. */
+static inline uint64_t round_up_saturating(uint64_t value, uint64_t step)
+{
+    return add_saturating(value, step - 1) & ~(step - 1);
+}
+
 /* Uninitialised, or NULL. Release it with free. */
 static inline void *allocate_aligned(size_t alignment, size_t size)
 {

@@ -214,6 +214,12 @@ static inline use *task_uses(const task *self)
     return (use *)(self->payload + round_up(self->args_size, 8));
 }
 
+/* The uses that its kernel sees. */
+static inline size_t task_operand_count(const task *self)
+{
+    return self->use_count - (self->traits & TRAIT_GATED ? 1 : 0);
+}
+
 static inline edge *task_edges(const task *self)
 {
     return (edge *)(self->payload + self->edges_at);

@@ -22,12 +22,13 @@ driver *driver_create(queued *on)
 
 void driver_free(driver *self)
 {
-    for (job *one = self ? self->spare : NULL, *next; one; one = next) {
+    if (!self)
+        return;
+    for (job *one = self->spare, *next; one; one = next) {
         next = one->next;
         job_free(one);
     }
-    if (self)
-        g_free(self->queues);
+    g_free(self->queues);
     free(self);
 }
 
@@ -117,6 +118,12 @@ static staging start(seat *driving, task *due, uint32_t queue, bool chained)
     return STAGED;
 }
 
+static void end_task(const driver *self, task *over)
+{
+    store_relaxed(&over->holds, 1);
+    task_let_go(&self->on->worker->agent, over);
+}
+
 static void fail_here(const driver *self, task *failed)
 {
     const hd_error *error = hd_last_error();
@@ -141,20 +148,17 @@ static void pass_on(driver *self, task *due)
     }
     if (!task_has_failed(due))
         fail_here(self, due);
-    store_relaxed(&due->holds, 1);
-    task_let_go(own, due);
+    end_task(self, due);
 }
 
 static void finish(driver *self, job *ended, hd_status status)
 {
-    agent *own = &self->on->worker->agent;
     task *over = ended->task;
     job_end(ended, status);
     if (ended->chained)
         task_judge_late(over);
     put_spare(self, ended);
-    store_relaxed(&over->holds, 1);
-    task_let_go(own, over);
+    end_task(self, over);
 }
 
 /* Jobs claim their outputs only as they end, so what one was to read may survive elsewhere. */

@@ -100,7 +100,7 @@ static void describe_operands(job *self)
 
 static bool describe(job *self, task *due, uint32_t queue)
 {
-    size_t count = due->use_count - (due->traits & TRAIT_GATED ? 1 : 0);
+    size_t count = task_operand_count(due);
     if (!array_reserve(&self->stakes, count + 1) || !array_reserve(&self->operands, count + 1) ||
         !array_reserve(&self->places, count + 1))
         return false;
@@ -167,8 +167,7 @@ static hd_status choose(job *self, size_t *workspace_size)
 static size_t scratch_bytes(job *self)
 {
     size_t parts = (size_t)self->call.block_count * self->call.part_count;
-    size_t pitch =
-        add_saturating(self->call.scratch_size, CACHE_LINE - 1) & ~(size_t)(CACHE_LINE - 1);
+    size_t pitch = round_up_saturating(self->call.scratch_size, CACHE_LINE);
     size_t total;
     self->launch.scratch_pitch = pitch;
     /* The slack lets the scratch start on a line of its own. */
@@ -274,11 +273,9 @@ staging job_start(job *self, seat *driving, task *due, uint32_t queue, bool may_
     if (choose(self, &workspace_size))
         return STAGING_DECLINED;
     size_t scratch = scratch_bytes(self);
-    self->room.extra_size = scratch
-                                ? add_saturating(add_saturating(workspace_size, CACHE_LINE - 1) &
-                                                     ~(size_t)(CACHE_LINE - 1),
-                                                 scratch)
-                                : workspace_size;
+    self->room.extra_size =
+        scratch ? add_saturating(round_up_saturating(workspace_size, CACHE_LINE), scratch)
+                : workspace_size;
     hd_status status = HD_FAILED;
     bool reserved = false;
     if (!(due->traits & TRAIT_GROUPED) || lend_copies(self, driving))

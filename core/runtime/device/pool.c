@@ -21,8 +21,7 @@ void pool_init(queued *owner)
 uint64_t pool_padded(const queued *owner, size_t size)
 {
     const hd_device_desc *desc = owner->device->desc;
-    uint64_t slack = desc->alignment ? desc->alignment - 1 : 0;
-    return add_saturating(add_saturating(size, slack) & ~slack, desc->tail_padding);
+    return add_saturating(round_up_saturating(size, MAX(desc->alignment, 1)), desc->tail_padding);
 }
 
 static void release_spares(queued *owner, uint64_t most_kept)

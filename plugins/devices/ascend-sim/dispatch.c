@@ -167,27 +167,27 @@ static void start_what_can(dispatcher *self)
     ring_pending(self);
 }
 
-static void do_job(void *owner, job todo)
+static void do_job(void *owner, job piece)
 {
     dispatcher *self = owner;
     const hd_device_host *services = self->services;
-    const hd_launch *launch = todo.operation->launch;
+    const hd_launch *launch = piece.operation->launch;
     if (!launch) {
-        memory_copy(todo.operation->copy);
+        memory_copy(piece.operation->copy);
         return;
     }
     uint64_t begin = services->timed ? services->now(services) : 0;
-    hd_status status = launch->run(launch, todo.block, todo.part);
+    hd_status status = launch->run(launch, piece.block, piece.part);
     uint64_t end = services->timed ? services->now(services) : 0;
     if (status != HD_OK) {
         pthread_mutex_lock(&self->lock);
-        if (todo.operation->outcome == HD_OK)
-            todo.operation->outcome = status;
+        if (piece.operation->outcome == HD_OK)
+            piece.operation->outcome = status;
         pthread_mutex_unlock(&self->lock);
     }
     /* The core is still held, which keeps its reports in order. */
     if (services->timed)
-        services->report(services, launch, todo.core, todo.block, todo.part, begin, end);
+        services->report(services, launch, piece.core, piece.block, piece.part, begin, end);
 }
 
 static void end_job(void *owner, job done)

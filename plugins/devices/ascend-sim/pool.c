@@ -9,12 +9,12 @@ typedef struct runner {
     struct runner *next, *next_idle;
     pthread_t thread;
     pthread_cond_t wake;
-    job todo; /* has no operation while it is idle */
+    job piece; /* has no operation while it is idle */
 } runner;
 
 static void make_idle(runner *self)
 {
-    self->todo.operation = NULL;
+    self->piece.operation = NULL;
     self->next_idle = self->home->idle;
     self->home->idle = self;
     self->home->idle_count++;
@@ -26,16 +26,16 @@ static void *run_jobs(void *argument)
     pool *home = self->home;
     pthread_mutex_lock(home->lock);
     while (!home->stopping) {
-        job todo = self->todo;
-        if (!todo.operation) {
+        job piece = self->piece;
+        if (!piece.operation) {
             pthread_cond_wait(&self->wake, home->lock);
             continue;
         }
         pthread_mutex_unlock(home->lock);
-        home->work(home->owner, todo);
+        home->work(home->owner, piece);
         pthread_mutex_lock(home->lock);
         make_idle(self);
-        home->done(home->owner, todo);
+        home->done(home->owner, piece);
     }
     pthread_mutex_unlock(home->lock);
     return NULL;
@@ -81,12 +81,12 @@ int pool_reserve(pool *self, uint32_t count)
     return 0;
 }
 
-void pool_start(pool *self, job todo)
+void pool_start(pool *self, job piece)
 {
     runner *chosen = self->idle;
     self->idle = chosen->next_idle;
     self->idle_count--;
-    chosen->todo = todo;
+    chosen->piece = piece;
     pthread_cond_signal(&chosen->wake);
 }
 

@@ -17,10 +17,10 @@ typedef struct pool {
     pthread_mutex_t *lock;
     void *owner;
     /* Called without the lock. */
-    void (*work)(void *owner, job todo);
+    void (*work)(void *owner, job piece);
     /* Called next with the lock, which it may let go of for a while. The thread counts as idle, and
      * is the first to be handed a job. */
-    void (*done)(void *owner, job todo);
+    void (*done)(void *owner, job piece);
 
     /* These start as zero. */
     struct runner *all, *idle;
@@ -31,7 +31,7 @@ typedef struct pool {
 /* Makes sure that so many threads are idle. Returns an errno. */
 int pool_reserve(pool *self, uint32_t count);
 /* There is an idle thread. */
-void pool_start(pool *self, job todo);
+void pool_start(pool *self, job piece);
 /* Joins every thread. No job is waiting or running. */
 void pool_stop(pool *self);
 
