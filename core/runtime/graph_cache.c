@@ -95,14 +95,16 @@ static hd_graph *look_up(hd_graph_cache *self, GBytes *key)
     return graph;
 }
 
-/* Two threads may record the same graph at once; the first to finish is kept. */
+/* Two threads may record the same graph at once; the first to finish is kept. The entry gets a key
+ * of its own, since ThreadSanitizer cannot see the order that glib's reference counts make. */
 static void keep(hd_graph_cache *self, GBytes *key, hd_graph *graph)
 {
     pthread_mutex_lock(&self->lock);
     if (!g_hash_table_contains(self->entries, key)) {
         cached *added = g_new(cached, 1);
-        *added = (cached){g_bytes_ref(key), graph_ref(graph), {.data = added}};
-        g_hash_table_insert(self->entries, key, added);
+        GBytes *copy = g_bytes_new(g_bytes_get_data(key, NULL), g_bytes_get_size(key));
+        *added = (cached){copy, graph_ref(graph), {.data = added}};
+        g_hash_table_insert(self->entries, copy, added);
         g_queue_push_head_link(&self->by_age, &added->by_age);
     }
     if (self->by_age.length > self->capacity) {
