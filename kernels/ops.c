@@ -1,37 +1,78 @@
 /* A runtime's kernels for the operators, and their submission. */
-#include "blas_guard.h"
-#include "operator.h"
+#include "ops.h"
+
+#include "cpu/blas_guard.h"
+#include "cpu/choose.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
-static const operator_desc *const operators[] = {&gemm_operator, &syrk_operator, &trsm_operator,
-                                                 &potrf_operator};
+/* Less than this is done before another worker could have begun to help. */
+#define LEAST_BLOCK_BYTES ((size_t)32 << 10)
+
+static const operator_desc *const operators[] = {
+    &gemm_operator,   &syrk_operator,     &trsm_operator,       &potrf_operator,
+    &linear_operator, &rope_operator,     &store_kv_operator,   &attention_operator,
+    &gather_operator, &rms_norm_operator, &layer_norm_operator, &softmax_operator,
+    &swiglu_operator, &unary_operator,    &binary_operator,     &reduce_operator,
+    &cast_operator,   &quantise_operator, &dequantise_operator};
 #define OPERATOR_COUNT (sizeof operators / sizeof operators[0])
+
+typedef struct prepared {
+    _Atomic(hd_kernel *) kernel;
+    cpu_kernel on_cpu; /* set before `kernel` is */
+} prepared;
 
 struct hd_ops {
     hd_runtime *runtime;
+    const instruction_set *isa;
+    uint32_t workers; /* that can share a task's blocks */
     pthread_mutex_t creating;
     /* Each type has its own, since a device may be able to run only some. */
-    _Atomic(hd_kernel *) kernels[OPERATOR_COUNT][TYPE_SLOTS];
+    prepared kernels[OPERATOR_COUNT][TYPE_SLOTS];
 };
 
-hd_status hd_ops_create(hd_runtime *runtime, hd_ops **ops)
+static uint32_t most_workers_of_a_device(const hd_runtime *runtime)
+{
+    uint32_t most = 1;
+    uint32_t run = 0;
+    for (size_t i = 0; i < hd_worker_count(runtime); i++) {
+        bool goes_on = i && hd_worker(runtime, i)->device == hd_worker(runtime, i - 1)->device;
+        run = goes_on ? run + 1 : 1;
+        most = run > most ? run : most;
+    }
+    return most;
+}
+
+hd_status hd_ops_create_for(hd_runtime *runtime, const char *isa, hd_ops **ops)
 {
     if (!runtime || !ops)
         return hd_set_error(HD_INVALID, "the %s is NULL",
                             runtime ? "place for the operators" : "runtime");
-    hd_status status = blas_prepare(hd_worker_count(runtime));
-    if (status != HD_OK)
+    const instruction_set *set = NULL;
+    hd_status status = instruction_set_find(isa, &set);
+    if (status != HD_OK || (status = blas_prepare(hd_worker_count(runtime))) != HD_OK)
         return status;
     hd_ops *self = calloc(1, sizeof *self);
     if (!self)
         return hd_set_error(HD_NO_MEMORY, "out of memory for the operators");
     self->runtime = runtime;
+    self->isa = set;
+    self->workers = most_workers_of_a_device(runtime);
     pthread_mutex_init(&self->creating, NULL);
     *ops = self;
     return HD_OK;
+}
+
+hd_status hd_ops_create(hd_runtime *runtime, hd_ops **ops)
+{
+    return hd_ops_create_for(runtime, NULL, ops);
+}
+
+const char *hd_ops_isa(const hd_ops *ops)
+{
+    return ops ? instruction_set_name(ops->isa) : "";
 }
 
 void hd_ops_free(hd_ops *ops)
@@ -41,61 +82,110 @@ void hd_ops_free(hd_ops *ops)
     free(ops);
 }
 
-/* OPERATOR_COUNT, with the error set, if there is none. */
-static size_t find_operator(const hd_ops *self, const char *name)
+/* NULL, with the error set, if there is none. */
+static const operator_desc *find_operator(const char *name)
 {
-    if (!self || !name) {
-        hd_set_error(HD_INVALID, "the %s is NULL", self ? "operator's name" : "hd_ops");
-        return OPERATOR_COUNT;
-    }
-    for (size_t i = 0; i < OPERATOR_COUNT; i++)
+    for (size_t i = 0; name && i < OPERATOR_COUNT; i++)
         if (strcmp(operators[i]->name, name) == 0)
-            return i;
-    hd_set_error(HD_INVALID, "there is no standard operator called \"%s\"", name);
-    return OPERATOR_COUNT;
+            return operators[i];
+    if (name)
+        hd_set_error(HD_INVALID, "there is no standard operator called \"%s\"", name);
+    else
+        hd_set_error(HD_INVALID, "the operator's name is NULL");
+    return NULL;
 }
 
-static hd_status kernel_of(hd_ops *self, size_t index, uint32_t type, hd_kernel **kernel)
+static hd_status create_kernel(hd_ops *self, const char *name, uint32_t type, prepared *slot)
 {
-    _Atomic(hd_kernel *) *slot = &self->kernels[index][type];
-    *kernel = atomic_load_explicit(slot, memory_order_acquire);
-    if (*kernel)
-        return HD_OK;
+    const portable_kernel *portable = portable_find(name, type);
+    slot->on_cpu = cpu_kernel_choose(self->isa, name, type);
+    hd_kernel_desc desc = {.name = name, .cpu = slot->on_cpu.run};
+    hd_code code = HD_CODE(.format = HD_FORMAT_PORTABLE);
+    if (portable) {
+        code.data = portable->text, code.entry = portable->entry, code.groups = portable->groups;
+        desc.codes = &code, desc.code_count = 1;
+    }
+    hd_kernel *kernel = NULL;
+    hd_status status = hd_kernel_create(self->runtime, &desc, &kernel);
+    if (status == HD_OK)
+        atomic_store_explicit(&slot->kernel, kernel, memory_order_release);
+    return status;
+}
 
-    const operator_desc *op = operators[index];
-    const portable_kernel *portable = op->portable[type];
-    hd_kernel_desc desc = {.name = op->name,
-                           .cpu = op->tuned ? op->tuned : portable->on_host,
-                           HD_CODES(HD_CODE(.format = HD_FORMAT_PORTABLE, .data = portable->text,
-                                            .entry = portable->entry, .groups = op->groups))};
-    hd_status status = HD_OK;
+static hd_status prepare(hd_ops *self, const operator_desc *op, uint32_t type, prepared **found)
+{
+    if (!self)
+        return hd_set_error(HD_INVALID, "the hd_ops is NULL");
+    size_t index = 0;
+    while (operators[index] != op)
+        index++;
+    prepared *slot = *found = &self->kernels[index][type];
+    if (atomic_load_explicit(&slot->kernel, memory_order_acquire))
+        return HD_OK;
     pthread_mutex_lock(&self->creating);
-    *kernel = atomic_load_explicit(slot, memory_order_relaxed);
-    if (!*kernel && (status = hd_kernel_create(self->runtime, &desc, kernel)) == HD_OK)
-        atomic_store_explicit(slot, *kernel, memory_order_release);
+    hd_status status = slot->kernel ? HD_OK : create_kernel(self, op->name, type, slot);
     pthread_mutex_unlock(&self->creating);
     return status;
 }
 
-hd_status hd_ops_kernel(hd_ops *ops, const char *name, hd_type type, hd_kernel **kernel)
+hd_status hd_ops_prepare(hd_ops *ops, const char *name, hd_type type)
 {
-    size_t index = find_operator(ops, name);
-    if (index == OPERATOR_COUNT)
+    request wanted = {.op = find_operator(name)};
+    prepared *found = NULL;
+    if (!wanted.op || request_check_type(&wanted, type, wanted.op->types))
         return HD_INVALID;
-    if (!hd_type_size(type))
-        return hd_set_error(HD_INVALID, "%s: %u is not an element type", name, (unsigned)type);
-    if (!kernel)
-        return hd_set_error(HD_INVALID, "the place for the kernel of %s is NULL", name);
-    return kernel_of(ops, index, type, kernel);
+    return prepare(ops, wanted.op, type, &found);
+}
+
+hd_cpu_function hd_ops_reference(const char *name)
+{
+    return find_operator(name) ? reference_find(name) : NULL;
+}
+
+static uint32_t suitable_blocks(const hd_ops *self, const request *wanted, const cpu_kernel *on_cpu,
+                                const hd_call *call)
+{
+    if (wanted->op->has_one_block || self->workers == 1)
+        return 1;
+    if (on_cpu->blocks)
+        return on_cpu->blocks(call, self->workers);
+    double bytes = 0;
+    for (size_t i = 0; i < call->operand_count; i++) {
+        const hd_operand *one = &call->operands[i];
+        bytes += (double)one->width * (double)one->rows * (double)one->planes;
+    }
+    double blocks = bytes / LEAST_BLOCK_BYTES;
+    return blocks < 1 ? 1 : blocks < self->workers ? (uint32_t)blocks : self->workers;
+}
+
+hd_status ops_submit(hd_ops *self, request *wanted, hd_task_desc desc, hd_task *task)
+{
+    prepared *found = NULL;
+    hd_status status = request_read(wanted, &desc);
+    if (status == HD_OK)
+        status =
+            prepare(self, wanted->op, implementation_type(wanted->op->name, &wanted->args), &found);
+    if (status != HD_OK || !found)
+        return status;
+    desc.kernel = found->kernel;
+    desc.args = &wanted->args;
+    desc.args_size = wanted->op->args_size;
+    hd_call call = {sizeof call, wanted->extents, desc.use_count,
+                    desc.args,   desc.args_size,  .block_count = 1};
+    if (desc.blocks == HD_BLOCKS_TO_SUIT)
+        desc.blocks = suitable_blocks(self, wanted, &found->on_cpu, &call);
+    call.block_count = desc.blocks ? desc.blocks : 1;
+    if (found->on_cpu.scratch_size)
+        desc.scratch_size = found->on_cpu.scratch_size(&call);
+    return hd_submit_sized(self->runtime, sizeof desc, wanted->file, wanted->line, &desc, task);
 }
 
 hd_status hd_ops_submit_sized(hd_ops *ops, size_t desc_size, const char *file, int line,
                               const char *name, const hd_task_desc *desc, hd_task *task)
 {
-    size_t index = find_operator(ops, name);
-    if (index == OPERATOR_COUNT)
+    request wanted = {.op = find_operator(name), .file = file, .line = line};
+    if (!wanted.op)
         return HD_INVALID;
-    request wanted = {.op = operators[index], .file = file, .line = line};
     if (!desc)
         return request_refuse(&wanted, "the hd_task_desc is NULL");
     /* The descriptor grows in the same way as arguments do. */
@@ -103,13 +193,5 @@ hd_status hd_ops_submit_sized(hd_ops *ops, size_t desc_size, const char *file, i
     if (!hd_operator_args(&(hd_call){.args = desc, .args_size = desc_size}, &ours, sizeof ours))
         return request_refuse(&wanted, "the hd_task_desc sets a field that Heddle %s does not have",
                               hd_version());
-
-    hd_status status = request_read(&wanted, &ours);
-    if (status == HD_OK)
-        status = kernel_of(ops, index, wanted.args.head.type, &ours.kernel);
-    if (status != HD_OK)
-        return status;
-    ours.args = &wanted.args;
-    ours.args_size = wanted.op->args_size;
-    return hd_submit_sized(ops->runtime, sizeof ours, file, line, &ours, task);
+    return ops_submit(ops, &wanted, ours, task);
 }

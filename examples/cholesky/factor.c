@@ -111,10 +111,9 @@ static hd_status find_bad_row(hd_runtime *runtime, const tiling *self, size_t *b
 hd_status factor_prepare(hd_ops *ops)
 {
     const char *const names[] = {HD_OP_POTRF, HD_OP_TRSM, HD_OP_SYRK, HD_OP_GEMM};
-    hd_kernel *kernel = NULL;
     hd_status status = HD_OK;
     for (size_t i = 0; i < sizeof names / sizeof names[0] && status == HD_OK; i++)
-        status = hd_ops_kernel(ops, names[i], HD_F64, &kernel);
+        status = hd_ops_prepare(ops, names[i], HD_F64);
     return status;
 }
 

@@ -1,12 +1,17 @@
 /* The standard operators: kernels whose names, operands and arguments are the same everywhere.
  * libheddle-ops has a version of each for any device. A device plugin that has its own lists the
  * name in hd_device_desc.operators, and declines in `accepts` whatever it does not implement.
- * Names that start with "hd." are Heddle's; a vendor adds others under its own prefix.
+ * Names that start with "hd." are Heddle's; a vendor adds others under its own prefix. This
+ * header has the rules and the linear algebra; tensor-operators.h has the rest.
  *
- * A matrix is an operand, stored by rows: it has `rows` rows of width / hd_type_size(type)
- * elements. Its start and pitches are multiples of the element's size. An operand that is written
- * overlaps no other. Any dimension may be zero. A task has one block. libheddle-ops checks all this
- * and the shapes, so an implementation need not.
+ * A matrix is an operand, stored by rows: it has `rows` rows of hd_row_length(type, width)
+ * elements. Its start and pitches suit the type's alignment. An operand that is written overlaps no
+ * other, except that one which may be "in place" can be the very same region as an input. Any
+ * dimension may be zero. An optional operand that is absent has a width of zero. libheddle-ops
+ * checks all this and the shapes, so an implementation need not.
+ *
+ * A task's blocks compute its result between them, divided as the implementation likes. One that
+ * launches a task as a whole ignores their number. SYRK, TRSM and POTRF have one.
  *
  * Arguments start with their size and their element type, have no padding, and only grow at the
  * end. In a new field, zero means what the operator did without it. Read them with
@@ -16,46 +21,13 @@
 #ifndef HEDDLE_PLUGIN_OPERATORS_H
 #define HEDDLE_PLUGIN_OPERATORS_H
 
-#include <heddle-plugin/types.h>
+#include <heddle-plugin/elements.h>
 
 #include <string.h>
 
 #ifdef __cplusplus
 extern "C" {
 #endif
-
-typedef enum hd_type {
-    HD_F64 = 1,
-    HD_F32 = 2
-} hd_type;
-
-/* In bytes; 0 for a type that this header does not know. */
-static inline size_t hd_type_size(uint32_t type)
-{
-    return type == HD_F64 ? 8 : type == HD_F32 ? 4 : 0;
-}
-
-/* A factor, in the type that the operator computes in: `f64` for HD_F64, and `f32` for HD_F32. So a
- * device without f64 never has to read a double. */
-typedef union hd_scalar {
-    double f64;
-    float f32;
-} hd_scalar;
-
-static inline hd_scalar hd_scalar_of(uint32_t type, double value)
-{
-    hd_scalar scalar = {0};
-    if (type == HD_F64)
-        scalar.f64 = value;
-    else
-        scalar.f32 = (float)value;
-    return scalar;
-}
-
-static inline double hd_scalar_value(uint32_t type, hd_scalar scalar)
-{
-    return type == HD_F64 ? scalar.f64 : (double)scalar.f32;
-}
 
 /* Copies a call's arguments into the `size` bytes of the struct that you know, with zero for fields
  * that the caller does not know. False if the caller uses a field that you do not: decline then. */
@@ -84,8 +56,15 @@ static inline bool hd_operator_args(const hd_call *call, void *args, size_t size
  *
  * Operands: A, B, C. op(A) is m by k, op(B) is k by n, and C is m by n. A and B each have as many
  * planes as C, or one that serves for all. If beta is zero, what C held has no effect, not even a
- * NaN, and C may be an HD_WRITE region. */
+ * NaN, and C may be an HD_WRITE region.
+ *
+ * The type is that of A and B. For f64 and f32, C has it too. For f16 and bf16 the sums and C are
+ * f32, and subnormal bf16 numbers may count as zero. For i8 they are i32, and wrap around. */
 #define HD_OP_GEMM "hd.gemm"
+static inline uint32_t hd_gemm_result_type(uint32_t type)
+{
+    return type == HD_F64 ? HD_F64 : type == HD_I8 ? HD_I32 : HD_F32;
+}
 typedef struct hd_gemm_args {
     uint32_t size;
     uint32_t type;     /* an hd_type */
@@ -94,6 +73,8 @@ typedef struct hd_gemm_args {
     hd_scalar alpha;
     hd_scalar beta;
 } hd_gemm_args;
+
+/* The next three take f64 and f32. */
 
 /* One triangle of C = alpha op(A) op(A)' + beta C.
  *

@@ -2,7 +2,7 @@
  * and as Metal against a double of its library. Nothing runs. */
 #include "checking.h"
 #include "devices/cpu/workshop.h"
-#include "linalg/linalg.h"
+#include "portable/linalg/linalg.h"
 #include "samples.h"
 
 #include <heddle-plugin/portable-preludes.h>

@@ -12,10 +12,10 @@
 #include <heddle-plugin/portable-host.h>
 
 const portable_kernel samples[SAMPLE_COUNT] = {
-    [STANDARDISE] = {samples_text, "standardise", standardise},
-    [PRODUCT] = {samples_text, "product", product},
-    [GATHER] = {samples_text, "gather", gather},
-    [NUMBER] = {samples_text, "number", number},
-    [FUNCTIONS] = {samples_text, "functions", functions},
-    [ROOTS] = {wide_text, NULL, roots},
+    [STANDARDISE] = {samples_text, "standardise", standardise, NULL},
+    [PRODUCT] = {samples_text, "product", product, NULL},
+    [GATHER] = {samples_text, "gather", gather, NULL},
+    [NUMBER] = {samples_text, "number", number, NULL},
+    [FUNCTIONS] = {samples_text, "functions", functions, NULL},
+    [ROOTS] = {wide_text, NULL, roots, NULL},
 };

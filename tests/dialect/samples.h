@@ -1,7 +1,7 @@
 #ifndef HEDDLE_TESTS_DIALECT_SAMPLES_H
 #define HEDDLE_TESTS_DIALECT_SAMPLES_H
 
-#include "portable_kernel.h"
+#include "implementations.h"
 
 enum {
     STANDARDISE,

@@ -1,6 +1,6 @@
 #include "faulty_kernels.h"
 
-#include <linalg/linalg.h>
+#include <portable/linalg/linalg.h>
 
 /* libheddle-ops's portable kernels, which share no code with the references of `heddle check`. */
 static const struct {

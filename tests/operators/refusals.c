@@ -79,7 +79,7 @@ static void shapes_must_agree(void **state)
         "A has 2 planes, and must have one");
     assert_refused(
         RUN(HD_OP_POTRF, HD_USES(hd_readwrite(at(0, 0, 2, 2)), hd_write(C)), HD_ARGS(&potrf)),
-        "info must be one int32_t");
+        "info must be 1 by 1, not 2 by 4");
 }
 
 static void regions_must_hold_whole_elements(void **state)
@@ -151,24 +151,19 @@ static void arguments_may_be_longer_but_not_unknown(void **state)
 static void calls_must_be_sound(void **state)
 {
     (void)state;
-    hd_kernel *single = NULL;
-    hd_kernel *other = NULL;
-    assert_ok(hd_ops_kernel(ops, HD_OP_GEMM, HD_F32, &single));
-    assert_ok(hd_ops_kernel(ops, HD_OP_GEMM, HD_F32, &other));
-    assert_ptr_equal(single, other);
-    assert_ok(hd_ops_kernel(ops, HD_OP_GEMM, HD_F64, &other));
-    assert_ptr_not_equal(single, other);
-
-    assert_refused(hd_ops_kernel(ops, "gemm", HD_F32, &other), "no standard operator called");
-    assert_refused(hd_ops_kernel(ops, HD_OP_GEMM, (hd_type)0, &other), "not an element type");
-    assert_refused(hd_ops_kernel(ops, HD_OP_GEMM, HD_F32, NULL), "NULL");
-    assert_refused(hd_ops_kernel(NULL, HD_OP_GEMM, HD_F32, &other), "NULL");
+    assert_ok(hd_ops_prepare(ops, HD_OP_GEMM, HD_F32));
+    assert_refused(hd_ops_prepare(ops, "gemm", HD_F32), "no standard operator called");
+    assert_refused(hd_ops_prepare(ops, HD_OP_GEMM, (hd_type)0), "not an element type");
+    assert_refused(hd_ops_prepare(ops, HD_OP_SYRK, HD_F16), "does not take f16");
+    assert_refused(hd_ops_prepare(NULL, HD_OP_GEMM, HD_F32), "NULL");
     assert_refused(hd_ops_create(NULL, &ops), "the runtime is NULL");
     assert_refused(hd_ops_submit(ops, HD_OP_GEMM, NULL, NULL), "the hd_task_desc is NULL");
     assert_refused(RUN(NULL, HD_ARGS(&gemm)), "name is NULL");
     assert_refused(RUN(HD_OP_GEMM, HD_USES(hd_read(A)), HD_ARGS(&gemm)), "3 operands, not 1");
-    assert_refused(GEMM_WITH(A, B, C, HD_ARGS(&gemm), .blocks = 2), "one block, not 2");
-    assert_refused(GEMM_WITH(A, B, C, HD_ARGS(&gemm), .kernel = single), "leave `kernel` NULL");
+    assert_refused(RUN(HD_OP_SYRK, HD_ARGS(&syrk), .blocks = 2), "one block, not 2");
+    assert_refused(GEMM_WITH(A, B, C, HD_ARGS(&gemm), .kernel = (hd_kernel *)ops),
+                   "leave `kernel` NULL");
+    assert_refused(GEMM_WITH(A, B, C, HD_ARGS(&gemm), .scratch_size = 1), "chooses the scratch");
 }
 
 int main(void)

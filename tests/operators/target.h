@@ -4,8 +4,9 @@
 
 #include "support/harness.h"
 
-#include "linalg/linalg.h"
-#include "operator.h"
+#include "portable/linalg/linalg.h"
+
+#include <heddle/ops.h>
 
 typedef struct target {
     const char *device; /* the only one that is configured */

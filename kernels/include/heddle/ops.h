@@ -1,9 +1,10 @@
-/* libheddle-ops: the standard operators, for every device. heddle-plugin/operators.h defines their
- * operands and arguments. Errors and threads are as in heddle.h. */
+/* libheddle-ops: the standard operators, for every device, one task at a time; tensor.h has them
+ * for tensors. heddle-plugin/operators.h and tensor-operators.h define their operands and
+ * arguments. Errors and threads are as in heddle.h. */
 #ifndef HEDDLE_OPS_H
 #define HEDDLE_OPS_H
 
-#include <heddle-plugin/operators.h>
+#include <heddle-plugin/tensor-operators.h>
 #include <heddle/heddle.h>
 
 #ifdef __cplusplus
@@ -16,6 +17,13 @@ typedef struct hd_ops hd_ops;
 /* The runtime's workers are to be the only threads that compute, so this sets OpenBLAS to one
  * thread, for the whole process. HD_NO_MEMORY if BLAS could not map a workspace for each worker. */
 HD_EXPORT HD_MUST_CHECK hd_status hd_ops_create(hd_runtime *runtime, hd_ops **ops);
+/* The same, with the CPU kernels of this instruction set, such as "avx2", or "portable" or
+ * "reference" for those implementations. NULL means $HEDDLE_OPS_ISA, or else the best that the
+ * processor has. HD_INVALID for an unknown name, and HD_UNAVAILABLE if the processor lacks it. */
+HD_EXPORT HD_MUST_CHECK hd_status hd_ops_create_for(hd_runtime *runtime, const char *isa,
+                                                    hd_ops **ops);
+/* The name of the one in use; a constant. */
+HD_EXPORT const char *hd_ops_isa(const hd_ops *ops);
 /* Before or after hd_close. The kernels and their tasks stay with the runtime. NULL is ignored. */
 HD_EXPORT void hd_ops_free(hd_ops *ops);
 
@@ -23,13 +31,20 @@ HD_EXPORT void hd_ops_free(hd_ops *ops);
  * are never used. No other thread may be in BLAS meanwhile, so call it first. */
 HD_EXPORT void hd_ops_stop_blas_threads(void);
 
-/* The kernel of an operator, such as HD_OP_GEMM, for one element type. Nothing checks the tasks
- * that are given to hd_submit with it. */
-HD_EXPORT HD_MUST_CHECK hd_status hd_ops_kernel(hd_ops *ops, const char *name, hd_type type,
-                                                hd_kernel **kernel);
+/* Optional. Tunes and compiles an operator, such as HD_OP_GEMM, for one type, as its first task
+ * would. */
+HD_EXPORT HD_MUST_CHECK hd_status hd_ops_prepare(hd_ops *ops, const char *name, hd_type type);
 
-/* Like hd_submit, with `desc->kernel` left NULL. HD_INVALID if the arguments, or the operands'
- * modes, shapes or alignment, do not suit the operator.
+/* An operator as slow, plain loops, to test another implementation against; NULL, with the error
+ * set, for an unknown name. Call it on host memory as block 0, with `fail` set. It checks no shape.
+ */
+HD_EXPORT hd_cpu_function hd_ops_reference(const char *name);
+
+/* For hd_task_desc.blocks: as many as suit the work and the workers. */
+#define HD_BLOCKS_TO_SUIT UINT32_MAX
+
+/* Like hd_submit, with `kernel` and `scratch_size` left zero. HD_INVALID if the arguments, or the
+ * operands' modes, shapes or alignment, do not suit the operator.
  *
  *     hd_gemm_args args = {sizeof args, HD_F32, .alpha.f32 = 1};
  *     hd_ops_submit(ops, HD_OP_GEMM, &(hd_task_desc){

@@ -17,10 +17,18 @@ hd_status request_refuse(const request *task, const char *format, ...)
                         task->file, task->line, reason);
 }
 
+hd_status request_check_type(const request *task, uint32_t type, uint32_t types)
+{
+    const char *name = hd_type_describe(type).name;
+    if (!name)
+        return request_refuse(task, "%u is not an element type", type);
+    return type_is_among(type, types) ? HD_OK : request_refuse(task, "it does not take %s", name);
+}
+
 static hd_status read_args(request *task, const hd_task_desc *desc)
 {
     const operator_desc *op = task->op;
-    args_head *head = &task->args.head;
+    hd_plain_args *head = &task->args.head;
     size_t given = desc->args ? desc->args_size : 0;
     if (given < op->args_size)
         return request_refuse(task, "its arguments take %zu bytes, not %zu", op->args_size, given);
@@ -32,13 +40,33 @@ static hd_status read_args(request *task, const hd_task_desc *desc)
     if (!known || head->reserved)
         return request_refuse(task, "its arguments set a field that Heddle %s does not have",
                               hd_version());
-    task->element_size = hd_type_size(head->type);
-    if (!task->element_size)
-        return request_refuse(task, "%u is not an element type", head->type);
+    if (request_check_type(task, head->type, op->types) ||
+        (op->result_type && request_check_type(task, op->result_type(&task->args), PLAIN_TYPES)))
+        return HD_INVALID;
     if (head->flags & ~op->flags)
         return request_refuse(task, "it does not take the flags 0x%x", head->flags & ~op->flags);
     head->size = (uint32_t)op->args_size;
     return HD_OK;
+}
+
+static hd_status check_bindings(request *task, const hd_task_desc *desc)
+{
+    const operator_desc *op = task->op;
+    task->has_bindings = desc->bindings && desc->binding_count;
+    for (size_t i = 0; task->has_bindings && i < desc->binding_count; i++) {
+        const hd_binding *one = &desc->bindings[i];
+        size_t skipped = one->args_offset - op->bindable_offset;
+        if (skipped > op->bindable_size || one->size > op->bindable_size - skipped)
+            return request_refuse(task,
+                                  "a replay cannot rebind the %zu bytes at %zu of its arguments",
+                                  one->size, one->args_offset);
+    }
+    return HD_OK;
+}
+
+static bool is_input(operand_role role)
+{
+    return role == OPERAND_INPUT || role == OPERAND_OPTIONAL;
 }
 
 static hd_status check_mode(const request *task, size_t index)
@@ -47,11 +75,11 @@ static hd_status check_mode(const request *task, size_t index)
     operand_role role = task->op->operands[index].role;
     hd_mode mode = task->uses[index].mode;
     bool updates = mode == HD_READWRITE || mode == HD_COMMUTE || mode == HD_REDUCE;
-    if (role == OPERAND_INPUT && mode != HD_READ)
+    if (is_input(role) && mode != HD_READ)
         return request_refuse(task, "%s is only read, so its use must be hd_read", name);
     if (role == OPERAND_UPDATED && !updates)
         return request_refuse(task, "%s is changed in place, so it needs hd_readwrite", name);
-    if (role != OPERAND_INPUT && !updates && mode != HD_WRITE)
+    if (!is_input(role) && !updates && mode != HD_WRITE)
         return request_refuse(task, "%s is written, so it needs hd_write or hd_readwrite", name);
     return HD_OK;
 }
@@ -68,35 +96,71 @@ static hd_region spelt_out(hd_region region)
     return region;
 }
 
+static hd_type_info type_of_operand(const request *task, size_t index)
+{
+    uint32_t type = task->op->operands[index].type;
+    if (type == TYPE_OF_RESULT)
+        return hd_type_describe(task->op->result_type(&task->args));
+    return hd_type_describe(type == TYPE_OF_ARGS ? task->args.head.type : type);
+}
+
 static hd_status read_shape(request *task, size_t index)
 {
-    const char *name = task->op->operands[index].name;
-    bool info = task->op->operands[index].role == OPERAND_INFO;
+    const operand_desc *operand = &task->op->operands[index];
     if (!task->uses[index].region.buffer)
-        return request_refuse(task, "%s has no buffer", name);
+        return request_refuse(task, "%s has no buffer", operand->name);
     hd_region region = spelt_out(task->uses[index].region);
-    size_t size = info ? sizeof(int32_t) : task->element_size;
+    if (operand->role == OPERAND_OPTIONAL && !region.width)
+        return HD_OK;
+    hd_type_info type = type_of_operand(task, index);
     const struct {
         const char *what;
-        size_t bytes;
-    } measures[] = {{"offset", region.offset},
-                    {"width", region.width},
-                    {"pitch", region.pitch},
-                    {"plane pitch", region.plane_pitch}};
+        size_t bytes, unit;
+    } measures[] = {{"offset", region.offset, type.alignment},
+                    {"width", region.width, type.size},
+                    {"pitch", region.pitch, type.alignment},
+                    {"plane pitch", region.plane_pitch, type.alignment}};
     for (size_t i = 0; i < sizeof measures / sizeof measures[0]; i++)
-        if (measures[i].bytes % size)
-            return request_refuse(task, "the %s of %s is %zu bytes, and its elements have %zu each",
-                                  measures[i].what, name, measures[i].bytes, size);
+        if (measures[i].bytes % measures[i].unit)
+            return request_refuse(task, "the %s of %s is %zu bytes, and %s needs a multiple of %zu",
+                                  measures[i].what, operand->name, measures[i].bytes, type.name,
+                                  measures[i].unit);
 
-    shape found = task->shapes[index] = (shape){region.planes, region.rows, region.width / size};
-    if ((found.planes | found.rows | found.columns | region.pitch / size) > INT32_MAX)
-        return request_refuse(task, "a dimension or the pitch of %s is above %d elements", name,
-                              INT32_MAX);
-    if (info && (found.planes != 1 || found.rows != 1 || found.columns != 1))
-        return request_refuse(task, "%s must be one int32_t", name);
-    if (found.planes != 1 && !task->op->batched)
-        return request_refuse(task, "%s has %zu planes, and must have one", name, found.planes);
+    size_t blocks = region.width / type.size;
+    shape found = {region.planes, region.rows, blocks * type.block};
+    if ((found.planes | found.rows | found.columns | blocks | region.pitch / type.size) > INT32_MAX)
+        return request_refuse(task, "a dimension or the pitch of %s is above %d elements",
+                              operand->name, INT32_MAX);
+    if (found.planes != 1 && !operand->has_planes)
+        return request_refuse(task, "%s has %zu planes, and must have one", operand->name,
+                              found.planes);
+    task->shapes[index] = found;
+    task->extents[index] = (hd_operand){NULL,         region.width,  region.rows,
+                                        region.pitch, region.planes, region.plane_pitch};
     return HD_OK;
+}
+
+static void describe(shape given, char *text, size_t size)
+{
+    if (given.planes == 1)
+        (void)snprintf(text, size, "%zu by %zu", given.rows, given.columns);
+    else
+        (void)snprintf(text, size, "%zu planes of %zu by %zu", given.planes, given.rows,
+                       given.columns);
+}
+
+hd_status request_expect(const request *task, size_t operand, shape wanted)
+{
+    shape found = task->shapes[operand];
+    if (memcmp(&found, &wanted, sizeof found) == 0 ||
+        (task->op->operands[operand].role == OPERAND_OPTIONAL && !request_has(task, operand)))
+        return HD_OK;
+    char should[80];
+    char is[80];
+    describe(wanted, should, sizeof should);
+    describe(found, is, sizeof is);
+    return request_refuse(task, "%s must be %s, not %s", task->op->operands[operand].name, should,
+                          is);
 }
 
 /* Whether a range meets a row of the first plane of a box. */
@@ -123,11 +187,16 @@ static bool seen_to_overlap(hd_region a, hd_region b)
 static hd_status check_apart(const request *task, size_t index)
 {
     const operator_desc *op = task->op;
-    for (size_t other = 0; other < index && op->operands[index].role != OPERAND_INPUT; other++)
-        if (seen_to_overlap(spelt_out(task->uses[index].region),
-                            spelt_out(task->uses[other].region)))
+    operand_role role = op->operands[index].role;
+    hd_region written = spelt_out(task->uses[index].region);
+    for (size_t other = 0; other < index && !is_input(role); other++) {
+        hd_region earlier = spelt_out(task->uses[other].region);
+        bool in_place = role == OPERAND_IN_PLACE && op->operands[other].role == OPERAND_INPUT &&
+                        memcmp(&written, &earlier, sizeof written) == 0;
+        if (!in_place && seen_to_overlap(written, earlier))
             return request_refuse(task, "%s is written, and overlaps %s", op->operands[index].name,
                                   op->operands[other].name);
+    }
     return HD_OK;
 }
 
@@ -137,12 +206,16 @@ hd_status request_read(request *task, const hd_task_desc *desc)
     size_t use_count = desc->uses ? desc->use_count : 0;
     if (desc->kernel)
         return request_refuse(task, "the library chooses the kernel, so leave `kernel` NULL");
-    if (desc->blocks > 1)
+    if (desc->scratch_size)
+        return request_refuse(task, "the library chooses the scratch, so leave its size 0");
+    if (op->has_one_block && desc->blocks > 1 && desc->blocks != HD_BLOCKS_TO_SUIT)
         return request_refuse(task, "it runs as one block, not %u", desc->blocks);
     if (use_count != op->operand_count)
         return request_refuse(task, "it has %zu operands, not %zu", op->operand_count, use_count);
     task->uses = desc->uses;
     hd_status status = read_args(task, desc);
+    if (status == HD_OK)
+        status = check_bindings(task, desc);
     /* Inputs come first, so each operand that is written is compared with them all. */
     for (size_t i = 0; i < use_count && status == HD_OK; i++) {
         status = check_mode(task, i);

@@ -4,7 +4,7 @@
 #define LINALG_TEXT_(table) table##_text
 #define LINALG_TEXT(table) LINALG_TEXT_(table)
 #define HD_PORTABLE_TEXT LINALG_TEXT(LINALG_TABLE)
-#define HD_PORTABLE_FILE "linalg/linalg.hdk"
+#define HD_PORTABLE_FILE "portable/linalg/linalg.hdk"
 #include <heddle-plugin/portable-host.h>
 
 /* Portable source includes nothing, so it repeats these. */
@@ -19,8 +19,8 @@ _Static_assert(sizeof(trsm_args) == sizeof(hd_trsm_args), "TRSM's arguments");
 _Static_assert(sizeof(potrf_args) == sizeof(hd_potrf_args), "POTRF's arguments");
 
 const portable_kernel LINALG_TABLE[LINALG_COUNT] = {
-    [LINALG_GEMM] = {LINALG_TEXT(LINALG_TABLE), "gemm", gemm},
-    [LINALG_SYRK] = {LINALG_TEXT(LINALG_TABLE), "syrk", syrk},
-    [LINALG_TRSM] = {LINALG_TEXT(LINALG_TABLE), "trsm", trsm},
-    [LINALG_POTRF] = {LINALG_TEXT(LINALG_TABLE), "potrf", potrf},
+    [LINALG_GEMM] = {LINALG_TEXT(LINALG_TABLE), "gemm", gemm, gemm_groups},
+    [LINALG_SYRK] = {LINALG_TEXT(LINALG_TABLE), "syrk", syrk, syrk_groups},
+    [LINALG_TRSM] = {LINALG_TEXT(LINALG_TABLE), "trsm", trsm, trsm_groups},
+    [LINALG_POTRF] = {LINALG_TEXT(LINALG_TABLE), "potrf", potrf, NULL},
 };

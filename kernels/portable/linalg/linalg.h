@@ -1,8 +1,8 @@
-/* The implementations of GEMM, SYRK, TRSM and POTRF. */
+/* The portable kernels of GEMM, SYRK, TRSM and POTRF. */
 #ifndef HEDDLE_KERNELS_LINALG_H
 #define HEDDLE_KERNELS_LINALG_H
 
-#include "../portable_kernel.h"
+#include "../../implementations.h"
 
 /* The order of the part of a result that a group of a portable kernel works on. */
 #define LINALG_TILE 64
@@ -16,10 +16,8 @@ enum {
 };
 extern const portable_kernel linalg_f64[LINALG_COUNT], linalg_f32[LINALG_COUNT];
 
-/* For either type, if the library was built with BLAS. */
-hd_status blas_gemm(const hd_call *call);
-hd_status blas_syrk(const hd_call *call);
-hd_status blas_trsm(const hd_call *call);
-hd_status blas_potrf(const hd_call *call);
+uint32_t gemm_groups(const hd_call *call);
+uint32_t syrk_groups(const hd_call *call);
+uint32_t trsm_groups(const hd_call *call);
 
 #endif

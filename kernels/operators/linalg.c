@@ -1,20 +1,5 @@
 /* GEMM, SYRK, TRSM and POTRF: their operands, and how their shapes must fit. */
-#include "../operator.h"
-#include "linalg.h"
-
-#ifdef HAVE_BLAS
-#define TUNED(function) function
-#else
-#define TUNED(function) NULL
-#endif
-
-#define PORTABLE(which)                                              \
-    {                                                                \
-        [HD_F64] = &linalg_f64[which], [HD_F32] = &linalg_f32[which] \
-    }
-
-/* More groups than this keep no device busier. */
-#define MOST_GROUPS 65535
+#include "operator.h"
 
 static shape op(shape stored, uint32_t transposed)
 {
@@ -38,7 +23,14 @@ static hd_status check_gemm(const request *task)
                                   task->op->operands[i].name, task->shapes[i].planes, c.planes);
     if (task->uses[2].mode == HD_WRITE && hd_scalar_value(args->type, args->beta) != 0)
         return request_refuse(task, "beta is not zero, so C needs hd_readwrite");
+    if (task->uses[2].mode == HD_WRITE && task->has_bindings)
+        return request_refuse(task, "a replay may change beta, so C needs hd_readwrite");
     return HD_OK;
+}
+
+static uint32_t gemm_result_type(const any_args *args)
+{
+    return hd_gemm_result_type(args->head.type);
 }
 
 static hd_status check_syrk(const request *task)
@@ -69,86 +61,51 @@ static hd_status check_potrf(const request *task)
     shape a = task->shapes[0];
     if (a.rows != a.columns)
         return request_refuse(task, "A must be square, not %zu by %zu", a.rows, a.columns);
-    return HD_OK;
-}
-
-/* The last operand, counted in a portable kernel's tiles. */
-static shape result_tiles(const hd_call *call)
-{
-    const args_head *args = call->args;
-    const hd_operand *result = &call->operands[call->operand_count - 1];
-    size_t tile_width = LINALG_TILE * (args->type == HD_F64 ? sizeof(double) : sizeof(float));
-    return (shape){result->planes, (result->rows + LINALG_TILE - 1) / LINALG_TILE,
-                   (result->width + tile_width - 1) / tile_width};
-}
-
-static uint32_t groups_for(size_t pieces)
-{
-    return pieces < 1 ? 1 : pieces > MOST_GROUPS ? MOST_GROUPS : (uint32_t)pieces;
-}
-
-static uint32_t gemm_groups(const hd_call *call)
-{
-    shape tiles = result_tiles(call);
-    return groups_for(tiles.planes * tiles.rows * tiles.columns);
-}
-
-static uint32_t syrk_groups(const hd_call *call)
-{
-    size_t side = result_tiles(call).rows;
-    return groups_for(side * (side + 1) / 2);
-}
-
-static uint32_t trsm_groups(const hd_call *call)
-{
-    const args_head *args = call->args;
-    return groups_for(op(result_tiles(call), args->flags & HD_RIGHT_SIDE).columns);
+    return request_expect(task, 1, (shape){1, 1, 1});
 }
 
 const operator_desc gemm_operator = {
     .name = HD_OP_GEMM,
     .args_size = sizeof(hd_gemm_args),
+    .types = PLAIN_TYPES & ~TYPE_BIT(HD_I32),
     .flags = HD_TRANSPOSE_A | HD_TRANSPOSE_B,
-    .batched = true,
-    .operand_count = 3,
-    .operands = {{"A", OPERAND_INPUT}, {"B", OPERAND_INPUT}, {"C", OPERAND_RESULT}},
+    BINDABLE(hd_gemm_args, alpha, beta),
+    OPERANDS({"A", OPERAND_INPUT, TYPE_OF_ARGS, true}, {"B", OPERAND_INPUT, TYPE_OF_ARGS, true},
+             {"C", OPERAND_RESULT, TYPE_OF_RESULT, true}),
+    .result_type = gemm_result_type,
     .check = check_gemm,
-    .tuned = TUNED(blas_gemm),
-    .portable = PORTABLE(LINALG_GEMM),
-    .groups = gemm_groups,
 };
 
 const operator_desc syrk_operator = {
     .name = HD_OP_SYRK,
     .args_size = sizeof(hd_syrk_args),
+    .types = REAL_TYPES,
     .flags = HD_TRANSPOSE_A | HD_UPPER,
-    .operand_count = 2,
-    .operands = {{"A", OPERAND_INPUT}, {"C", OPERAND_UPDATED}},
+    .has_one_block = true,
+    BINDABLE(hd_syrk_args, alpha, beta),
+    OPERANDS({"A", OPERAND_INPUT, TYPE_OF_ARGS, false},
+             {"C", OPERAND_UPDATED, TYPE_OF_ARGS, false}),
     .check = check_syrk,
-    .tuned = TUNED(blas_syrk),
-    .portable = PORTABLE(LINALG_SYRK),
-    .groups = syrk_groups,
 };
 
 const operator_desc trsm_operator = {
     .name = HD_OP_TRSM,
     .args_size = sizeof(hd_trsm_args),
+    .types = REAL_TYPES,
     .flags = HD_TRANSPOSE_A | HD_UPPER | HD_RIGHT_SIDE | HD_UNIT_DIAGONAL,
-    .operand_count = 2,
-    .operands = {{"A", OPERAND_INPUT}, {"B", OPERAND_UPDATED}},
+    .has_one_block = true,
+    BINDABLE(hd_trsm_args, alpha, alpha),
+    OPERANDS({"A", OPERAND_INPUT, TYPE_OF_ARGS, false},
+             {"B", OPERAND_UPDATED, TYPE_OF_ARGS, false}),
     .check = check_trsm,
-    .tuned = TUNED(blas_trsm),
-    .portable = PORTABLE(LINALG_TRSM),
-    .groups = trsm_groups,
 };
 
 const operator_desc potrf_operator = {
     .name = HD_OP_POTRF,
     .args_size = sizeof(hd_potrf_args),
+    .types = REAL_TYPES,
     .flags = HD_UPPER,
-    .operand_count = 2,
-    .operands = {{"A", OPERAND_UPDATED}, {"info", OPERAND_INFO}},
+    .has_one_block = true,
+    OPERANDS({"A", OPERAND_UPDATED, TYPE_OF_ARGS, false}, {"info", OPERAND_RESULT, HD_I32, false}),
     .check = check_potrf,
-    .tuned = TUNED(blas_potrf),
-    .portable = PORTABLE(LINALG_POTRF),
 };

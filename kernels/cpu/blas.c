@@ -1,5 +1,5 @@
 /* The operators' CPU functions, on CBLAS and LAPACKE. */
-#include "linalg.h"
+#include "kernels.h"
 
 #include <cblas.h>
 #include <lapacke.h>
@@ -180,7 +180,7 @@ static void scale(matrix c, double beta, bool upper, bool lower)
     }
 }
 
-hd_status blas_gemm(const hd_call *call)
+static hd_status blas_gemm(const hd_call *call)
 {
     const hd_gemm_args *args = call->args;
     const hd_operand *given = call->operands;
@@ -197,7 +197,7 @@ hd_status blas_gemm(const hd_call *call)
     return HD_OK;
 }
 
-hd_status blas_syrk(const hd_call *call)
+static hd_status blas_syrk(const hd_call *call)
 {
     const hd_syrk_args *args = call->args;
     const hd_operand *given = call->operands;
@@ -213,7 +213,7 @@ hd_status blas_syrk(const hd_call *call)
     return HD_OK;
 }
 
-hd_status blas_trsm(const hd_call *call)
+static hd_status blas_trsm(const hd_call *call)
 {
     const hd_trsm_args *args = call->args;
     const hd_operand *given = call->operands;
@@ -223,7 +223,7 @@ hd_status blas_trsm(const hd_call *call)
     return HD_OK;
 }
 
-hd_status blas_potrf(const hd_call *call)
+static hd_status blas_potrf(const hd_call *call)
 {
     const hd_potrf_args *args = call->args;
     const hd_operand *given = call->operands;
@@ -231,3 +231,17 @@ hd_status blas_potrf(const hd_call *call)
         is_empty(&given[0]) ? 0 : factor(args->flags, plane_of(&given[0], 0, args->type));
     return HD_OK;
 }
+
+#define BOTH_TYPES(name, function)      \
+    {name, HD_F64, .run = (function)},  \
+    {                                   \
+        name, HD_F32, .run = (function) \
+    }
+
+const cpu_kernel blas_kernels[] = {
+    BOTH_TYPES(HD_OP_GEMM, blas_gemm),
+    BOTH_TYPES(HD_OP_SYRK, blas_syrk),
+    BOTH_TYPES(HD_OP_TRSM, blas_trsm),
+    BOTH_TYPES(HD_OP_POTRF, blas_potrf),
+    {0},
+};

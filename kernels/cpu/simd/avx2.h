@@ -1,0 +1,80 @@
+/* simd.h for AVX2 with FMA and F16C. */
+#ifndef HEDDLE_KERNELS_CPU_SIMD_AVX2_H
+#define HEDDLE_KERNELS_CPU_SIMD_AVX2_H
+
+#define LANES 8
+#define REGISTERS 16
+
+typedef __m256 vfloat;
+
+INLINE vfloat vf_splat(float x)
+{
+    return _mm256_set1_ps(x);
+}
+
+INLINE vfloat vf_load(const float *from)
+{
+    return _mm256_loadu_ps(from);
+}
+
+INLINE void vf_store(float *to, vfloat x)
+{
+    _mm256_storeu_ps(to, x);
+}
+
+INLINE vfloat vf_load_f16(const uint16_t *from)
+{
+    return _mm256_cvtph_ps(_mm_loadu_si128((const void *)from));
+}
+
+INLINE vfloat vf_load_bf16(const uint16_t *from)
+{
+    __m256i wide = _mm256_cvtepu16_epi32(_mm_loadu_si128((const void *)from));
+    return _mm256_castsi256_ps(_mm256_slli_epi32(wide, 16));
+}
+
+INLINE void vf_store_f16(uint16_t *to, vfloat x)
+{
+    _mm_storeu_si128((void *)to, _mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
+}
+
+INLINE vfloat vf_fma(vfloat a, vfloat b, vfloat c)
+{
+    return _mm256_fmadd_ps(a, b, c);
+}
+
+INLINE vfloat vf_max(vfloat a, vfloat b)
+{
+    return _mm256_max_ps(a, b);
+}
+
+INLINE vfloat vf_min(vfloat a, vfloat b)
+{
+    return _mm256_min_ps(a, b);
+}
+
+INLINE vfloat vf_sqrt(vfloat x)
+{
+    return _mm256_sqrt_ps(x);
+}
+
+INLINE float vf_sum(vfloat x)
+{
+    __m128 four = _mm_add_ps(_mm256_castps256_ps128(x), _mm256_extractf128_ps(x, 1));
+    __m128 two = _mm_add_ps(four, _mm_movehl_ps(four, four));
+    return _mm_cvtss_f32(_mm_add_ss(two, _mm_movehdup_ps(two)));
+}
+
+INLINE float vf_largest(vfloat x)
+{
+    __m128 four = _mm_max_ps(_mm256_castps256_ps128(x), _mm256_extractf128_ps(x, 1));
+    __m128 two = _mm_max_ps(four, _mm_movehl_ps(four, four));
+    return _mm_cvtss_f32(_mm_max_ss(two, _mm_movehdup_ps(two)));
+}
+
+INLINE float f16_to_float(uint16_t bits)
+{
+    return _mm_cvtss_f32(_mm_cvtph_ps(_mm_cvtsi32_si128(bits)));
+}
+
+#endif

@@ -1,0 +1,10 @@
+/* For the tensor layer. */
+#ifndef HEDDLE_KERNELS_OPS_H
+#define HEDDLE_KERNELS_OPS_H
+
+#include "operators/operator.h"
+
+/* Reads a request as request_read does, and submits it. */
+hd_status ops_submit(hd_ops *self, request *wanted, hd_task_desc desc, hd_task *task);
+
+#endif
