@@ -2,30 +2,48 @@
 
 #include <heddle/heddle.h>
 
+#include <glib.h>
 #include <stdlib.h>
+#include <unistd.h>
+#ifdef __linux__
+#include <sys/auxv.h>
+#endif
 
-struct instruction_set {
-    const char *name;
-    const cpu_kernel *tables[6];
-};
+/* NULL if the variable is unset or empty, or the program is set-uid or otherwise privileged. */
+static const char *setting(const char *name)
+{
+#ifdef __linux__
+    const char *value = getauxval(AT_SECURE) ? NULL : getenv(name);
+#else
+    const char *value = issetugid() ? NULL : getenv(name);
+#endif
+    return value && value[0] ? value : NULL;
+}
 
-DECLARE_TABLES(avx2);
-
-static const instruction_set sets[] = {
-    {"avx2",
-     {gemm_kernels_avx2, linear_kernels_avx2, convert_kernels_avx2, token_kernels_avx2,
-      row_kernels_avx2, blas_kernels}},
-    {"portable", {0}},
-    {"reference", {0}},
-};
+static char *names_that_run(void)
+{
+    GString *names = g_string_new(NULL);
+    for (const instruction_set *set = instruction_sets; set->name; set++)
+        if (instruction_set_runs(set))
+            g_string_append_printf(names, "%s%s", names->len ? ", " : "", set->name);
+    return g_string_free(names, FALSE);
+}
 
 hd_status instruction_set_find(const char *name, const instruction_set **found)
 {
-    name = name ? name : getenv("HEDDLE_OPS_ISA");
-    for (*found = sets; *found < sets + 3; ++*found)
-        if (!name || strcmp(name, (*found)->name) == 0)
-            return HD_OK;
-    return hd_set_error(HD_INVALID, "there is no instruction set called \"%s\"", name);
+    const char *origin = name ? "" : "HEDDLE_OPS_ISA: ";
+    name = name ? name : setting("HEDDLE_OPS_ISA");
+    const instruction_set *set = *found =
+        name ? instruction_set_named(name) : instruction_set_best();
+    if (set && instruction_set_runs(set))
+        return HD_OK;
+    g_autofree char *names = names_that_run();
+    return hd_set_error(set ? HD_UNAVAILABLE : HD_INVALID, "%s%s \"%s\"; the choices here are %s",
+                        origin,
+                        !set            ? "there is no instruction set called"
+                        : set->is_built ? "this processor lacks the instruction set"
+                                        : "this build has no kernels for the instruction set",
+                        name, names);
 }
 
 const char *instruction_set_name(const instruction_set *set)
@@ -35,11 +53,10 @@ const char *instruction_set_name(const instruction_set *set)
 
 cpu_kernel cpu_kernel_choose(const instruction_set *set, const char *name, uint32_t type)
 {
-    for (size_t i = 0; i < 6 && set->tables[i]; i++)
-        for (const cpu_kernel *one = set->tables[i]; one->name; one++)
-            if (strcmp(one->name, name) == 0 && (!one->type || one->type == type))
-                return *one;
-    const portable_kernel *portable = portable_find(name, type);
-    return (cpu_kernel){
-        name, type, .run = portable && set != &sets[2] ? portable->on_host : reference_find(name)};
+    const cpu_kernel *variants[MOST_VARIANTS];
+    if (instruction_set_variants(set, name, type, variants))
+        return *variants[0];
+    const portable_kernel *portable =
+        strcmp(set->name, "reference") != 0 ? portable_find(name, type) : NULL;
+    return (cpu_kernel){name, type, .run = portable ? portable->on_host : reference_find(name)};
 }

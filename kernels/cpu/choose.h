@@ -2,9 +2,7 @@
 #ifndef HEDDLE_KERNELS_CPU_CHOOSE_H
 #define HEDDLE_KERNELS_CPU_CHOOSE_H
 
-#include "kernels.h"
-
-typedef struct instruction_set instruction_set;
+#include "sets.h"
 
 /* As hd_ops_create_for says. */
 hd_status instruction_set_find(const char *name, const instruction_set **found);
