@@ -1,7 +1,29 @@
 #include "../implementations.h"
+#include "reference.h"
+
+#define EACH_OPERATOR(apply)                                                                   \
+    apply(gemm) apply(syrk) apply(trsm) apply(potrf) apply(linear) apply(rope) apply(store_kv) \
+        apply(attention) apply(gather) apply(rms_norm) apply(layer_norm) apply(softmax)        \
+            apply(swiglu) apply(unary) apply(binary) apply(reduce) apply(cast) apply(quantise) \
+                apply(dequantise)
+
+#define DEFINE_FOR_BLOCK_0(name)                             \
+    static hd_status name##_in_block_0(const hd_call *call)  \
+    {                                                        \
+        return call->block ? HD_OK : reference_##name(call); \
+    }
+EACH_OPERATOR(DEFINE_FOR_BLOCK_0)
+
+#define ENTRY(name) {"hd." #name, name##_in_block_0},
 
 hd_cpu_function reference_find(const char *name)
 {
-    (void)name;
+    static const struct {
+        const char *name;
+        hd_cpu_function run;
+    } all[] = {EACH_OPERATOR(ENTRY)};
+    for (size_t i = 0; i < sizeof all / sizeof all[0]; i++)
+        if (strcmp(name, all[i].name) == 0)
+            return all[i].run;
     return NULL;
 }
