@@ -11,6 +11,9 @@
 /* Less than this is done before another worker could have begun to help. */
 #define LEAST_BLOCK_BYTES ((size_t)32 << 10)
 
+/* Enough for any device to be efficient on, and little enough for several to share large work. */
+#define MOST_TASK_BYTES ((size_t)64 << 20)
+
 static const operator_desc *const operators[] = {
     &gemm_operator,   &syrk_operator,     &trsm_operator,       &potrf_operator,
     &linear_operator, &rope_operator,     &store_kv_operator,   &attention_operator,
@@ -28,6 +31,7 @@ struct hd_ops {
     hd_runtime *runtime;
     const instruction_set *isa;
     uint32_t workers; /* that can share a task's blocks */
+    size_t task_bytes;
     pthread_mutex_t creating;
     /* Each type has its own, since a device may be able to run only some. */
     prepared kernels[OPERATOR_COUNT][TYPE_SLOTS];
@@ -45,6 +49,22 @@ static uint32_t most_workers_of_a_device(const hd_runtime *runtime)
     return most;
 }
 
+/* Half of a device's memory lets one task's operands arrive while another runs. */
+static size_t task_bytes_for(const hd_runtime *runtime)
+{
+    size_t bytes = MOST_TASK_BYTES;
+    for (size_t i = 0; i < hd_worker_count(runtime); i++) {
+        uint64_t half = hd_worker(runtime, i)->memory_size / 2;
+        bytes = half && half < bytes ? half : bytes;
+    }
+    return bytes;
+}
+
+size_t ops_task_bytes(const hd_ops *self)
+{
+    return self->task_bytes;
+}
+
 hd_status hd_ops_create_for(hd_runtime *runtime, const char *isa, hd_ops **ops)
 {
     if (!runtime || !ops)
@@ -60,6 +80,7 @@ hd_status hd_ops_create_for(hd_runtime *runtime, const char *isa, hd_ops **ops)
     self->runtime = runtime;
     self->isa = set;
     self->workers = most_workers_of_a_device(runtime);
+    self->task_bytes = task_bytes_for(runtime);
     pthread_mutex_init(&self->creating, NULL);
     *ops = self;
     return HD_OK;

@@ -4,6 +4,9 @@
 
 #include "operators/operator.h"
 
+/* Work whose operands have more bytes than this is cut into several tasks, where it can be. */
+size_t ops_task_bytes(const hd_ops *self);
+
 /* Reads a request as request_read does, and submits it. */
 hd_status ops_submit(hd_ops *self, request *wanted, hd_task_desc desc, hd_task *task);
 

@@ -43,6 +43,11 @@ typedef enum operand_role {
     OPERAND_IN_PLACE /* a result that may be the same region as an input */
 } operand_role;
 
+static inline bool role_is_input(operand_role role)
+{
+    return role == OPERAND_INPUT || role == OPERAND_OPTIONAL;
+}
+
 /* In place of an operand's hd_type. */
 enum {
     TYPE_OF_ARGS = 0,

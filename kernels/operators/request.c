@@ -64,22 +64,17 @@ static hd_status check_bindings(request *task, const hd_task_desc *desc)
     return HD_OK;
 }
 
-static bool is_input(operand_role role)
-{
-    return role == OPERAND_INPUT || role == OPERAND_OPTIONAL;
-}
-
 static hd_status check_mode(const request *task, size_t index)
 {
     const char *name = task->op->operands[index].name;
     operand_role role = task->op->operands[index].role;
     hd_mode mode = task->uses[index].mode;
     bool updates = mode == HD_READWRITE || mode == HD_COMMUTE || mode == HD_REDUCE;
-    if (is_input(role) && mode != HD_READ)
+    if (role_is_input(role) && mode != HD_READ)
         return request_refuse(task, "%s is only read, so its use must be hd_read", name);
     if (role == OPERAND_UPDATED && !updates)
         return request_refuse(task, "%s is changed in place, so it needs hd_readwrite", name);
-    if (!is_input(role) && !updates && mode != HD_WRITE)
+    if (!role_is_input(role) && !updates && mode != HD_WRITE)
         return request_refuse(task, "%s is written, so it needs hd_write or hd_readwrite", name);
     return HD_OK;
 }
@@ -189,7 +184,7 @@ static hd_status check_apart(const request *task, size_t index)
     const operator_desc *op = task->op;
     operand_role role = op->operands[index].role;
     hd_region written = spelt_out(task->uses[index].region);
-    for (size_t other = 0; other < index && !is_input(role); other++) {
+    for (size_t other = 0; other < index && !role_is_input(role); other++) {
         hd_region earlier = spelt_out(task->uses[other].region);
         bool in_place = role == OPERAND_IN_PLACE && op->operands[other].role == OPERAND_INPUT &&
                         memcmp(&written, &earlier, sizeof written) == 0;

@@ -1,0 +1,42 @@
+/* Covers tensors of any strides with as few tasks as their boxes allow. */
+#ifndef HEDDLE_KERNELS_TENSOR_WALK_H
+#define HEDDLE_KERNELS_TENSOR_WALK_H
+
+#include "job.h"
+
+#define MOST_WALKED 3
+
+/* The dimensions of a box. */
+enum {
+    COLUMNS,
+    ROWS,
+    PLANES,
+    LEVELS
+};
+
+typedef struct walked {
+    size_t operand;
+    hd_mode mode;
+    hd_tensor tensor;
+    bool
+        broadcasts; /* whether the operator lets one of its columns, rows or planes serve for all */
+    hd_region inner; /* what the levels that are not free cover, at the tensor's start */
+} walked;
+
+/* The tensors have one rank. The last has the full extent on each axis that is walked, and the
+ * others have that or 1. */
+typedef struct walk {
+    walked tensors[MOST_WALKED];
+    size_t count;
+    uint32_t axes;   /* a bit for each that is walked */
+    uint32_t levels; /* a bit for each that is free to take one of those */
+    hd_status (*submit)(job *self);
+} walk;
+
+/* One element, as `inner`. */
+hd_region first_element(const hd_tensor *tensor);
+
+/* Sets the job's uses to each piece in turn, and submits it. */
+hd_status walk_run(job *self, const walk *plan);
+
+#endif
