@@ -23,7 +23,7 @@ typedef struct caller {
 
 /* Defines an operator's public function, around `hd_status name(job *, desc_type *)`. */
 #define DEFINE_OPERATOR(name, desc_type, operator)                                               \
-    hd_status hd_##name##_sized(const hd_via *via, size_t desc_size, const char *file, int line, \
+    hd_status hd_##name##_sized(size_t desc_size, const char *file, int line, const hd_via *via, \
                                 const desc_type *desc)                                           \
     {                                                                                            \
         job self;                                                                                \

@@ -71,11 +71,12 @@ typedef struct hd_via {
         .size = sizeof(hd_via), __VA_ARGS__ \
     }
 
-#define HD_OPERATOR_(name, desc_type)               \
-    HD_EXPORT HD_MUST_CHECK hd_status name##_sized( \
-        const hd_via *via, size_t desc_size, const char *file, int line, const desc_type *desc)
-#define HD_APPLY_(name, desc_type, via, ...) \
-    name##_sized(via, sizeof(desc_type), __FILE__, __LINE__, __VA_ARGS__)
+/* Each operator is called as name(via, desc), which is sugar for name_sized. */
+#define HD_OPERATOR_(name, desc_type)                                                            \
+    HD_EXPORT HD_MUST_CHECK hd_status name##_sized(size_t desc_size, const char *file, int line, \
+                                                   const hd_via *via, const desc_type *desc)
+#define HD_APPLY_(name, desc_type, ...) \
+    name##_sized(sizeof(desc_type), __FILE__, __LINE__, __VA_ARGS__)
 
 /* c = alpha a b + beta c, over the last two axes; either of those may be the dense one, so a
  * transposed view costs nothing. a and b may lack c's other axes, or have an extent of 1 there. */
@@ -84,7 +85,7 @@ typedef struct hd_gemm_desc {
     double alpha, beta; /* whole numbers for i8 */
 } hd_gemm_desc;
 HD_OPERATOR_(hd_gemm, hd_gemm_desc);
-#define hd_gemm(via, ...) HD_APPLY_(hd_gemm, hd_gemm_desc, via, __VA_ARGS__)
+#define hd_gemm(...) HD_APPLY_(hd_gemm, hd_gemm_desc, __VA_ARGS__)
 
 /* x is [m, k] or [k], the weights and the gate [n, k], the gain [k], the bias [n], and y [m, n] or
  * [n]. The gate, gain and bias may be absent. */
@@ -94,7 +95,7 @@ typedef struct hd_linear_desc {
     uint32_t flags; /* HD_ACCUMULATE */
 } hd_linear_desc;
 HD_OPERATOR_(hd_linear, hd_linear_desc);
-#define hd_linear(via, ...) HD_APPLY_(hd_linear, hd_linear_desc, via, __VA_ARGS__)
+#define hd_linear(...) HD_APPLY_(hd_linear, hd_linear_desc, __VA_ARGS__)
 
 /* Where m tokens stand. */
 typedef struct hd_positions {
@@ -120,7 +121,7 @@ typedef struct hd_rope_desc {
     uint64_t flags; /* HD_HALVES */
 } hd_rope_desc;
 HD_OPERATOR_(hd_rope, hd_rope_desc);
-#define hd_rope(via, ...) HD_APPLY_(hd_rope, hd_rope_desc, via, __VA_ARGS__)
+#define hd_rope(...) HD_APPLY_(hd_rope, hd_rope_desc, __VA_ARGS__)
 
 typedef struct hd_store_kv_desc {
     hd_tensor keys, values;
@@ -128,7 +129,7 @@ typedef struct hd_store_kv_desc {
     hd_positions at;
 } hd_store_kv_desc;
 HD_OPERATOR_(hd_store_kv, hd_store_kv_desc);
-#define hd_store_kv(via, ...) HD_APPLY_(hd_store_kv, hd_store_kv_desc, via, __VA_ARGS__)
+#define hd_store_kv(...) HD_APPLY_(hd_store_kv, hd_store_kv_desc, __VA_ARGS__)
 
 typedef struct hd_attention_desc {
     hd_tensor q, y;
@@ -141,14 +142,14 @@ typedef struct hd_attention_desc {
     uint32_t window;
 } hd_attention_desc;
 HD_OPERATOR_(hd_attention, hd_attention_desc);
-#define hd_attention(via, ...) HD_APPLY_(hd_attention, hd_attention_desc, via, __VA_ARGS__)
+#define hd_attention(...) HD_APPLY_(hd_attention, hd_attention_desc, __VA_ARGS__)
 
 /* The table is [n, k], the indices i32 [m], and y [m, k]. */
 typedef struct hd_gather_desc {
     hd_tensor table, indices, y;
 } hd_gather_desc;
 HD_OPERATOR_(hd_gather, hd_gather_desc);
-#define hd_gather(via, ...) HD_APPLY_(hd_gather, hd_gather_desc, via, __VA_ARGS__)
+#define hd_gather(...) HD_APPLY_(hd_gather, hd_gather_desc, __VA_ARGS__)
 
 /* The rest take any rank. Where y has x's shape and type, it may be x itself. */
 
@@ -158,24 +159,24 @@ typedef struct hd_norm_desc {
     double epsilon;
 } hd_norm_desc;
 HD_OPERATOR_(hd_rms_norm, hd_norm_desc);
-#define hd_rms_norm(via, ...) HD_APPLY_(hd_rms_norm, hd_norm_desc, via, __VA_ARGS__)
+#define hd_rms_norm(...) HD_APPLY_(hd_rms_norm, hd_norm_desc, __VA_ARGS__)
 HD_OPERATOR_(hd_layer_norm, hd_norm_desc);
-#define hd_layer_norm(via, ...) HD_APPLY_(hd_layer_norm, hd_norm_desc, via, __VA_ARGS__)
+#define hd_layer_norm(...) HD_APPLY_(hd_layer_norm, hd_norm_desc, __VA_ARGS__)
 
 typedef struct hd_rows_desc {
     hd_tensor x, y;
 } hd_rows_desc;
 HD_OPERATOR_(hd_softmax, hd_rows_desc);
-#define hd_softmax(via, ...) HD_APPLY_(hd_softmax, hd_rows_desc, via, __VA_ARGS__)
+#define hd_softmax(...) HD_APPLY_(hd_softmax, hd_rows_desc, __VA_ARGS__)
 /* Copies, casts, quantises or dequantises, as the two types require. */
 HD_OPERATOR_(hd_convert, hd_rows_desc);
-#define hd_convert(via, ...) HD_APPLY_(hd_convert, hd_rows_desc, via, __VA_ARGS__)
+#define hd_convert(...) HD_APPLY_(hd_convert, hd_rows_desc, __VA_ARGS__)
 
 typedef struct hd_swiglu_desc {
     hd_tensor gate, x, y;
 } hd_swiglu_desc;
 HD_OPERATOR_(hd_swiglu, hd_swiglu_desc);
-#define hd_swiglu(via, ...) HD_APPLY_(hd_swiglu, hd_swiglu_desc, via, __VA_ARGS__)
+#define hd_swiglu(...) HD_APPLY_(hd_swiglu, hd_swiglu_desc, __VA_ARGS__)
 
 /* y = function(x), or function(x, other) for a binary one. `other` may lack x's first axes, or have
  * an extent of 1 in any. */
@@ -185,7 +186,7 @@ typedef struct hd_map_desc {
     float alpha, beta;
 } hd_map_desc;
 HD_OPERATOR_(hd_map, hd_map_desc);
-#define hd_map(via, ...) HD_APPLY_(hd_map, hd_map_desc, via, __VA_ARGS__)
+#define hd_map(...) HD_APPLY_(hd_map, hd_map_desc, __VA_ARGS__)
 
 /* y has x's shape, with an extent of 1 on that axis, or without the axis. */
 typedef struct hd_fold_desc {
@@ -194,7 +195,7 @@ typedef struct hd_fold_desc {
     hd_tensor x, y;
 } hd_fold_desc;
 HD_OPERATOR_(hd_fold, hd_fold_desc);
-#define hd_fold(via, ...) HD_APPLY_(hd_fold, hd_fold_desc, via, __VA_ARGS__)
+#define hd_fold(...) HD_APPLY_(hd_fold, hd_fold_desc, __VA_ARGS__)
 
 #ifdef __cplusplus
 }
