@@ -58,7 +58,7 @@ programs_and_plugins_build_through_pkg_config() {
 the_manuals_operator_code_builds() {
     local flags
     read -ra flags < <(flags_of --cflags --libs heddle-ops)
-    listing docs/operators.md 1 >product.c
+    listing docs/tensors.md 1 >product.c
     listing docs/operators.md 2 >accepts.c
     "${cc[@]}" -std=c11 "${strict[@]}" product.c accepts.c -o product "${flags[@]}" \
         -Wl,-rpath,"$libdir"
