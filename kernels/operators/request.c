@@ -116,7 +116,7 @@ static hd_status read_shape(request *task, size_t index)
                     {"pitch", region.pitch, type.alignment},
                     {"plane pitch", region.plane_pitch, type.alignment}};
     for (size_t i = 0; i < sizeof measures / sizeof measures[0]; i++)
-        if (measures[i].bytes % measures[i].unit)
+        if (!measures[i].unit || measures[i].bytes % measures[i].unit)
             return request_refuse(task, "the %s of %s is %zu bytes, and %s needs a multiple of %zu",
                                   measures[i].what, operand->name, measures[i].bytes, type.name,
                                   measures[i].unit);

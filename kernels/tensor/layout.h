@@ -12,11 +12,16 @@ static inline bool tensor_is_absent(const hd_tensor *tensor)
     return !tensor->buffer && !tensor->type && !tensor->flaw;
 }
 
-/* Along a quantised row, these are blocks. */
-static inline size_t tensor_steps(const hd_tensor *tensor, uint32_t axis)
+/* The elements in one step along the axis: a block's along a quantised row. */
+static inline size_t tensor_grain(const hd_tensor *tensor, uint32_t axis)
 {
     size_t block = hd_type_describe(tensor->type).block;
-    return tensor->shape[axis] / (axis + 1 == tensor->rank && block ? block : 1);
+    return axis + 1 == tensor->rank && block ? block : 1;
+}
+
+static inline size_t tensor_steps(const hd_tensor *tensor, uint32_t axis)
+{
+    return tensor->shape[axis] / tensor_grain(tensor, axis);
 }
 
 bool tensor_is_empty(const hd_tensor *tensor);

@@ -15,12 +15,6 @@ static const char *flaw_along(const hd_tensor *tensor, uint32_t axis)
     return flaw || axis < tensor->rank ? flaw : NO_SUCH_AXIS;
 }
 
-/* The elements in one step along the axis. */
-static size_t grain(const hd_tensor *tensor, uint32_t axis)
-{
-    return axis + 1 == tensor->rank ? hd_type_describe(tensor->type).block : 1;
-}
-
 /* Without a buffer yet. */
 static hd_tensor dense(hd_type type, uint32_t rank, const size_t *shape, size_t *size)
 {
@@ -74,9 +68,9 @@ hd_tensor hd_tensor_slice(hd_tensor tensor, uint32_t axis, size_t first, size_t 
         return flawed(flaw);
     if (first > tensor.shape[axis] || count > tensor.shape[axis] - first)
         return flawed("it is a slice past the end of its tensor");
-    if (first % grain(&tensor, axis) || count % grain(&tensor, axis))
+    if (first % tensor_grain(&tensor, axis) || count % tensor_grain(&tensor, axis))
         return flawed(CUTS_A_BLOCK);
-    tensor.offset += first / grain(&tensor, axis) * tensor.strides[axis];
+    tensor.offset += first / tensor_grain(&tensor, axis) * tensor.strides[axis];
     tensor.shape[axis] = count;
     return tensor;
 }
@@ -97,7 +91,7 @@ hd_tensor hd_tensor_select(hd_tensor tensor, uint32_t axis, size_t index)
 hd_tensor hd_tensor_transpose(hd_tensor tensor, uint32_t axis, uint32_t other)
 {
     const char *flaw = flaw_along(&tensor, axis > other ? axis : other);
-    if (flaw || grain(&tensor, axis) != grain(&tensor, other))
+    if (flaw || tensor_grain(&tensor, axis) != tensor_grain(&tensor, other))
         return flawed(flaw ? flaw : CUTS_A_BLOCK);
     hd_tensor view = tensor;
     view.shape[axis] = tensor.shape[other];

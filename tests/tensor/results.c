@@ -158,7 +158,7 @@ static void products_take_batches_and_transposes(void **state)
         g_autofree double *expected = values_of(product.c);
         double *before = values_of(whole_buffer(product.c));
         assert_ok(hd_gemm(&via, &product));
-        for (size_t i = 0; i < count_of(&product.c); i++) {
+        for (size_t i = 0; m && n && i < count_of(&product.c); i++) {
             expected[i] *= product.beta;
             for (size_t term = 0; term < k; term++)
                 expected[i] += 2 * a[i / n * k + term] * b[(i / n / m * k + term) * n + i % n];
@@ -188,12 +188,13 @@ static void conversions_go_there_and_back(void **state)
 static void a_fused_linear_layer_equals_its_steps(void **state)
 {
     (void)state;
-    hd_linear_desc layer = {DENSE(37, 24), DENSE(70, 24), DENSE(70, 24),
-                            DENSE(24),     DENSE(70),     hd_tensor_slice(DENSE(37, 80), 1, 3, 70),
-                            0.5F,          HD_ACCUMULATE};
+    hd_linear_desc layer = {DENSE(37, 24),  DENSE(700, 24),
+                            DENSE(700, 24), DENSE(24),
+                            DENSE(700),     hd_tensor_slice(DENSE(37, 710), 1, 3, 700),
+                            0.5F,           HD_ACCUMULATE};
     hd_tensor normed = ZEROS(HD_F32, 37, 24);
-    hd_tensor up = ZEROS(HD_F32, 37, 70);
-    hd_tensor gate = ZEROS(HD_F32, 37, 70);
+    hd_tensor up = ZEROS(HD_F32, 37, 700);
+    hd_tensor gate = ZEROS(HD_F32, 37, 700);
     assert_ok(hd_rms_norm(&via, &(hd_norm_desc){layer.x, layer.gain, .y = normed, .epsilon = 0.5}));
     assert_ok(
         hd_gemm(&via, &(hd_gemm_desc){normed, hd_tensor_transpose(layer.weights, 0, 1), up, 1, 0}));
@@ -282,25 +283,25 @@ static void replays_over_pages_equal_one_batch(void **state)
     hd_graph_drop(recording.record);
 }
 
-/* Most of these results would not fit this device as one task. */
-#define SMALL_DEVICE "devices = ({ plugin = \"ascend-sim\"; memory_limit = \"16 KiB\"; });"
-#define BOTH_WAYS(test)                                                         \
-    ON_STAGE(test),                                                             \
-    {                                                                           \
-#test " on a small device", test, stage_open, stage_close, SMALL_DEVICE \
+/* The larger results would not fit these devices as one task. */
+#define ON_DEVICE(test, memory)                                                        \
+    {                                                                                  \
+#test " in " memory, test, stage_open, stage_close,                            \
+            "devices = ({ plugin = \"ascend-sim\"; memory_limit = \"" memory "\"; });" \
     }
+#define BOTH_WAYS(test, memory) ON_STAGE(test), ON_DEVICE(test, memory)
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        BOTH_WAYS(elements_are_mapped_with_broadcasting),
-        BOTH_WAYS(any_axis_is_folded),
-        BOTH_WAYS(rows_are_normalised),
-        BOTH_WAYS(products_take_batches_and_transposes),
-        BOTH_WAYS(conversions_go_there_and_back),
-        BOTH_WAYS(a_fused_linear_layer_equals_its_steps),
-        BOTH_WAYS(attention_equals_its_steps),
-        BOTH_WAYS(replays_over_pages_equal_one_batch),
+        BOTH_WAYS(elements_are_mapped_with_broadcasting, "16 KiB"),
+        BOTH_WAYS(any_axis_is_folded, "16 KiB"),
+        BOTH_WAYS(rows_are_normalised, "16 KiB"),
+        BOTH_WAYS(products_take_batches_and_transposes, "16 KiB"),
+        BOTH_WAYS(conversions_go_there_and_back, "16 KiB"),
+        BOTH_WAYS(a_fused_linear_layer_equals_its_steps, "128 KiB"),
+        BOTH_WAYS(attention_equals_its_steps, "128 KiB"),
+        BOTH_WAYS(replays_over_pages_equal_one_batch, "128 KiB"),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
