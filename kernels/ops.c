@@ -120,12 +120,10 @@ static hd_status create_kernel(hd_ops *self, const char *name, uint32_t type, pr
 {
     const portable_kernel *portable = portable_find(name, type);
     slot->on_cpu = cpu_kernel_choose(self->isa, name, type);
-    hd_kernel_desc desc = {.name = name, .cpu = slot->on_cpu.run};
-    hd_code code = HD_CODE(.format = HD_FORMAT_PORTABLE);
-    if (portable) {
-        code.data = portable->text, code.entry = portable->entry, code.groups = portable->groups;
-        desc.codes = &code, desc.code_count = 1;
-    }
+    hd_kernel_desc desc = {.name = name,
+                           .cpu = slot->on_cpu.run,
+                           HD_CODES(HD_CODE(.format = HD_FORMAT_PORTABLE, .data = portable->text,
+                                            .entry = portable->entry, .groups = portable->groups))};
     hd_kernel *kernel = NULL;
     hd_status status = hd_kernel_create(self->runtime, &desc, &kernel);
     if (status == HD_OK)

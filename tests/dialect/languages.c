@@ -2,7 +2,7 @@
  * and as Metal against a double of its library. Nothing runs. */
 #include "checking.h"
 #include "devices/cpu/workshop.h"
-#include "portable/linalg/linalg.h"
+#include "portable/kernels.h"
 #include "samples.h"
 
 #include <heddle-plugin/portable-preludes.h>
@@ -75,13 +75,24 @@ static char *compile_metal(const hd_portable *facts)
     return compile_as_cxx(source);
 }
 
-static void assert_compile(compile_function compile, const portable_kernel *kernels, size_t count)
+static void assert_compiles(compile_function compile, const hd_portable *facts)
 {
-    for (size_t i = 0; i < count; i++) {
-        g_autoptr(hd_portable) facts = check(kernels[i].text, kernels[i].entry);
-        g_autofree char *complaint = compile(facts);
-        if (complaint)
-            fail_msg("%s: %s", facts->entry, complaint);
+    g_autofree char *complaint = compile(facts);
+    if (complaint)
+        fail_msg("%s: %s", facts->entry, complaint);
+}
+
+/* Each kernel once, however many types it serves. Only those for f64 may need it. */
+static void assert_operators_compile(compile_function compile, bool with_f64)
+{
+    for (const portable_entry *each = portable_entries; each->name; each++) {
+        if (each != portable_entries && each->kernel == each[-1].kernel)
+            continue;
+        g_autoptr(hd_portable) facts = check(each->kernel->text, each->kernel->entry);
+        assert_int_equal(facts->needs, each->last_type == HD_F64 ? HD_CAN_F64 : 0);
+        assert_in_range(facts->threads, 1, 256);
+        if (with_f64 || !facts->needs)
+            assert_compiles(compile, facts);
     }
 }
 
@@ -105,9 +116,11 @@ static void nvrtc_compiles_them(void **state)
         print_message("NVRTC is not installed, so nothing is compiled as real CUDA\n");
         skip();
     }
-    assert_compile(compile_cuda, samples, SAMPLE_COUNT);
-    assert_compile(compile_cuda, linalg_f32, LINALG_COUNT);
-    assert_compile(compile_cuda, linalg_f64, LINALG_COUNT);
+    for (size_t i = 0; i < SAMPLE_COUNT; i++) {
+        g_autoptr(hd_portable) facts = check(samples[i].text, samples[i].entry);
+        assert_compiles(compile_cuda, facts);
+    }
+    assert_operators_compile(compile_cuda, true);
     assert_error_at(compile_cuda, "k.hdk(17)");
 }
 
@@ -115,7 +128,7 @@ static void nvrtc_compiles_them(void **state)
 static void a_double_of_metal_compiles_them(void **state)
 {
     (void)state;
-    assert_compile(compile_metal, linalg_f32, LINALG_COUNT);
+    assert_operators_compile(compile_metal, false);
     assert_error_at(compile_metal, "k.hdk:17:");
 }
 

@@ -1,3 +1,4 @@
-#define HD_PORTABLE_HEAD "portable/linalg/f32.hdk"
-#define LINALG_TABLE linalg_f32
+#define TYPE_FILE "portable/linalg/f32.hdk"
+#define NAMED(name) portable_##name##_f32
+#define WITH_TRIANGLES
 #include "instance.h"

@@ -1,3 +1,4 @@
-#define HD_PORTABLE_HEAD "portable/linalg/f64.hdk"
-#define LINALG_TABLE linalg_f64
+#define TYPE_FILE "portable/linalg/f64.hdk"
+#define NAMED(name) portable_##name##_f64
+#define WITH_TRIANGLES
 #include "instance.h"

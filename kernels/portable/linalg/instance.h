@@ -1,26 +1,59 @@
-/* Makes the table LINALG_TABLE of linalg.hdk's kernels, for the type in HD_PORTABLE_HEAD. */
-#include "linalg.h"
+/* Makes the kernels NAMED(gemm) and, WITH_TRIANGLES, the others, for the types in TYPE_FILE. */
+#include "portable/family.h"
 
-#define LINALG_TEXT_(table) table##_text
-#define LINALG_TEXT(table) LINALG_TEXT_(table)
-#define HD_PORTABLE_TEXT LINALG_TEXT(LINALG_TABLE)
-#define HD_PORTABLE_FILE "portable/linalg/linalg.hdk"
-#include <heddle-plugin/portable-host.h>
+#include TYPE_FILE
 
-/* Portable source includes nothing, so it repeats these. */
-_Static_assert(TILE == LINALG_TILE, "the tile");
-_Static_assert(TRANSPOSE_A == HD_TRANSPOSE_A && TRANSPOSE_B == HD_TRANSPOSE_B &&
-                   UPPER == HD_UPPER && RIGHT_SIDE == HD_RIGHT_SIDE &&
-                   UNIT_DIAGONAL == HD_UNIT_DIAGONAL,
-               "the flags");
-_Static_assert(sizeof(product_args) == sizeof(hd_gemm_args), "GEMM's arguments");
-_Static_assert(sizeof(product_args) == sizeof(hd_syrk_args), "SYRK's arguments");
-_Static_assert(sizeof(trsm_args) == sizeof(hd_trsm_args), "TRSM's arguments");
-_Static_assert(sizeof(potrf_args) == sizeof(hd_potrf_args), "POTRF's arguments");
+#include "portable/tile.hdk"
 
-const portable_kernel LINALG_TABLE[LINALG_COUNT] = {
-    [LINALG_GEMM] = {LINALG_TEXT(LINALG_TABLE), "gemm", gemm, gemm_groups},
-    [LINALG_SYRK] = {LINALG_TEXT(LINALG_TABLE), "syrk", syrk, syrk_groups},
-    [LINALG_TRSM] = {LINALG_TEXT(LINALG_TABLE), "trsm", trsm, trsm_groups},
-    [LINALG_POTRF] = {LINALG_TEXT(LINALG_TABLE), "potrf", potrf, NULL},
-};
+#include "portable/linalg/gemm.hdk"
+
+#define GEMM_PARTS HD_TEXT_OF_(TYPE_FILE) PART("tile") PART("linalg/gemm")
+TEXT(NAMED(gemm_text), GEMM_PARTS);
+
+SAME_ARGS(product_args, hd_gemm_args);
+SAME_FIELD(product_args, hd_gemm_args, alpha);
+SAME_FIELD(product_args, hd_gemm_args, beta);
+
+static size_t tiles_down(const hd_call *call)
+{
+    return parts(result_of(call)->rows, TILE);
+}
+
+static size_t tiles_across(const hd_call *call)
+{
+    return parts(result_of(call)->width / sizeof(real), TILE);
+}
+
+static uint32_t gemm_groups(const hd_call *call)
+{
+    return groups_for(call, result_of(call)->planes * tiles_down(call) * tiles_across(call));
+}
+
+const portable_kernel NAMED(gemm) = {NAMED(gemm_text), "gemm", gemm, gemm_groups};
+
+#ifdef WITH_TRIANGLES
+#include "portable/linalg/triangles.hdk"
+
+TEXT(NAMED(triangles_text), GEMM_PARTS PART("linalg/triangles"));
+
+SAME_ARGS(product_args, hd_syrk_args);
+SAME_FIELD(product_args, hd_syrk_args, alpha);
+SAME_FIELD(product_args, hd_syrk_args, beta);
+SAME_ARGS(trsm_args, hd_trsm_args);
+SAME_FIELD(trsm_args, hd_trsm_args, alpha);
+SAME_ARGS(plain_args, hd_potrf_args);
+
+static uint32_t syrk_groups(const hd_call *call)
+{
+    return groups_for(call, tiles_down(call) * (tiles_down(call) + 1) / 2);
+}
+
+static uint32_t trsm_groups(const hd_call *call)
+{
+    return groups_for(call, flags_of(call) & RIGHT_SIDE ? tiles_down(call) : tiles_across(call));
+}
+
+const portable_kernel NAMED(syrk) = {NAMED(triangles_text), "syrk", syrk, syrk_groups};
+const portable_kernel NAMED(trsm) = {NAMED(triangles_text), "trsm", trsm, trsm_groups};
+const portable_kernel NAMED(potrf) = {NAMED(triangles_text), "potrf", potrf, NULL};
+#endif

@@ -1,11 +1,8 @@
-/* The portable kernels of GEMM, SYRK, TRSM and POTRF. */
+/* The linear algebra by number, for tests that do not use portable_find. */
 #ifndef HEDDLE_KERNELS_LINALG_H
 #define HEDDLE_KERNELS_LINALG_H
 
-#include "../../implementations.h"
-
-/* The order of the part of a result that a group of a portable kernel works on. */
-#define LINALG_TILE 64
+#include "../kernels.h"
 
 enum {
     LINALG_GEMM,
@@ -14,10 +11,11 @@ enum {
     LINALG_POTRF,
     LINALG_COUNT
 };
-extern const portable_kernel linalg_f64[LINALG_COUNT], linalg_f32[LINALG_COUNT];
-
-uint32_t gemm_groups(const hd_call *call);
-uint32_t syrk_groups(const hd_call *call);
-uint32_t trsm_groups(const hd_call *call);
+#define linalg_f64                                                                      \
+    ((const portable_kernel[]){portable_gemm_f64, portable_syrk_f64, portable_trsm_f64, \
+                               portable_potrf_f64})
+#define linalg_f32                                                                      \
+    ((const portable_kernel[]){portable_gemm_f32, portable_syrk_f32, portable_trsm_f32, \
+                               portable_potrf_f32})
 
 #endif
