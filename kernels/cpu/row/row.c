@@ -1,3 +1,38 @@
-#include "../simd/simd.h"
+#include "rows.h"
 
-const cpu_kernel ISA(row_kernels)[] = {{0}};
+static uint32_t blocks_of(const hd_call *call, size_t parts, uint32_t workers)
+{
+    const hd_operand *x = &call->operands[0];
+    return blocks_for(smaller(parts, row_count(x) * x->width / BLOCK_BYTES), workers);
+}
+
+static uint32_t by_elements(const hd_call *call, uint32_t workers)
+{
+    return blocks_of(call, SIZE_MAX, workers);
+}
+
+static uint32_t by_rows(const hd_call *call, uint32_t workers)
+{
+    return blocks_of(call, row_count(&call->operands[0]), workers);
+}
+
+static uint32_t by_results(const hd_call *call, uint32_t workers)
+{
+    const hd_function_args *args = call->args;
+    const hd_operand *y = &call->operands[1];
+    if (args->flags & HD_DOWN_COLUMNS)
+        return blocks_of(call, y->planes * y->width / sizeof(vfloat), workers);
+    return by_rows(call, workers);
+}
+
+const cpu_kernel ISA(row_kernels)[] = {
+    {HD_OP_RMS_NORM, .run = ISA(rms_norm), .blocks = by_rows},
+    {HD_OP_LAYER_NORM, .run = ISA(layer_norm), .blocks = by_rows},
+    {HD_OP_SOFTMAX, .run = ISA(softmax), .blocks = by_rows},
+    {HD_OP_SWIGLU, .run = ISA(swiglu), .blocks = by_elements},
+    {HD_OP_UNARY, .run = ISA(unary), .blocks = by_elements},
+    {HD_OP_BINARY, .run = ISA(binary), .blocks = by_elements},
+    {HD_OP_REDUCE, .run = ISA(reduce), .blocks = by_results},
+    {HD_OP_CAST, .run = ISA(cast), .blocks = by_elements},
+    {0},
+};

@@ -6,6 +6,7 @@
 #define REGISTERS 32
 
 typedef __m512 vfloat;
+typedef __m512d vdouble;
 
 INLINE vfloat vf_splat(float x)
 {
@@ -71,6 +72,47 @@ INLINE float vf_largest(vfloat x)
 INLINE float f16_to_float(uint16_t bits)
 {
     return _mm_cvtss_f32(_mm_cvtph_ps(_mm_cvtsi32_si128(bits)));
+}
+
+INLINE __mmask16 first_lanes(size_t count)
+{
+    return (__mmask16)((1U << count) - 1);
+}
+
+INLINE vfloat vf_load_part(const float *from, size_t count, float rest)
+{
+    return _mm512_mask_loadu_ps(vf_splat(rest), first_lanes(count), from);
+}
+
+INLINE void vf_store_part(float *to, vfloat x, size_t count)
+{
+    _mm512_mask_storeu_ps(to, first_lanes(count), x);
+}
+
+INLINE void vf_store_upper_halves(uint16_t *to, vfloat x)
+{
+    __m512i halves = _mm512_srli_epi32(_mm512_castps_si512(x), 16);
+    _mm256_storeu_si256((void *)to, _mm512_cvtepi32_epi16(halves));
+}
+
+INLINE void vf_store_four_sums(float *to, const vfloat x[4])
+{
+    __m512 front = _mm512_unpacklo_ps(x[0], x[1]) + _mm512_unpackhi_ps(x[0], x[1]);
+    __m512 back = _mm512_unpacklo_ps(x[2], x[3]) + _mm512_unpackhi_ps(x[2], x[3]);
+    __m512 all = _mm512_shuffle_ps(front, back, 0x44) + _mm512_shuffle_ps(front, back, 0xee);
+    __m256 half = _mm512_castps512_ps256(all) + _mm512_extractf32x8_ps(all, 1);
+    _mm_storeu_ps(to, _mm256_castps256_ps128(half) + _mm256_extractf128_ps(half, 1));
+}
+
+INLINE vdouble vf_widen(vfloat x, bool upper)
+{
+    return _mm512_cvtps_pd(upper ? _mm512_extractf32x8_ps(x, 1) : _mm512_castps512_ps256(x));
+}
+
+INLINE vfloat vf_narrow(vdouble lower, vdouble upper)
+{
+    return _mm512_insertf32x8(_mm512_castps256_ps512(_mm512_cvtpd_ps(lower)),
+                              _mm512_cvtpd_ps(upper), 1);
 }
 
 #endif

@@ -1,11 +1,18 @@
 /* Vectors of LANES floats, for whichever instruction set this file is compiled for. Arithmetic and
- * comparisons are the compiler's operators; the header of each set adds what those lack. */
+ * comparisons are the compiler's operators; the header of each set adds what those lack:
+ *
+ * vf_load_part, vf_store_part  touch only the first `count` lanes, from 0 to LANES
+ * vf_max, vf_min               give a NaN if the second operand is one
+ * vf_store_upper_halves        stores the top 16 bits of each lane
+ * vf_store_four_sums           stores the sum of the lanes of each of four vectors
+ * vf_widen, vf_narrow          convert between a vector's halves and vectors of doubles */
 #ifndef HEDDLE_KERNELS_CPU_SIMD_H
 #define HEDDLE_KERNELS_CPU_SIMD_H
 
 #include "../kernels.h"
 
 #define INLINE static inline __attribute__((always_inline))
+#define UNROLLED _Pragma("GCC unroll 16")
 
 /* Tests compile the AVX-512 kernels against an emulation of the intrinsics. */
 #if defined(SIMD_INTRINSICS)
@@ -38,37 +45,77 @@ INLINE vfloat vf_select(vint mask, vfloat yes, vfloat no)
     return (vfloat)((mask & (vint)yes) | (~mask & (vint)no));
 }
 
-/* The first `count` lanes; the others are `rest`. */
-INLINE vfloat vf_load_part(const float *from, size_t count, float rest)
+/* As vf_load_part and vf_store_part, for a `count` that may be the constant LANES. */
+INLINE vfloat vf_load_some(const float *from, size_t count, float rest)
 {
-    float lanes[LANES];
-    vf_store(lanes, vf_splat(rest));
-    memcpy(lanes, from, count * sizeof(float));
-    return vf_load(lanes);
+    return count == LANES ? vf_load(from) : vf_load_part(from, count, rest);
 }
 
-INLINE void vf_store_part(float *to, vfloat x, size_t count)
+INLINE void vf_store_some(float *to, vfloat x, size_t count)
 {
-    float lanes[LANES];
-    vf_store(lanes, x);
-    memcpy(to, lanes, count * sizeof(float));
+    if (count == LANES)
+        vf_store(to, x);
+    else
+        vf_store_part(to, x, count);
 }
 
-/* Within 2 ulp. A result below the normal numbers is zero, and a NaN stays one. */
+/* Runs a statement for the `lanes` elements from `at` on, until `count` are done. It is compiled
+ * once for whole vectors and once for the rest. */
+#define EACH_VECTOR(at, lanes, count, ...)               \
+    do {                                                 \
+        size_t at = 0;                                   \
+        for (; (at) + LANES <= (count); (at) += LANES) { \
+            const size_t lanes = LANES;                  \
+            __VA_ARGS__;                                 \
+        }                                                \
+        if ((at) < (count)) {                            \
+            const size_t lanes = (count) % LANES;        \
+            __VA_ARGS__;                                 \
+        }                                                \
+    } while (0)
+
+INLINE vfloat vf_magnitude(vfloat x)
+{
+    return (vfloat)((vint)x & INT32_MAX);
+}
+
+/* 0, 1, 2 and so on. */
+INLINE vint vi_lane_numbers(void)
+{
+    static const int32_t numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    vint lanes;
+    memcpy(&lanes, numbers, sizeof lanes);
+    return lanes;
+}
+
+/* Adding this to a float below 2^22 rounds it to a whole number, and leaves that in the low bits.
+ */
+#define ROUNDER 0x1.8p23F
+
+/* The coefficients start with the highest power's. Those in this folder are minimax fits. */
+#define POLYNOMIAL(x, ...) \
+    vf_horner(x, (const float[]){__VA_ARGS__}, sizeof((float[]){__VA_ARGS__}) / sizeof(float))
+
+INLINE vfloat vf_horner(vfloat x, const float *coefficients, size_t count)
+{
+    vfloat sum = vf_splat(coefficients[0]);
+    UNROLLED
+    for (size_t i = 1; i < count; i++)
+        sum = vf_fma(sum, x, vf_splat(coefficients[i]));
+    return sum;
+}
+
+/* Within 1 ulp. A result below the normal numbers is zero, and a NaN stays one. */
 INLINE vfloat vf_exp(vfloat x)
 {
-    /* Adding this rounds to a whole number, and leaves that in the low bits. */
-    const vfloat shifter = vf_splat(0x1.8p23F);
-    vfloat shifted = vf_fma(x, vf_splat(1.44269504F), shifter);
-    vfloat n = shifted - shifter;
+    vfloat shifted = vf_fma(x, vf_splat(1.44269504F), vf_splat(ROUNDER));
+    vfloat n = shifted - ROUNDER;
     vfloat r = vf_fma(n, vf_splat(-1.42860677e-6F), vf_fma(n, vf_splat(-0.693145752F), x));
-    vfloat p = vf_fma(vf_splat(1.0F / 5040), r, vf_splat(1.0F / 720));
-    p = vf_fma(vf_fma(p, r, vf_splat(1.0F / 120)), r, vf_splat(1.0F / 24));
-    p = vf_fma(vf_fma(p, r, vf_splat(1.0F / 6)), r, vf_splat(0.5F));
-    p = vf_fma(vf_fma(p, r, vf_splat(1)), r, vf_splat(1));
+    vfloat p =
+        POLYNOMIAL(r, 0.00138145592F, 0.0083687352F, 0.041668389F, 0.166665211F, 0.49999994F, 1, 1);
     vfloat result = (vfloat)((vuint)p + ((vuint)shifted << 23));
     result = vf_select(x < vf_splat(88.7228394F), result, x + vf_splat(__builtin_inff()));
-    return vf_select(x < vf_splat(-87.3F), vf_zero(), result);
+    return vf_select(x < vf_splat(-87.33654F), vf_zero(), result);
 }
 
 INLINE vfloat vf_silu(vfloat x)
