@@ -1,8 +1,9 @@
 """Measures Heddle and its peers on two cores, and judges each speed target.
 
 Run it through `make bench BENCH_ARGS='...'`. Taskflow and a recent libomp come from the prefix in
-PEERS_PREFIX, or else from conda-forge when micromamba is installed. The exit status is 1 if a
-program fails or gives a wrong checksum; a missed target is only reported.
+PEERS_PREFIX, or else from conda-forge when micromamba is installed. llama.cpp comes from
+LLAMA_PREFIX, and model files are kept in MODELS_DIR. The exit status is 1 if a program fails or
+gives a wrong checksum; a missed target is only reported.
 """
 
 import argparse
@@ -12,6 +13,7 @@ import tempfile
 from collections.abc import Callable, Collection
 from pathlib import Path
 
+from llm import MODELS
 from peers import PEERS
 from report import note, print_round_trips, print_targets
 from runner import PROGRAMS, BenchError, Runner
@@ -37,10 +39,16 @@ def positive(text: str) -> int:
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench", description=__doc__)
-    for option, known in (("--sections", SECTIONS), ("--patterns", PATTERNS), ("--peers", PEERS)):
+    lists = {"--sections": SECTIONS, "--patterns": PATTERNS, "--peers": PEERS, "--models": MODELS}
+    for option, known in lists.items():
         text = f"some of {','.join(known)} (default: all)"
         parser.add_argument(option, type=names_among(known), default=list(known), help=text)
-    parser.add_argument("--repeats", type=positive, default=7, help="runs per median (default: 7)")
+    parser.add_argument("--repeats", type=positive, help="runs per median (default: 7)")
+    parser.add_argument(
+        "--quick",
+        action="store_true",
+        help="two repeats, one order of GEMM, and llama.cpp at its usual best without trials",
+    )
     parser.add_argument("--verbose", action="store_true", help="show every run and its result")
     return parser.parse_args()
 
@@ -69,8 +77,10 @@ def measure(arguments: argparse.Namespace) -> None:
     keep_to_two_cores()
     targets = []
     with tempfile.TemporaryDirectory(prefix="heddle-bench-") as scratch:
-        runner = Runner(Path(scratch), arguments.repeats, arguments.verbose)
-        bench = Bench(runner, arguments.peers, arguments.patterns)
+        repeats = arguments.repeats or (2 if arguments.quick else 7)
+        runner = Runner(Path(scratch), repeats, arguments.verbose)
+        quick = arguments.quick
+        bench = Bench(runner, arguments.peers, arguments.patterns, arguments.models, quick)
         for section in arguments.sections:
             targets += SECTIONS[section](bench)
             if round_trips := runner.take_round_trips():

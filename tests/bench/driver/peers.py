@@ -173,6 +173,25 @@ def dpotrf() -> Path:
     return build("dpotrf", CC, "dpotrf.c", *flags, "-lm")
 
 
+def sgemm() -> Path:
+    flags = package_flags(["openblas"], "libopenblas-dev")
+    inputs = [SOURCES / name for name in ("peers/sgemm.c", "product.c", "system.c")]
+    return make("sgemm", CC, inputs, *flags, "-lm")
+
+
+def llama() -> Path:
+    given = os.environ.get("LLAMA_PREFIX")
+    if not given:
+        raise Absent("LLAMA_PREFIX; docs/benchmarks.md says how to build it for this processor")
+    header = next(Path(given).resolve().glob("**/include/llama.h"), None)
+    if not header:
+        raise BenchError(f"LLAMA_PREFIX is {given}, which holds no include/llama.h")
+    folders = [str(folder) for folder in header.parent.parent.glob("lib*") if folder.is_dir()]
+    search = [flag for folder in folders for flag in (f"-L{folder}", f"-Wl,-rpath,{folder}")]
+    libraries = ("-lllama", "-lggml-cpu", "-lggml-base")
+    return build("llama", CC, "llama.c", "-isystem", str(header.parent), *search, *libraries)
+
+
 PEERS: dict[str, Callable[[], Runtime]] = {
     "starpu": starpu,
     "libgomp": libgomp,

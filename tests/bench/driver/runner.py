@@ -32,7 +32,7 @@ class Command:
 
     words: tuple[str, ...]
     config: str = ""  # the text of Heddle's configuration; empty for the defaults
-    environment: tuple[tuple[str, str], ...] = ()
+    environment: tuple[tuple[str, str], ...] = ()  # an empty value unsets
 
 
 @dataclass(frozen=True)
@@ -96,6 +96,8 @@ class Runner:
         config.write_text(command.config, encoding="utf-8")
         environment = {k: v for k, v in os.environ.items() if not k.startswith(TUNING_PREFIXES)}
         environment.update(command.environment, HEDDLE_CONFIG=str(config))
+        for name in (name for name, value in command.environment if not value):
+            del environment[name]
         line = shlex.join(command.words)
         try:
             done = subprocess.run(

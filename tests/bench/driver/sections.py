@@ -5,6 +5,8 @@ import json
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
+import gemm
+import llm
 import opencl
 import peers
 import rebinding
@@ -60,6 +62,8 @@ class Bench:
     runner: Runner
     peer_names: Sequence[str]
     patterns: Sequence[str]
+    models: Sequence[str]
+    quick: bool
 
     @functools.cached_property
     def runtimes(self) -> list[Runtime]:
@@ -245,4 +249,6 @@ SECTIONS: dict[str, Callable[[Bench], list[Target]]] = {
     "opencl": lambda bench: opencl.chain(bench.runner),
     "copies": lambda bench: opencl.copies(bench.runner),
     "pending": lambda bench: opencl.pending(bench.runner, SCHEDULERS),
+    "gemm": lambda bench: gemm.measure(bench.runner, bench.quick),
+    "llm": lambda bench: llm.measure(bench.runner, bench.models, bench.quick),
 }
