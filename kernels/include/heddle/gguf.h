@@ -15,8 +15,8 @@ extern "C" {
 
 typedef struct hd_gguf hd_gguf;
 
-/* Maps the file, which must not change while it is open. HD_INVALID if it cannot be read, is
- * damaged, or has a tensor of a type that hd_type lacks. */
+/* Maps the file, which must not change while it is open. HD_IO if it cannot be read. HD_INVALID if
+ * it is damaged, or has a tensor of a type that hd_type lacks. */
 HD_EXPORT HD_MUST_CHECK hd_status hd_gguf_open(const char *path, hd_gguf **file);
 /* The same for bytes in memory, aligned to 8. They stay the caller's, and must outlive the file. */
 HD_EXPORT HD_MUST_CHECK hd_status hd_gguf_parse(const void *bytes, size_t size, hd_gguf **file);
