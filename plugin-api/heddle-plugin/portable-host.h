@@ -171,10 +171,13 @@ static inline uint16_t hd_float_to_bf16(float value)
 
 static inline float hd_f16_to_float(uint16_t stored)
 {
-    uint32_t rest = stored & 0x7fffU;
-    uint32_t bits = rest >= 0x7c00  ? rest << 13 | 0x7f800000
-                    : rest >= 0x400 ? (rest << 13) + (112U << 23)
-                                    : hd_float_to_bits((float)rest / 16777216.0F);
+    /* Masks and not branches, so that a loop of these can be vectorised. */
+    int32_t rest = stored & 0x7fff;
+    uint32_t is_small = 0U - (rest < 0x400);
+    uint32_t is_special = 0U - (rest >= 0x7c00);
+    uint32_t normal = (((uint32_t)rest << 13) + (112U << 23)) | (is_special & 0x7f800000);
+    uint32_t small = hd_float_to_bits((float)rest / 16777216.0F);
+    uint32_t bits = (small & is_small) | (normal & ~is_small);
     return hd_bits_to_float(bits | (stored & 0x8000U) << 16);
 }
 
