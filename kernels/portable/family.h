@@ -10,6 +10,7 @@
 #include "portable/common.hdk"
 
 #define PART(name) HD_TEXT_OF_("portable/" name ".hdk")
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): the parts are strings, to be joined. */
 #define TEXT(name, parts) HD_EMBED_(name, PART("common") parts)
 
 #define SAME(name) _Static_assert((int)(name) == (int)HD_##name, #name " is not the header's")
