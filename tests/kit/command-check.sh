@@ -7,7 +7,8 @@ cp "$(faulty scheduler)" plugins/
 passes faulty --set faulty.fault=batches
 has out "scheduler faulty: $PWD/plugins/heddle-scheduler-faulty.so"
 passes "$(faulty device)"
-passed copy-rings functions bad-code hd.{gemm,syrk,trsm,potrf} operator-args native
+passed copy-rings functions bad-code hd.{gemm,syrk,trsm,potrf,linear,rope} operator-args native
+passes "$(faulty device)" --thorough --case hd.unary
 passes "$(faulty profiler)"
 passed names bad-output full-disk
 

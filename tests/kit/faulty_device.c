@@ -3,7 +3,6 @@
 #include "faulty_kernels.h"
 
 #include <glib.h>
-#include <heddle-plugin/operators.h>
 #include <heddle-plugin/portable.h>
 #include <pthread.h>
 
@@ -235,7 +234,6 @@ static const hd_device_desc *faulty_describe(void *state, uint32_t index)
 
 static void describe(faulty *self)
 {
-    static const char *const operators[] = {HD_OP_GEMM, HD_OP_SYRK, HD_OP_TRSM, HD_OP_POTRF, NULL};
     static const char *const formats[] = {HD_FORMAT_PORTABLE, HD_FORMAT_FUNCTION, "faulty-code",
                                           NULL};
     bool has_optional_slots =
@@ -253,7 +251,7 @@ static void describe(faulty *self)
                                   .engine_count = G_N_ELEMENTS(self->engines),
                                   .capabilities = HD_CAN_F64,
                                   .formats = has_optional_slots ? formats : NULL,
-                                  .operators = has_optional_slots ? operators : NULL,
+                                  .operators = has_optional_slots ? faulty_operators : NULL,
                                   .queue_count = QUEUES - HD_QUEUE_LAUNCH,
                                   .memory_size = MEMORY_SIZE,
                                   .largest_allocation = MEMORY_SIZE / 2,

@@ -1,26 +1,5 @@
 #include "faulty_kernels.h"
 
-#include <portable/linalg/linalg.h>
-
-/* libheddle-ops's portable kernels, which share no code with the references of `heddle check`. */
-static const struct {
-    const char *name;
-    uint32_t flags;
-} operators[LINALG_COUNT] = {
-    [LINALG_GEMM] = {HD_OP_GEMM, HD_TRANSPOSE_A | HD_TRANSPOSE_B},
-    [LINALG_SYRK] = {HD_OP_SYRK, HD_TRANSPOSE_A | HD_UPPER},
-    [LINALG_TRSM] = {HD_OP_TRSM, HD_TRANSPOSE_A | HD_UPPER | HD_RIGHT_SIDE | HD_UNIT_DIAGONAL},
-    [LINALG_POTRF] = {HD_OP_POTRF, HD_UPPER},
-};
-
-static size_t operator_of(const hd_launch *launch)
-{
-    size_t index = 0;
-    while (index + 1 < LINALG_COUNT && strcmp(operators[index].name, launch->kernel) != 0)
-        index++;
-    return index;
-}
-
 bool is_step(const hd_code *code)
 {
     return code->file && strcmp(code->file, "check.step") == 0;
@@ -30,23 +9,7 @@ bool knows_kernel(const hd_host *host, const hd_launch *launch)
 {
     if (launch->way != HD_WAY_OPERATOR)
         return launch->call->block_count == 1 || !has_fault(host, "declines-blocks");
-    hd_gemm_args args;
-    bool is_known = hd_operator_args(launch->call, &args, sizeof args);
-    return (is_known || has_fault(host, "accepts-unknown")) && hd_type_size(args.type) &&
-           !(args.flags & ~operators[operator_of(launch)].flags) && !args.reserved;
-}
-
-static hd_status run_operator(const hd_host *host, const hd_launch *launch)
-{
-    hd_gemm_args args;
-    hd_operator_args(launch->call, &args, sizeof args);
-    if (has_fault(host, "ignores-beta"))
-        args.beta = hd_scalar_of(args.type, 1);
-    args.flags &= has_fault(host, "ignores-upper") ? ~HD_UPPER : ~0U;
-    args.flags &= has_fault(host, "ignores-unit") ? ~HD_UNIT_DIAGONAL : ~0U;
-    hd_call call = *launch->call;
-    call.args = &args;
-    return (args.type == HD_F64 ? linalg_f64 : linalg_f32)[operator_of(launch)].on_host(&call);
+    return knows_operator(host, launch);
 }
 
 static uint32_t *row_of(const hd_host *host, const hd_call *call, size_t index, size_t row)

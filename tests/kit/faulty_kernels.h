@@ -12,4 +12,9 @@ bool is_step(const hd_code *code);
 bool knows_kernel(const hd_host *host, const hd_launch *launch);
 hd_status run_kernel(const hd_host *host, const hd_launch *launch);
 
+/* NULL ends them. */
+extern const char *const faulty_operators[];
+bool knows_operator(const hd_host *host, const hd_launch *launch);
+hd_status run_operator(const hd_host *host, const hd_launch *launch);
+
 #endif

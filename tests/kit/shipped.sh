@@ -3,6 +3,9 @@
 # shellcheck source=tests/kit/common.sh
 . "$SOURCE_DIR/tests/kit/common.sh"
 
+mapfile -t operators < <(cat "$SOURCE_DIR"/plugin-api/heddle-plugin/*operators.h |
+    sed -n 's/^#define HD_OP_.* "\(.*\)"$/\1/p')
+
 for file in "$BUILD_DIR"/.libs/heddle/heddle-*.so; do
     name=${file##*/heddle-}
     name=${name#*-}
@@ -10,7 +13,7 @@ for file in "$BUILD_DIR"/.libs/heddle/heddle-*.so; do
     *-opencl.so | *-ascend-sim.so) continue ;;
     *-scheduler-*) due=(wake-ups threads) ;;
     *-profiler-*) due=(unknown-kinds) ;;
-    *) due=(blocks engines) ;;
+    *) due=(blocks engines "${operators[@]}") ;;
     esac
     passes "${name%.so}"
     passed "${due[@]}" program
@@ -23,14 +26,14 @@ passed bad-output full-disk
 
 for chip in a2 a3 a5; do
     passes ascend-sim --set "ascend-sim.chip=$chip"
-    passed copy-pitches order reports together clusters program
+    passed copy-pitches order reports together clusters program "${operators[@]}"
 done
 passes ascend-sim --set 'ascend-sim.memory_limit=8 MiB' --case release
 passed release
 
 if heddle info opencl >out 2>err; then
     passes opencl --timeout 120
-    passed copy-pitches order rings reports functions bad-code program
+    passed copy-pitches order rings reports functions bad-code program "${operators[@]}"
 else
     echo "opencl is not checked: $(cat out err)"
 fi

@@ -1,236 +1,143 @@
-/* Every variant of every operator against the reference. Whatever must have no effect is NaN, and
- * whatever must be left alone is compared too. */
-#include "reference.h"
-#include "target.h"
+/* The trials through libheddle-ops and a runtime, on each shipped device. variants.c goes deeper
+ * into the host's kernels, and this into the portable ones on a device.
+ *
+ *     results [PATTERN]       as in: results 'hd.linear on opencl' */
+#include "implementations.h"
+#include "support/harness.h"
+#include "trial_task.h"
 
-#include <math.h>
+#include <heddle/ops.h>
 
-typedef struct problem {
-    target *on;
-    hd_type type;
-    uint32_t flags;
-    size_t m, n, k;
-    size_t variant; /* counts on, to vary whatever else there is */
-    char name[96];
-} problem;
+typedef struct target {
+    const char *name;
+    const char *device; /* the only one that is configured */
+    const char *isa;
+    size_t stride; /* through the cases beyond the quick ones; 0 for none of them */
+    /* If not zero, the portable kernels are run directly, in this many groups. */
+    uint32_t groups;
 
-/* Either side of each block size in the kernels, and more tiles than groups. */
-static const size_t sizes[][3] = {{1, 1, 1},    {0, 3, 2},     {3, 0, 2},    {5, 3, 0},
-                                  {1, 19, 7},   {17, 1, 33},   {16, 32, 16}, {33, 15, 1},
-                                  {64, 63, 17}, {65, 197, 15}, {131, 66, 35}};
-static const double alphas[] = {1, -1, 0.75, 0, -2.5};
-static const double betas[] = {0, 1, -0.5};
+    hd_runtime *runtime;
+    hd_ops *ops;
+    hd_kernel *kernels[TYPE_SLOTS];
+} target;
 
-/* Runs the check for both types, each set of these flags, and each size. */
-static void for_each_problem(void **state, uint32_t flags, void (*check)(const problem *))
+/* The strides share no factor with the numbers that the cases count through. */
+static target targets[] = {
+    {"on cpu", "cpu", .stride = 17},
+    {"as portable host functions", "cpu", .isa = "portable"},
+    {"as references", "cpu", .isa = "reference"},
+    {"on ascend-sim", "ascend-sim", .stride = 19},
+    {"on opencl", "opencl", .stride = 1},
+    {"on opencl in three groups", "opencl", .groups = 3},
+};
+static target *current;
+
+static int set_up(void **state)
 {
-    problem each = {.on = target_of(state)};
-    for (each.type = HD_F64; each.type <= HD_F32; each.type++)
-        for (each.flags = 0; each.flags <= flags; each.flags++)
-            for (size_t i = 0; i < G_N_ELEMENTS(sizes) && !(each.flags & ~flags); i++) {
-                each.m = sizes[i][0];
-                each.n = sizes[i][1];
-                each.k = sizes[i][2];
-                g_snprintf(each.name, sizeof each.name, "type %d, flags %u, sizes %zu %zu %zu",
-                           each.type, each.flags, each.m, each.n, each.k);
-                check(&each);
-                each.variant++;
-            }
+    (void)state;
+    /* A runtime needs a device, so one that may be absent is first tried beside `cpu`. */
+    if (!g_str_equal(current->device, "cpu")) {
+        hd_runtime *both = open_configured(
+            "devices = ({ plugin = \"cpu\"; }, { plugin = \"%s\"; optional = true; });",
+            current->device);
+        const char *reason = hd_skip_reason(both, current->device);
+        bool absent = reason != NULL;
+        if (absent)
+            print_message("skipped: %s\n", reason);
+        assert_ok(hd_close(both));
+        if (absent)
+            return 0;
+    }
+    current->runtime = open_configured("devices = [\"%s\"];", current->device);
+    assert_ok(hd_ops_create_for(current->runtime, current->isa, &current->ops));
+    return 0;
 }
 
-static grid make(const problem *self, size_t planes, size_t rows, size_t columns, uint32_t turned)
+static int tear_down(void **state)
 {
-    size_t extents[] = {rows, columns};
-    return grid_create(self->on->random, self->type, planes, extents[turned != 0],
-                       extents[turned == 0]);
+    (void)state;
+    hd_ops_free(current->ops);
+    return (int)hd_close(current->runtime);
 }
 
-static hd_region share(const problem *self, grid *matrix)
+static uint32_t fixed_groups(const hd_call *call)
 {
-    return grid_share(matrix, self->on->runtime);
+    (void)call;
+    return current->groups;
 }
 
-static double alpha_of(const problem *self)
+static hd_status submit_trial(const trial *one, hd_task_desc *desc, void *context)
 {
-    return alphas[self->variant % G_N_ELEMENTS(alphas)];
+    target *on = context;
+    const char *name = one->op->name;
+    if (!on->groups) {
+        const uint32_t blocks[] = {HD_BLOCKS_TO_SUIT, 0, 3};
+        desc->blocks = blocks[one->index % (one->op->has_one_block ? 2 : 3)];
+        assert_ok(hd_ops_submit(on->ops, name, desc, NULL));
+        return HD_OK;
+    }
+    uint32_t type = implementation_type(name, one->args);
+    const portable_kernel *portable = portable_find(name, type);
+    hd_kernel_desc direct = {.name = portable->entry,
+                             HD_CODES(HD_CODE(.format = HD_FORMAT_PORTABLE, .data = portable->text,
+                                              .entry = portable->entry, .groups = fixed_groups))};
+    if (!on->kernels[type])
+        assert_ok(hd_kernel_create(on->runtime, &direct, &on->kernels[type]));
+    desc->kernel = on->kernels[type];
+    assert_ok(hd_submit(on->runtime, desc, NULL));
+    return HD_OK;
 }
 
-static double beta_of(const problem *self)
+static void try_one(trial *one)
 {
-    return betas[self->variant % G_N_ELEMENTS(betas)];
+    trial_outcome outcome = TRIAL_SUCCEEDED;
+    if (run_as_task(one, current->runtime, submit_trial, current) != HD_OK) {
+        if (!one->has_bad_index)
+            fail_msg("%s: %s", one->description, hd_last_error()->message);
+        outcome = TRIAL_FAILED;
+    }
+    const char *complaint = trial_judge(one, outcome);
+    if (complaint)
+        fail_msg("%s", complaint);
 }
 
-static void erase_triangle(const grid *matrix, uint32_t flags)
+static void matches_reference(void **state)
 {
-    for (size_t plane = 0; plane < matrix->planes; plane++)
-        for (size_t row = 0; row < matrix->rows; row++)
-            for (size_t column = 0; column < matrix->columns; column++)
-                if (in_triangle(flags, row, column))
-                    *grid_at(matrix, plane, row, column) = NAN;
-}
-
-/* Well conditioned, and positive definite as a symmetric matrix. The other triangle is NaN, or a
- * number that would show being overwritten. */
-static grid make_triangle(const problem *self, size_t order)
-{
-    grid a = make(self, 1, order, order, 0);
-    for (size_t row = 0; row < order; row++)
-        for (size_t column = 0; column < order; column++) {
-            double *value = grid_at(&a, 0, row, column);
-            if (row == column)
-                *value = self->flags & HD_UNIT_DIAGONAL ? NAN : 3 + *value;
-            else if (in_triangle(self->flags, row, column))
-                *value /= (double)order;
-            else if ((row + column) % 2)
-                *value = NAN;
+    const trial_operator *op = *state;
+    if (!current->runtime)
+        skip();
+    memset((void *)current->kernels, 0, sizeof current->kernels);
+    /* A sanitizer sees nothing of what a device computes, and slows the reference. */
+    const char *sanitizer = g_getenv("SANITIZER");
+    size_t stride = sanitizer && *sanitizer && current->stride ? 23 : current->stride;
+    for (uint32_t type = 0; (type = trial_next_type(op, type));) {
+        guard_against_hang("%s %s", op->name, current->name);
+        for (size_t index = 0; index < (stride ? op->thorough : op->quick);
+             index += index < op->quick ? 1 : stride) {
+            trial *one = trial_new(op, type, index);
+            try_one(one);
+            trial_free(one);
         }
-    return a;
-}
-
-static void check_gemm(const problem *self)
-{
-    /* Of A, B and C. */
-    static const size_t batches[][3] = {{1, 1, 1}, {2, 2, 2}, {1, 3, 3}, {2, 1, 2}};
-    const size_t *planes = batches[self->variant % G_N_ELEMENTS(batches)];
-    grid a = make(self, planes[0], self->m, self->k, self->flags & HD_TRANSPOSE_A);
-    grid b = make(self, planes[1], self->k, self->n, self->flags & HD_TRANSPOSE_B);
-    grid c = make(self, planes[2], self->m, self->n, 0);
-    double beta = beta_of(self);
-    if (beta == 0) {
-        erase_triangle(&c, 0);
-        erase_triangle(&c, HD_UPPER);
-    }
-    hd_gemm_args args = {sizeof args,
-                         self->type,
-                         self->flags,
-                         0,
-                         hd_scalar_of(self->type, alpha_of(self)),
-                         hd_scalar_of(self->type, beta)};
-    hd_use uses[] = {hd_read(share(self, &a)), hd_read(share(self, &b)),
-                     hd_use_of(share(self, &c), beta == 0 ? HD_WRITE : HD_READWRITE, NULL)};
-    target_submit(self->on, LINALG_GEMM, self->type,
-                  &(hd_task_desc){.uses = uses, .use_count = 3, HD_ARGS(&args)});
-    reference_gemm(self->flags, alpha_of(self), &a, &b, beta, &c);
-    grid_verify(&c, 4 * (double)(self->k + 1), self->name);
-    grid_verify(&a, 0, self->name);
-    grid_verify(&b, 0, self->name);
-}
-
-static void check_syrk(const problem *self)
-{
-    grid a = make(self, 1, self->m, self->k, self->flags & HD_TRANSPOSE_A);
-    grid c = make(self, 1, self->m, self->m, 0);
-    double beta = beta_of(self);
-    if (beta == 0)
-        erase_triangle(&c, self->flags);
-    hd_syrk_args args = {sizeof args,
-                         self->type,
-                         self->flags,
-                         0,
-                         hd_scalar_of(self->type, alpha_of(self)),
-                         hd_scalar_of(self->type, beta)};
-    hd_use uses[] = {hd_read(share(self, &a)), hd_readwrite(share(self, &c))};
-    target_submit(self->on, LINALG_SYRK, self->type,
-                  &(hd_task_desc){.uses = uses, .use_count = 2, HD_ARGS(&args)});
-    reference_syrk(self->flags, alpha_of(self), &a, beta, &c);
-    grid_verify(&c, 4 * (double)(self->k + 1), self->name);
-    grid_verify(&a, 0, self->name);
-}
-
-static void check_trsm(const problem *self)
-{
-    grid a = make_triangle(self, self->m);
-    grid b = make(self, 1, self->m, self->n, self->flags & HD_RIGHT_SIDE);
-    hd_trsm_args args = {sizeof args, self->type, self->flags, 0,
-                         hd_scalar_of(self->type, alpha_of(self))};
-    hd_use uses[] = {hd_read(share(self, &a)), hd_readwrite(share(self, &b))};
-    target_submit(self->on, LINALG_TRSM, self->type,
-                  &(hd_task_desc){.uses = uses, .use_count = 2, HD_ARGS(&args)});
-    reference_trsm(self->flags, alpha_of(self), &a, &b);
-    grid_verify(&b, 32, self->name);
-    grid_verify(&a, 0, self->name);
-}
-
-/* Returns `info`. */
-static int32_t factor(const problem *self, grid *a)
-{
-    int32_t info = -1;
-    hd_buffer *verdict = make_wrapped(self->on->runtime, &info, sizeof info);
-    hd_potrf_args args = {sizeof args, self->type, self->flags, 0};
-    hd_use uses[] = {hd_readwrite(share(self, a)), hd_write(verdict)};
-    target_submit(self->on, LINALG_POTRF, self->type,
-                  &(hd_task_desc){.uses = uses, .use_count = 2, HD_ARGS(&args)});
-    assert_ok(hd_buffer_unwrap(verdict));
-    return info;
-}
-
-static void check_potrf(const problem *self)
-{
-    grid a = make_triangle(self, self->m);
-    assert_int_equal(factor(self, &a), 0);
-    reference_potrf(self->flags, &a);
-    grid_verify(&a, 32, self->name);
-}
-
-/* The last row is bad too, so that it must be the first that is reported. */
-static void check_bad_pivots(const problem *self)
-{
-    const double pivots[] = {-1, 0, NAN, INFINITY};
-    for (size_t i = 0; i < G_N_ELEMENTS(pivots) && self->m; i++) {
-        grid a = make_triangle(self, self->m);
-        size_t row = (size_t)g_rand_int_range(self->on->random, 0, (int)self->m);
-        *grid_at(&a, 0, self->m - 1, self->m - 1) = -1;
-        *grid_at(&a, 0, row, row) = pivots[i];
-        int32_t info = factor(self, &a);
-        if (info != (int32_t)row + 1)
-            fail_msg("%s: %g in row %zu gave %d", self->name, pivots[i], row + 1, info);
-        grid_discard(&a);
     }
 }
-
-static void gemm(void **state)
-{
-    for_each_problem(state, HD_TRANSPOSE_A | HD_TRANSPOSE_B, check_gemm);
-}
-
-static void syrk(void **state)
-{
-    for_each_problem(state, HD_TRANSPOSE_A | HD_UPPER, check_syrk);
-}
-
-static void trsm(void **state)
-{
-    for_each_problem(state, HD_TRANSPOSE_A | HD_UPPER | HD_RIGHT_SIDE | HD_UNIT_DIAGONAL,
-                     check_trsm);
-}
-
-static void potrf(void **state)
-{
-    for_each_problem(state, HD_UPPER, check_potrf);
-    for_each_problem(state, HD_UPPER, check_bad_pivots);
-}
-
-#define ON(test, name, plugin, count)                                \
-    {                                                                \
-#test name, test, target_set_up, target_tear_down, &(target) \
-        {                                                            \
-            .device = (plugin), .groups = (count)                    \
-        }                                                            \
-    }
-#define ALL_ON(...) \
-    ON(gemm, __VA_ARGS__), ON(syrk, __VA_ARGS__), ON(trsm, __VA_ARGS__), ON(potrf, __VA_ARGS__)
 
 int main(int argc, char **argv)
 {
     hd_ops_stop_blas_threads();
-    if (argc > 1)
-        cmocka_set_test_filter(argv[1]);
-    const struct CMUnitTest tests[] = {
-        ALL_ON(" on cpu", "cpu", 0),
-        ALL_ON(" as a portable host function", "cpu", 1),
-        ALL_ON(" on ascend-sim", "ascend-sim", 0),
-        ALL_ON(" on opencl", "opencl", 0),
-        ALL_ON(" on opencl in three groups", "opencl", 3),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    int failures = 0;
+    for (current = targets; current < targets + G_N_ELEMENTS(targets); current++) {
+        g_autoptr(GArray) tests = g_array_new(false, false, sizeof(struct CMUnitTest));
+        g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+        for (const trial_operator *op = trial_operators; op->name; op++) {
+            char *name = g_strconcat(op->name, " ", current->name, NULL);
+            struct CMUnitTest test = {name, matches_reference, .initial_state = (void *)op};
+            g_ptr_array_add(names, name);
+            if (argc < 2 || g_pattern_match_simple(argv[1], name))
+                g_array_append_val(tests, test);
+        }
+        if (tests->len)
+            failures += _cmocka_run_group_tests(current->name, (struct CMUnitTest *)tests->data,
+                                                tests->len, set_up, tear_down);
+    }
+    return failures != 0;
 }

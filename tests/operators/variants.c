@@ -72,8 +72,6 @@ static void try_kernel(trial *one, const char *set, const cpu_kernel *kernel, bo
                        kernel->variant ? kernel->variant : "", block_counts[i]);
         (void)snprintf(circumstance, sizeof circumstance, "CRASH %s: %s\n", who, one->description);
         trial_outcome outcome = run_fenced(one, kernel, block_counts[i]);
-        if (!is_tuned && outcome == TRIAL_SUCCEEDED)
-            outcome = TRIAL_CANNOT_FAIL;
         const char *complaint = trial_judge(one, outcome);
         uint64_t print = is_tuned && !one->has_bad_index ? fingerprint(one) : 0;
         first = i ? first : print;

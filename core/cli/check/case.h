@@ -12,6 +12,8 @@ typedef struct subject {
     const char *path;
     const hd_plugin *plugin;
     gint64 patience_us; /* how long to wait for something, well within the time limit */
+    const char *case_name;
+    bool is_thorough;
 } subject;
 
 struct rig;
@@ -25,6 +27,7 @@ typedef struct check_case {
     const char *(*run_on_device)(struct rig *self); /* in place of `run`, for each device */
     unsigned needs;                                 /* of such a device; see device/rig.h */
     bool is_needed_by_the_rest;
+    bool is_long; /* it gets several times the time limit */
 } check_case;
 
 #define TWO_AT_ONCE_RULE \

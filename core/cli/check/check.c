@@ -7,13 +7,14 @@
 #include <unistd.h>
 
 #define DEFAULT_TIMEOUT_SECONDS 30
+#define LONG_CASE_FACTOR 10
 #define MOST_OUTPUT_BYTES 8192
 
 typedef struct check {
     char *config_path;
     char **settings, **case_names;
     double timeout_seconds;
-    gboolean json, list, fail_fast, in_process;
+    gboolean json, list, fail_fast, in_process, thorough;
 
     hd_config *config;
     hd_catalog *catalog;
@@ -146,7 +147,9 @@ G_GNUC_NORETURN static void run_current(const check *self, verdict_handler handl
 {
     subject tested = {.config = self->config,
                       .path = self->file->path,
-                      .patience_us = (gint64)(self->timeout_seconds * G_USEC_PER_SEC / 3)};
+                      .patience_us = (gint64)(self->timeout_seconds * G_USEC_PER_SEC / 3),
+                      .case_name = self->current->name,
+                      .is_thorough = self->thorough};
     run_case(tested, self->current, self->folder, handler);
 }
 
@@ -187,7 +190,7 @@ static json_t *judge_in_child(const check *self, char **output)
     FILE *capture = tmpfile();
     g_autofree char *mishap =
         child_run(run_as_child, self, capture ? fileno(capture) : STDERR_FILENO,
-                  self->timeout_seconds, verdict);
+                  self->timeout_seconds * (self->current->is_long ? LONG_CASE_FACTOR : 1), verdict);
     if (mishap) {
         json_object_set_new(verdict, "result", json_string(RESULT_FAIL));
         json_object_set_new(verdict, "detail", text_to_json(mishap));
@@ -266,6 +269,8 @@ static int run(const command *about, char **arguments)
          "Run only this case; repeat for more", "NAME"},
         {"list", 0, 0, G_OPTION_ARG_NONE, &self.list, "List the cases and their rules", NULL},
         {"fail-fast", 0, 0, G_OPTION_ARG_NONE, &self.fail_fast, "Stop at the first failure", NULL},
+        {"thorough", 0, 0, G_OPTION_ARG_NONE, &self.thorough,
+         "Try operators on more and larger shapes", NULL},
         {"timeout", 0, 0, G_OPTION_ARG_DOUBLE, &self.timeout_seconds,
          "Give each case this long (" G_STRINGIFY(DEFAULT_TIMEOUT_SECONDS) ")", "SECONDS"},
         {"in-process", 0, 0, G_OPTION_ARG_NONE, &self.in_process,

@@ -5,7 +5,7 @@
 #include "../step.h"
 #include "area.h"
 
-#define MOST_OPERANDS 3
+#define MOST_OPERANDS 7
 
 /* Change `launch`, the counts in `call`, `args` and the hook freely, before job_prepare. */
 struct job {

@@ -9,6 +9,7 @@
 typedef struct layer {
     trial_operand *x, *w, *g, *gain, *bias, *y;
     hd_linear_args args;
+    bool is_extreme;
 } layer;
 
 static bool is_quantised(const layer *self)
@@ -18,7 +19,7 @@ static bool is_quantised(const layer *self)
 
 /* Makes each run of N whole multiples of its largest / 127. Rounding to eight bits then changes
  * nothing, and so excuses nothing. */
-static void make_roundable(trial *self, const layer *made, bool is_extreme)
+static void make_roundable(trial *self, const layer *made)
 {
     const matrix *x = &made->x->given;
     const matrix *gain = &made->gain->given;
@@ -29,7 +30,9 @@ static void make_roundable(trial *self, const layer *made, bool is_extreme)
         size_t largest = draw(self, RUN);
         for (size_t i = 0; i < RUN; i++) {
             double number = draw_number(self);
-            double steps = is_extreme ? 127 : i == largest ? copysign(127, number) : 127 * number;
+            double steps = made->is_extreme ? 127
+                           : i == largest   ? copysign(127, number)
+                                            : 127 * number;
             double factor = gain->columns ? nth(gain, (run + i) % x->columns) : 1;
             set_nth(x, run + i, round(steps) * step / factor);
         }
@@ -71,7 +74,8 @@ static void find_activations(const layer *self, size_t row, double *normed, doub
     }
     for (size_t i = 0; i < gain->columns; i++)
         normed[i] *= nth(gain, i) / sqrt(squares / (double)k + self->args.epsilon);
-    double share = sum_error(HD_F32, k) * (gain->columns ? 1.5 : 1);
+    /* The roundings of equal terms all go the same way. */
+    double share = sum_error(HD_F32, self->is_extreme ? k * k / 4 : k) * (gain->columns ? 1.5 : 1);
     double step = 0;
     for (size_t i = 0; i < k; i++) {
         if (is_quantised(self) && i % RUN == 0)
@@ -161,10 +165,10 @@ void make_linear(trial *self)
     if (made.args.flags)
         fill(self, &made.y->given);
     if (is_quantised(&made) && self->index % 5 != 2) {
-        bool is_extreme = self->index % 7 == 6;
-        note(self, ", activations that 8 bits hold%s", is_extreme ? ", extreme quants" : "");
-        make_roundable(self, &made, is_extreme);
-        if (is_extreme)
+        made.is_extreme = self->index % 7 == 3;
+        note(self, ", activations that 8 bits hold%s", made.is_extreme ? ", extreme quants" : "");
+        make_roundable(self, &made);
+        if (made.is_extreme)
             make_extreme(self, &made.w->given);
     }
     solve(self);

@@ -111,7 +111,8 @@ trial_operand *add_operand(trial *self, const char *name, hd_mode mode, uint32_t
     if (planes && rows && columns)
         added->end +=
             (planes - 1) * extents.plane_pitch + (rows - 1) * extents.pitch + extents.width;
-    added->size = added->end + 64;
+    /* An empty region too must lie within its buffer. */
+    added->size = added->offset + planes * extents.plane_pitch + extents.width + 64;
     added->memory = zeroed(added->size, 1);
     added->before = zeroed(added->size, 1);
     added->after = zeroed(added->size, 1);

@@ -13,7 +13,7 @@
 const trial_operator trial_operators[] = {
     {HD_OP_GEMM, REALS | FLOATS | 1U << HD_I8, 12, 140, .make = make_gemm},
     {HD_OP_SYRK, REALS, 8, 52, make_syrk, .has_one_block = true},
-    {HD_OP_TRSM, REALS, 16, 208, make_trsm, .has_one_block = true},
+    {HD_OP_TRSM, REALS, 32, 208, make_trsm, .has_one_block = true},
     {HD_OP_POTRF, REALS, 10, 78, make_potrf, .has_one_block = true},
     {HD_OP_LINEAR, FLOATS | QUANTISED, 16, 120, .make = make_linear},
     {HD_OP_ROPE, F32, 16, 100, .make = make_rope},
