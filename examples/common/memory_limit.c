@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 /* Finds the first line that holds `key`, and returns what follows it there, or NULL. */
@@ -61,4 +62,18 @@ memory_limit memory_limit_read(const char *root)
     tighten_to_cgroup(&limit, root, "0::", "/sys/fs/cgroup", "memory.max");
     tighten_to_cgroup(&limit, root, ":memory:", "/sys/fs/cgroup/memory", "memory.limit_in_bytes");
     return limit;
+}
+
+size_t peak_resident_bytes(void)
+{
+    /* On Linux getrusage would also count the process that started this one. */
+    double peak = 1024 * find_number("", "proc/self/status", "VmHWM:");
+    struct rusage usage;
+    if (peak > 0 || getrusage(RUSAGE_SELF, &usage) != 0)
+        return (size_t)peak;
+#ifdef __APPLE__
+    return (size_t)usage.ru_maxrss;
+#else
+    return (size_t)usage.ru_maxrss * 1024;
+#endif
 }

@@ -4,10 +4,20 @@
 
 #include "problem.h"
 
-#define MAX_SETTINGS 16
+#define MAX_SETTINGS 24
 
-/* An option that takes a whole number, or with `flag` in place of `count`, none. The variable holds
- * the default. A table ends with an empty row. */
+/* What the options that may be repeated were given, in order. Several can share a list. The caller
+ * gives `items` room for argc of them. */
+typedef struct mentions {
+    struct mention {
+        const struct setting *option;
+        const char *text;
+    } * items;
+    size_t count;
+} mentions;
+
+/* An option. Whichever of `count`, `flag`, `real`, `text` and `list` is set says what it takes, and
+ * that variable holds the default. A table ends with an empty row. */
 typedef struct setting {
     const char *name;
     const char *help;
@@ -15,6 +25,12 @@ typedef struct setting {
     size_t most;
     bool may_be_zero;
     bool *flag;
+    double *real; /* finite, and not negative */
+    const char **text;
+    mentions *list;
+    const char *value; /* what the help calls it; "N" if NULL */
+    char letter;       /* for a short form; may be 0 */
+    bool *given;       /* set if the option is there; may be NULL */
 } setting;
 
 /* What every example takes, beside its table. */
