@@ -1,0 +1,85 @@
+/* One binary on every device, with room to spare and without. The profile shows where tasks ran. */
+#include "command.h"
+
+#include <glib/gstdio.h>
+
+#define CPU "{ plugin = \"cpu\"; workers = 1; }"
+#define TIGHT "memory_limit = \"160 KiB\";"
+
+typedef struct setup {
+    const char *family; /* that is given the settings */
+    const char *settings;
+    const char *others;
+    const char *scheduler;
+} setup;
+
+static void skip_if_absent(const char *family)
+{
+    hd_runtime *trial =
+        open_configured("devices = (" CPU ", { plugin = \"%s\"; optional = true; });", family);
+    const char *reason = hd_skip_reason(trial, family);
+    bool absent = reason != NULL;
+    if (absent)
+        print_message("skipped: %s\n", reason);
+    assert_ok(hd_close(trial));
+    if (absent)
+        skip();
+}
+
+/* Over the rows of a table of the profile whose device starts with these letters. */
+static double total(const json_t *profile, const char *table, const char *device, const char *key)
+{
+    const json_t *rows = json_object_get(profile, table);
+    double sum = 0;
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const json_t *row = json_array_get(rows, i);
+        const char *name = json_string_value(json_object_get(row, "device"));
+        sum += name && g_str_has_prefix(name, device) ? number_in(row, key) : 0;
+    }
+    return sum;
+}
+
+static void decodes(void **state)
+{
+    const setup *given = *state;
+    skip_if_absent(given->family);
+    write_file("run.conf",
+               "scheduler = \"%s\"; devices = ({ plugin = \"%s\"; %s } %s);"
+               "profilers = ({ plugin = \"stats\"; format = \"json\"; output = \"stats\"; });",
+               given->scheduler, given->family, given->settings, given->others);
+    g_autoptr(tiny) model = install_model((recipe){"qwen3", .head_size = 24});
+    g_autoptr(json_t) alone = json_of("m.gguf -p 'Warp and weft' -n 6 --ignore-eos");
+    assert_greedy(model, alone, 1e-3);
+    g_autoptr(json_t) results = json_of("m.gguf " THREE_PROMPTS " -n 6 --ignore-eos --batch 16");
+    assert_greedy(model, results, 1e-3);
+    if (*given->others)
+        return; /* who takes a task is a race */
+    g_autoptr(json_t) profile = json_load_file("stats", 0, NULL);
+    assert_true(total(profile, "placements", given->family, "tasks") > 6 * TINY_LAYERS * 9);
+    GStatBuf file;
+    assert_int_equal(g_stat("m.gguf", &file), 0);
+    double times_copied =
+        total(profile, "devices", given->family, "bytes_in") / (double)file.st_size;
+    assert_true(strstr(given->settings, TIGHT) ? times_copied > 6 : times_copied < 2);
+}
+
+#define ON(name, ...)                       \
+    {                                       \
+        name, decodes, NULL, NULL, &(setup) \
+        {                                   \
+            __VA_ARGS__                     \
+        }                                   \
+    }
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        ON("ascend-sim", "ascend-sim", "chip = \"a5\";", "", "ws"),
+        ON("ascend-sim, smaller than the model", "ascend-sim", "chip = \"a2\";" TIGHT, "", "ws"),
+        ON("two dies and cpu", "ascend-sim", "chip = \"a3\";", ", " CPU, "fifo"),
+        ON("opencl", "opencl", "", "", "ws"),
+        ON("opencl, smaller than the model", "opencl", TIGHT, "", "ws"),
+        ON("every family", "opencl", TIGHT, ", { plugin = \"ascend-sim\"; }, " CPU, "fifo"),
+    };
+    return cmocka_run_group_tests(tests, enter_folder, leave_folder);
+}
