@@ -37,6 +37,8 @@ static int32_t index_of_largest(const float *row, size_t count)
         if (top > largest)
             largest = top, best = first;
     }
+    while (best + LANES < count && vf_largest(vf_load(row + best)) < largest)
+        best += LANES;
     while (best + 1 < count && row[best] < largest)
         best++;
     return (int32_t)best;

@@ -112,6 +112,17 @@ INLINE void vf_store_four_sums(float *to, const vfloat x[4])
     _mm_storeu_ps(to, _mm_add_ps(_mm256_castps256_ps128(all), _mm256_extractf128_ps(all, 1)));
 }
 
+INLINE vfloat vf_swap_pairs(vfloat x)
+{
+    return _mm256_shuffle_ps(x, x, 0xb1);
+}
+
+INLINE vfloat vf_load_doubled(const float *from)
+{
+    return _mm256_permutevar8x32_ps(_mm256_castps128_ps256(_mm_loadu_ps(from)),
+                                    _mm256_setr_epi32(0, 0, 1, 1, 2, 2, 3, 3));
+}
+
 INLINE vdouble vf_widen(vfloat x, bool upper)
 {
     return _mm256_cvtps_pd(upper ? _mm256_extractf128_ps(x, 1) : _mm256_castps256_ps128(x));

@@ -104,6 +104,17 @@ INLINE void vf_store_four_sums(float *to, const vfloat x[4])
     _mm_storeu_ps(to, _mm256_castps256_ps128(half) + _mm256_extractf128_ps(half, 1));
 }
 
+INLINE vfloat vf_swap_pairs(vfloat x)
+{
+    return _mm512_shuffle_ps(x, x, 0xb1);
+}
+
+INLINE vfloat vf_load_doubled(const float *from)
+{
+    return _mm512_permutexvar_ps(_mm512_set_epi32(7, 7, 6, 6, 5, 5, 4, 4, 3, 3, 2, 2, 1, 1, 0, 0),
+                                 _mm512_castps256_ps512(_mm256_loadu_ps(from)));
+}
+
 INLINE vdouble vf_widen(vfloat x, bool upper)
 {
     return _mm512_cvtps_pd(upper ? _mm512_extractf32x8_ps(x, 1) : _mm512_castps512_ps256(x));

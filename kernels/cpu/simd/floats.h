@@ -42,6 +42,7 @@ INLINE void vf_store_typed(uint32_t type, void *row, size_t column, vfloat x)
 INLINE void widen_typed(uint32_t type, float *to, const void *from, size_t count)
 {
     size_t i = 0;
+#pragma GCC unroll 4
     for (; i + LANES <= count; i += LANES)
         vf_store(to + i, vf_load_typed(type, from, i));
     if (i < count) {

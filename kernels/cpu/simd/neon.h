@@ -96,6 +96,16 @@ INLINE void vf_store_four_sums(float *to, const vfloat x[4])
     vst1q_f32(to, vpaddq_f32(vpaddq_f32(x[0], x[1]), vpaddq_f32(x[2], x[3])));
 }
 
+INLINE vfloat vf_swap_pairs(vfloat x)
+{
+    return vrev64q_f32(x);
+}
+
+INLINE vfloat vf_load_doubled(const float *from)
+{
+    return vcombine_f32(vld1_dup_f32(from), vld1_dup_f32(from + 1));
+}
+
 INLINE vdouble vf_widen(vfloat x, bool upper)
 {
     return upper ? vcvt_high_f64_f32(x) : vcvt_f64_f32(vget_low_f32(x));

@@ -5,6 +5,8 @@
  * vf_max, vf_min               give a NaN if the second operand is one
  * vf_store_upper_halves        stores the top 16 bits of each lane
  * vf_store_four_sums           stores the sum of the lanes of each of four vectors
+ * vf_swap_pairs                exchanges lanes 0 and 1, 2 and 3, and so on
+ * vf_load_doubled              loads each of LANES / 2 floats into two lanes
  * vf_widen, vf_narrow          convert between a vector's halves and vectors of doubles */
 #ifndef HEDDLE_KERNELS_CPU_SIMD_H
 #define HEDDLE_KERNELS_CPU_SIMD_H
@@ -34,6 +36,7 @@
 /* What a comparison gives, and a vector's bits. */
 typedef int32_t vint __attribute__((vector_size(sizeof(vfloat))));
 typedef uint32_t vuint __attribute__((vector_size(sizeof(vfloat))));
+typedef uint64_t vulong __attribute__((vector_size(sizeof(vfloat))));
 
 INLINE vfloat vf_zero(void)
 {

@@ -119,7 +119,7 @@ uint32_t ISA(attention_blocks)(const hd_call *call, uint32_t workers)
     size_t elements = self.queries->rows * (self.queries->width / sizeof(float));
     size_t queries = elements / self.cache.head_size;
     /* Spare blocks make up for a worker that starts late, if each still has whole pieces. */
-    size_t rounds = larger(1, smaller(4, queries / (2 * MOST_QUERIES) / workers));
+    size_t rounds = larger(1, smaller(4, queries / MOST_QUERIES / workers));
     double worthwhile = (double)elements * (double)self.cache.keys->rows / BLOCK_WORK;
     return blocks_for(worthwhile < (double)queries ? (size_t)worthwhile : queries,
                       workers * (uint32_t)rounds);

@@ -12,10 +12,11 @@
 #include <float.h>
 #include <math.h>
 
+#define LINE 64 /* bytes */
 #define KEYS 64
 #define PANEL_VECTORS 3
 #define PANEL (PANEL_VECTORS * LANES) /* queries */
-#define MOST_QUERIES 96               /* in a piece; whole panels */
+#define MOST_QUERIES 192              /* in a piece; whole panels */
 
 /* Scores are kept in units of log 2. */
 #define LOG2_E 1.44269504F

@@ -178,24 +178,34 @@ static void attend_tile(const attention *self, const workspace *space, panel *on
 static void list_queries(const attention *self, const piece *work, size_t index, query *lanes)
 {
     size_t first = work->queries.begin + index * PANEL;
-    for (size_t i = 0; i < PANEL; i++)
+    for (size_t i = 0; i < PANEL; i++) {
         lanes[i] = query_of(self, work, smaller(first + i, work->queries.end - 1));
+        for (size_t at = 0; at < self->cache.head_size; at += LINE / sizeof(float))
+            __builtin_prefetch(lanes[i].from + at);
+    }
 }
+
+typedef float quad __attribute__((vector_size(16), aligned(4), may_alias));
+#ifdef __clang__
+#define SHUFFLE __builtin_shufflevector
+#else
+typedef int32_t quad_lanes __attribute__((vector_size(16)));
+#define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (quad_lanes){__VA_ARGS__})
+#endif
 
 /* Exchanges rows and columns of four by four floats. */
 INLINE void transpose_four(float *const to[4], const float *const from[4], float scale)
 {
-    typedef float quad __attribute__((vector_size(16), aligned(4), may_alias));
     quad a = *(const quad *)from[0];
     quad b = *(const quad *)from[1];
     quad c = *(const quad *)from[2];
     quad d = *(const quad *)from[3];
-    quad ab[] = {{a[0], b[0], a[1], b[1]}, {a[2], b[2], a[3], b[3]}};
-    quad cd[] = {{c[0], d[0], c[1], d[1]}, {c[2], d[2], c[3], d[3]}};
+    quad ab[] = {SHUFFLE(a, b, 0, 4, 1, 5), SHUFFLE(a, b, 2, 6, 3, 7)};
+    quad cd[] = {SHUFFLE(c, d, 0, 4, 1, 5), SHUFFLE(c, d, 2, 6, 3, 7)};
     UNROLLED
     for (size_t i = 0; i < 2; i++) {
-        *(quad *)to[2 * i] = (quad){ab[i][0], ab[i][1], cd[i][0], cd[i][1]} * scale;
-        *(quad *)to[2 * i + 1] = (quad){ab[i][2], ab[i][3], cd[i][2], cd[i][3]} * scale;
+        *(quad *)to[2 * i] = SHUFFLE(ab[i], cd[i], 0, 1, 4, 5) * scale;
+        *(quad *)to[2 * i + 1] = SHUFFLE(ab[i], cd[i], 2, 3, 6, 7) * scale;
     }
 }
 
@@ -219,7 +229,7 @@ static void begin_panel(const attention *self, panel *on, const query *lanes)
     on->seen_by_all = (span){last.begin, first.end};
     memset(on->sums, 0, self->padded * sizeof(across));
     for (size_t lane = 0; lane < PANEL; lane += 4) {
-        const query *four = lanes + lane;
+        const query four[] = {lanes[lane], lanes[lane + 1], lanes[lane + 2], lanes[lane + 3]};
         float *to = (float *)on->queries + lane;
         size_t i = 0;
         for (; i + 4 <= size; i += 4, to += 4 * PANEL)
@@ -236,13 +246,16 @@ static void begin_panel(const attention *self, panel *on, const query *lanes)
 static void finish_panel(const attention *self, const panel *on, const query *lanes)
 {
     size_t size = self->cache.head_size;
+    for (size_t lane = 0; lane < PANEL; lane++)
+        for (size_t at = 0; at < size; at += LINE / sizeof(float))
+            __builtin_prefetch(lanes[lane].result + at, 1);
     for (size_t v = 0; v < PANEL_VECTORS; v++) {
         vfloat scale = vf_select(on->weights[v] == 0, vf_zero(), 1 / on->weights[v]);
         for (size_t i = 0; i < size; i++)
             on->sums[i][v] *= scale;
     }
     for (size_t lane = 0; lane < PANEL; lane += 4) {
-        const query *four = lanes + lane;
+        const query four[] = {lanes[lane], lanes[lane + 1], lanes[lane + 2], lanes[lane + 3]};
         const float *from = (const float *)on->sums + lane;
         size_t i = 0;
         for (; i + 4 <= size; i += 4, from += 4 * PANEL)
@@ -256,15 +269,14 @@ static void finish_panel(const attention *self, const panel *on, const query *la
     }
 }
 
-INLINE void widen_tile(uint32_t type, const attention *self, float *to, head_rows from,
-                       const uint32_t *slots, size_t count)
+INLINE void widen_rows(uint32_t type, const attention *self, float *to, head_rows from, span slots)
 {
     size_t size = self->cache.head_size;
     size_t pitch = self->padded;
-    for (size_t key = 0; key < count; key++, to += pitch) {
+    for (size_t slot = slots.begin; slot < slots.end; slot++, to += pitch) {
         if (size < pitch)
             memset(to + pitch - 16, 0, 16 * sizeof(float));
-        widen_typed(type, to, slot_row(from, slots[key]), size);
+        widen_typed(type, to, slot_row(from, slot), size);
     }
 }
 
@@ -272,16 +284,22 @@ static hd_status load_tile(const attention *self, const piece *work, const works
                            span tile)
 {
     const cache *from = &self->cache;
-    uint32_t slots[KEYS];
-    size_t count = tile.end - tile.begin;
-    hd_status status = ISA(find_slots)(self->call, from, work->start.sequence, tile, slots);
-    for (size_t side = 0; side < 2 && status == HD_OK; side++)
-        WITH_FLOAT_TYPE(from->type, widen_tile, self, side ? space->values : space->keys,
-                        cache_head(from, side ? from->values : from->keys, work->cache_head), slots,
-                        count);
+    size_t filled = 0;
+    while (tile.begin < tile.end) {
+        span slots;
+        hd_status status = ISA(find_slots)(self->call, from, work->start.sequence, tile, &slots);
+        if (status != HD_OK)
+            return status;
+        for (size_t side = 0; side < 2; side++)
+            WITH_FLOAT_TYPE(
+                from->type, widen_rows, self, (side ? space->values : space->keys) + filled,
+                cache_head(from, side ? from->values : from->keys, work->cache_head), slots);
+        tile.begin += slots.end - slots.begin;
+        filled += (slots.end - slots.begin) * self->padded;
+    }
     /* The last step of a product reads past the keys, and its extra scores go unused. */
-    memset(space->keys + count * self->padded, 0, STEP * self->padded * sizeof(float));
-    return status;
+    memset(space->keys + filled, 0, STEP * self->padded * sizeof(float));
+    return HD_OK;
 }
 
 hd_status ISA(attend_in_panels)(const attention *self, const piece *work)

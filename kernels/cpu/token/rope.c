@@ -7,8 +7,6 @@
 /* Below this, quarter_turns is exact to 2^-40. */
 #define LARGEST_ANGLE 0x1p40F
 
-typedef uint64_t vpairs __attribute__((vector_size(sizeof(vfloat))));
-
 /* The angle in quarter turns, as a whole number from -2 to 2 and a rest from -1/2 to 1/2. */
 INLINE vdouble quarter_turns(vdouble angle, vdouble *whole)
 {
@@ -38,11 +36,11 @@ static void find_angles(float position, const float *frequencies, size_t count, 
                         float *cosines)
 {
     vfloat largest = vf_zero();
-    for (size_t i = 0; i < count; i += LANES) {
-        vfloat angle = vf_load_part(frequencies + i, smaller(count - i, LANES), 0) * position;
+    EACH_VECTOR(i, lanes, count, {
+        vfloat angle = vf_load_some(frequencies + i, lanes, 0) * position;
         largest = vf_max(largest, vf_magnitude(angle));
         store_sine_and_cosine(angle, sines + i, cosines + i);
-    }
+    });
     if (vf_largest(largest) < LARGEST_ANGLE)
         return;
     for (size_t i = 0; i < count; i++) {
@@ -68,23 +66,12 @@ INLINE void turn_halves(heads all, size_t apart, vfloat sine, vfloat cosine, siz
     }
 }
 
-/* Each of the first LANES / 2 numbers, twice. */
-INLINE vfloat doubled(const float *from)
-{
-    float lanes[LANES];
-    UNROLLED
-    for (size_t i = 0; i < LANES; i++)
-        lanes[i] = from[i / 2];
-    return vf_load(lanes);
-}
-
 INLINE void turn_neighbours(heads all, vfloat sine, vfloat cosine, size_t count)
 {
-    vfloat signed_sine = (vfloat)((vpairs)sine ^ 0x80000000U);
+    vfloat signed_sine = (vfloat)((vulong)sine ^ 0x80000000U);
     for (size_t at = 0; at < all.width; at += all.size) {
         vfloat x = vf_load_some(all.from + at, count, 0);
-        vfloat swapped = (vfloat)((vpairs)x << 32 | (vpairs)x >> 32);
-        vf_store_some(all.to + at, vf_fma(swapped, signed_sine, x * cosine), count);
+        vf_store_some(all.to + at, vf_fma(vf_swap_pairs(x), signed_sine, x * cosine), count);
     }
 }
 
@@ -106,8 +93,9 @@ static void turn(heads all, bool halves, float position, const float *frequencie
                                     vf_load(cosines + i), lanes));
         else
             EACH_VECTOR(i, lanes, 2 * count,
-                        turn_neighbours(from_column(all, 2 * first + i), doubled(sines + i / 2),
-                                        doubled(cosines + i / 2), lanes));
+                        turn_neighbours(from_column(all, 2 * first + i),
+                                        vf_load_doubled(sines + i / 2),
+                                        vf_load_doubled(cosines + i / 2), lanes));
     }
 }
 

@@ -1,9 +1,8 @@
 /* Attention for one token, straight from the cache. The heads that share a cache head go through a
- * tile together, and memory is asked for the next tile meanwhile. */
+ * tile together, and memory is meanwhile asked for the rows that come next. */
 #include "attention.h"
 
 #define HEADS 3 /* at once, each with four vectors of sums */
-#define LINE 64
 
 typedef struct head_state {
     vfloat weights; /* their sum, lane by lane */
@@ -14,7 +13,7 @@ typedef struct head_state {
 typedef struct workspace {
     head_state *heads;
     float *queries, *sums; /* a padded row for each head */
-    float *scores;         /* KEYS for each of HEADS */
+    float *scores;         /* KEYS for each head */
     float *keys, *values;  /* a padded tile, if a head is not whole vectors */
 } workspace;
 
@@ -26,7 +25,7 @@ static workspace lay_out(const attention *self, carver *scratch)
     space.heads = carve(scratch, heads * sizeof(head_state) / sizeof(float));
     space.queries = carve(scratch, heads * self->padded);
     space.sums = carve(scratch, heads * self->padded);
-    space.scores = carve(scratch, HEADS * KEYS);
+    space.scores = carve(scratch, heads * KEYS);
     space.keys = carve(scratch, tile);
     space.values = carve(scratch, tile);
     return space;
@@ -39,43 +38,61 @@ size_t ISA(singly_scratch)(const attention *self)
     return scratch.used * sizeof(float);
 }
 
-/* The keys or the values of a tile. Both lists repeat their last row, up to KEYS in all. */
+/* The keys or the values of a tile. All KEYS offsets are set, for the sake of prefetching, and up
+ * to a multiple of four they repeat the last row's. */
 typedef struct tile {
-    const char *rows[KEYS];
+    const char *base;
     size_t count;
+    uint64_t offsets[KEYS + LANES];
 } tile;
 
-static void list_rows(tile *to, head_rows head, const uint32_t *slots, size_t count)
+INLINE const char *tile_row(const tile *self, size_t key)
 {
-    for (size_t i = 0; i < count; i++)
-        to->rows[i] = slot_row(head, slots[i]);
-    for (size_t i = count; i < KEYS; i++)
-        to->rows[i] = to->rows[count - 1];
-    to->count = count;
+    return self->base + self->offsets[key];
 }
 
-static void prefetch_tile(const tile *wanted, size_t bytes)
+/* May set a few offsets too many. */
+INLINE void set_offsets(uint64_t *to, size_t count, size_t first, size_t step)
 {
-    for (size_t i = 0; i < wanted->count; i++)
-        for (size_t at = 0; at < bytes; at += LINE)
-            __builtin_prefetch(wanted->rows[i] + at);
+    static const uint64_t numbers[] = {0, 1, 2, 3, 4, 5, 6, 7};
+    vulong offsets;
+    memcpy(&offsets, numbers, sizeof offsets);
+    offsets = offsets * step + first;
+    for (size_t i = 0; i < count; i += LANES / 2, offsets += LANES / 2 * step)
+        memcpy(to + i, &offsets, sizeof offsets);
 }
 
 static void pad_tile(const attention *self, tile *rows, float *to)
 {
-    for (size_t i = 0; i < KEYS; i++) {
-        float *row = to + smaller(i, rows->count - 1) * self->padded;
-        if (i < rows->count) {
-            vf_store(row + self->cache.head_size / LANES * LANES, vf_zero());
-            widen_floats(self->cache.type, row, rows->rows[i], self->cache.head_size);
-        }
-        rows->rows[i] = (const char *)row;
+    for (size_t key = 0; key < rows->count; key++) {
+        float *row = to + key * self->padded;
+        vf_store(row + self->cache.head_size / LANES * LANES, vf_zero());
+        widen_floats(self->cache.type, row, tile_row(rows, key), self->cache.head_size);
     }
+    rows->base = (const char *)to;
+    for (size_t key = 0; key < KEYS; key++)
+        rows->offsets[key] = smaller(key, rows->count - 1) * self->padded * sizeof(float);
 }
 
-/* Up to HEADS heads, and the rows that they read now and next. */
+/* Asks for the rows that come next, in the order of their addresses, which memory serves fastest.
+ * Each of several passes over a tile asks for its share. */
+typedef struct fetcher {
+    const tile *rows;
+    size_t row, byte;
+    size_t passes;
+} fetcher;
+
+INLINE void fetch_rows(fetcher *self, size_t count, size_t row_size)
+{
+    for (size_t end = smaller(self->row + count, self->rows->count); self->row < end; self->row++)
+        for (size_t at = 0; at < row_size; at += LINE)
+            __builtin_prefetch(tile_row(self->rows, self->row) + at);
+}
+
+/* Up to HEADS heads, going through a tile. */
 typedef struct pass {
-    const tile *now, *next;
+    const tile *rows;
+    fetcher *ahead;
     float *heads; /* their queries, or their sums */
     float *scores;
     size_t columns, pitch;
@@ -83,22 +100,21 @@ typedef struct pass {
 
 INLINE void score_keys(uint32_t type, size_t heads, const pass *on)
 {
-    for (size_t key = 0; key < on->now->count; key += 4) {
+    fetcher ahead = *on->ahead;
+    size_t share = (4 + ahead.passes - 1) / ahead.passes;
+    for (size_t key = 0; key < on->rows->count; key += 4) {
         vfloat sums[HEADS][4];
         UNROLLED
         for (size_t h = 0; h < heads; h++)
             UNROLLED
         for (size_t i = 0; i < 4; i++)
             sums[h][i] = vf_zero();
-        UNROLLED
-        for (size_t i = 0; i < 4; i++)
-            for (size_t at = 0; at < on->columns * float_size(type); at += LINE)
-                __builtin_prefetch(on->next->rows[key + i] + at);
+        fetch_rows(&ahead, share, on->columns * float_size(type));
         size_t column = 0;
         do {
             UNROLLED
             for (size_t i = 0; i < 4; i++) {
-                vfloat k = vf_load_typed(type, on->now->rows[key + i], column);
+                vfloat k = vf_load_typed(type, tile_row(on->rows, key + i), column);
                 UNROLLED
                 for (size_t h = 0; h < heads; h++)
                     sums[h][i] = vf_fma(k, vf_load(on->heads + h * on->pitch + column), sums[h][i]);
@@ -108,6 +124,7 @@ INLINE void score_keys(uint32_t type, size_t heads, const pass *on)
         for (size_t h = 0; h < heads; h++)
             vf_store_four_sums(on->scores + h * KEYS + key, sums[h]);
     }
+    *on->ahead = ahead;
 }
 
 INLINE void add_columns(uint32_t type, size_t heads, const pass *on, size_t column, size_t vectors)
@@ -118,19 +135,26 @@ INLINE void add_columns(uint32_t type, size_t heads, const pass *on, size_t colu
         UNROLLED
     for (size_t i = 0; i < vectors; i++)
         sums[h][i] = vf_load(on->heads + h * on->pitch + column + i * LANES);
+    const char *base = on->rows->base + column * float_size(type);
+    const size_t size = vectors * LANES * float_size(type);
+    fetcher ahead = *on->ahead;
+    size_t share = size / ahead.passes;
     size_t key = 0;
     do {
         UNROLLED
-        for (size_t at = 0; at < vectors * LANES * float_size(type); at += LINE)
-            __builtin_prefetch(on->next->rows[key] + column * float_size(type) + at);
+        for (size_t at = 0; at < size; at += LINE)
+            __builtin_prefetch(tile_row(ahead.rows, ahead.row) + ahead.byte + at);
+        if ((ahead.byte += share) >= on->columns * float_size(type))
+            ahead.byte = 0, ahead.row++;
         UNROLLED
         for (size_t i = 0; i < vectors; i++) {
-            vfloat v = vf_load_typed(type, on->now->rows[key], column + i * LANES);
+            vfloat v = vf_load_typed(type, base + on->rows->offsets[key], i * LANES);
             UNROLLED
             for (size_t h = 0; h < heads; h++)
                 sums[h][i] = vf_fma(v, vf_splat(on->scores[h * KEYS + key]), sums[h][i]);
         }
-    } while (++key < on->now->count);
+    } while (++key < on->rows->count);
+    *on->ahead = ahead;
     UNROLLED
     for (size_t h = 0; h < heads; h++)
         UNROLLED
@@ -168,16 +192,16 @@ static void weigh(const attention *self, head_state *head, span positions, float
 {
     size_t count = positions.end - positions.begin;
     vuint offsets = (vuint)vi_lane_numbers() + (uint32_t)(positions.begin - head->query.position);
-    vfloat top = vf_splat(head->largest);
-    for (size_t i = 0; i < count; i += LANES) {
-        vfloat score = vf_load(scores + i);
-        if (self->slopes)
-            score = with_alibi(score, vf_splat(head->query.slope), offsets + (uint32_t)i);
-        if (i + LANES > count)
-            score = vf_select(vi_lane_numbers() < (int32_t)(count - i), score, vf_splat(-INFINITY));
-        vf_store(scores + i, score);
-        top = vf_max(top, score);
+    for (size_t i = 0; self->slopes && i < count; i += LANES)
+        vf_store(scores + i, with_alibi(vf_load(scores + i), vf_splat(head->query.slope),
+                                        offsets + (uint32_t)i));
+    if (count % LANES) {
+        float *last = scores + count / LANES * LANES;
+        vf_store(last, vf_load_part(last, count % LANES, -INFINITY));
     }
+    vfloat top = vf_splat(head->largest);
+    for (size_t i = 0; i < count; i += LANES)
+        top = vf_max(top, vf_load(scores + i));
     float largest = vf_largest(top);
     if (largest != head->largest) {
         vfloat shrink = weight_of(vf_splat(head->largest - largest));
@@ -203,15 +227,38 @@ typedef struct tiles {
 static hd_status find_tiles(const attention *self, const piece *work, span positions, tiles *found)
 {
     const cache *from = &self->cache;
-    uint32_t slots[KEYS];
-    size_t count = positions.end - positions.begin;
-    hd_status status = ISA(find_slots)(self->call, from, work->start.sequence, positions, slots);
-    if (status != HD_OK)
-        return status;
+    const head_rows heads[] = {cache_head(from, from->keys, work->cache_head),
+                               cache_head(from, from->values, work->cache_head)};
+    tile *sides[] = {&found->keys, &found->values};
+    size_t count = 0;
     found->positions = positions;
-    list_rows(&found->keys, cache_head(from, from->keys, work->cache_head), slots, count);
-    list_rows(&found->values, cache_head(from, from->values, work->cache_head), slots, count);
+    while (positions.begin < positions.end) {
+        span slots;
+        hd_status status =
+            ISA(find_slots)(self->call, from, work->start.sequence, positions, &slots);
+        if (status != HD_OK)
+            return status;
+        size_t more = slots.end - slots.begin;
+        UNROLLED
+        for (size_t i = 0; i < 2; i++)
+            set_offsets(sides[i]->offsets + count, more, slots.begin * heads[i].pitch,
+                        heads[i].pitch);
+        positions.begin += more;
+        count += more;
+    }
+    UNROLLED
+    for (size_t i = 0; i < 2; i++) {
+        sides[i]->base = heads[i].first;
+        sides[i]->count = count;
+        set_offsets(sides[i]->offsets + count, KEYS - count, sides[i]->offsets[count - 1], 0);
+    }
     return HD_OK;
+}
+
+/* One head alone would waste most of the loads. */
+static size_t heads_at_once(size_t left)
+{
+    return left == 4 ? 2 : smaller(HEADS, left);
 }
 
 static void attend_tile(const attention *self, const workspace *space, size_t heads, tiles *now,
@@ -225,19 +272,20 @@ static void attend_tile(const attention *self, const workspace *space, size_t he
         pad_tile(self, &now->values, space->values);
         type = HD_F32;
     }
-    for (size_t first = 0, count = 0; first < heads; first += count) {
-        /* One head alone would waste most of the loads. */
-        count = heads - first == 4 ? 2 : smaller(HEADS, heads - first);
-        float *sums = space->sums + first * pitch;
-        score_pass(type, count,
-                   (pass){&now->keys, &next->keys, space->queries + first * pitch, space->scores,
+    size_t passes = (heads + HEADS - 1) / HEADS;
+    fetcher values = {&now->values, .passes = passes};
+    fetcher keys = {&next->keys, .passes = passes};
+    for (size_t h = 0; h < heads; h += heads_at_once(heads - h))
+        score_pass(type, heads_at_once(heads - h),
+                   (pass){&now->keys, &values, space->queries + h * pitch, space->scores + h * KEYS,
                           columns, pitch});
-        for (size_t h = 0; h < count; h++)
-            weigh(self, &space->heads[first + h], now->positions, space->scores + h * KEYS,
-                  sums + h * pitch);
-        value_pass(type, count,
-                   (pass){&now->values, &next->values, sums, space->scores, columns, pitch});
-    }
+    for (size_t h = 0; h < heads; h++)
+        weigh(self, &space->heads[h], now->positions, space->scores + h * KEYS,
+              space->sums + h * pitch);
+    for (size_t h = 0; h < heads; h += heads_at_once(heads - h))
+        value_pass(type, heads_at_once(heads - h),
+                   (pass){&now->values, &keys, space->sums + h * pitch, space->scores + h * KEYS,
+                          columns, pitch});
 }
 
 static void begin_head(const attention *self, head_state *head, float *scaled, float *sums)
@@ -270,8 +318,8 @@ hd_status ISA(attend_singly)(const attention *self, const piece *work)
         hd_status status = find_tiles(self, work, tile_from(seen.begin, seen.end), now = both);
         if (status != HD_OK)
             return status;
-        prefetch_tile(&now->keys, self->cache.head_size * float_size(self->cache.type));
-        prefetch_tile(&now->values, self->cache.head_size * float_size(self->cache.type));
+        fetch_rows(&(fetcher){.rows = &now->keys}, KEYS,
+                   self->cache.head_size * float_size(self->cache.type));
     }
     for (size_t h = 0; h < heads; h++) {
         space.heads[h].query = query_of(self, work, work->queries.begin + h);

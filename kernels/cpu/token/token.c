@@ -21,7 +21,7 @@ hd_status ISA(check_token)(const hd_call *call, const cache *self, token one, si
 }
 
 hd_status ISA(find_slots)(const hd_call *call, const cache *self, int32_t sequence, span positions,
-                          uint32_t *slots)
+                          span *slots)
 {
     size_t size = self->page_size;
     size_t slot_count = self->keys->rows;
@@ -29,22 +29,18 @@ hd_status ISA(find_slots)(const hd_call *call, const cache *self, int32_t sequen
     if (positions.end > room)
         return call->fail("position %zu of sequence %d is past the %zu that the %s",
                           positions.end - 1, sequence, room, size ? "pages hold" : "cache holds");
-    for (size_t at = positions.begin; at < positions.end;) {
-        size_t count = positions.end - at;
-        size_t slot = at;
-        if (size) {
-            int32_t page = ((const int32_t *)operand_row(self->pages, (size_t)sequence))[at / size];
-            count = smaller(count, size - at % size);
-            slot = (size_t)page * size + at % size;
-            if (page < 0 || slot + count > slot_count)
-                return call->fail("position %zu of sequence %d lies in page %d, outside the "
-                                  "cache's %zu slots",
-                                  at + count - 1, sequence, page, slot_count);
-        }
-        for (size_t i = 0; i < count; i++)
-            *slots++ = (uint32_t)(slot + i);
-        at += count;
-    }
+    *slots = positions;
+    if (!size)
+        return HD_OK;
+    size_t at = positions.begin;
+    int32_t page = ((const int32_t *)operand_row(self->pages, (size_t)sequence))[at / size];
+    size_t count = smaller(positions.end - at, size - at % size);
+    slots->begin = (size_t)page * size + at % size;
+    slots->end = slots->begin + count;
+    if (page < 0 || slots->end > slot_count)
+        return call->fail(
+            "position %zu of sequence %d lies in page %d, outside the cache's %zu slots",
+            at + count - 1, sequence, page, slot_count);
     return HD_OK;
 }
 
@@ -58,7 +54,7 @@ static hd_status store_kv(const hd_call *call)
     for (size_t row = rows.begin; row < rows.end && heads; row++) {
         token one = token_at(&given[2], args->position, row);
         span position = {(size_t)one.position, (size_t)one.position + 1};
-        uint32_t slot = 0;
+        span slot = {0};
         hd_status status = ISA(check_token)(call, &to, one, row);
         if (status != HD_OK ||
             (status = ISA(find_slots)(call, &to, one.sequence, position, &slot)) != HD_OK)
@@ -66,7 +62,8 @@ static hd_status store_kv(const hd_call *call)
         for (size_t side = 0; side < 2; side++) {
             const float *from = operand_row(&given[side], row);
             for (size_t head = 0; head < heads; head++)
-                narrow_floats(to.type, slot_row(cache_head(&to, &given[4 + side], head), slot),
+                narrow_floats(to.type,
+                              slot_row(cache_head(&to, &given[4 + side], head), slot.begin),
                               from + head * to.head_size, to.head_size);
         }
     }

@@ -52,9 +52,10 @@ static inline char *slot_row(head_rows head, size_t slot)
 /* These three fail the call if an index is out of range. */
 hd_status ISA(check_position)(const hd_call *call, token one, size_t row);
 hd_status ISA(check_token)(const hd_call *call, const cache *self, token one, size_t row);
-/* The slots of a sequence that check_token has passed. */
+/* The slots of as many of the first positions as lie in one page. check_token must have passed the
+ * sequence. */
 hd_status ISA(find_slots)(const hd_call *call, const cache *self, int32_t sequence, span positions,
-                          uint32_t *slots);
+                          span *slots);
 
 hd_status ISA(rope)(const hd_call *call);
 hd_status ISA(attention)(const hd_call *call);
