@@ -22,6 +22,12 @@ static double mean_square(const float *x, size_t count)
     return total_of_chains(squares) / (double)count;
 }
 
+INLINE void scale_row(float *y, const float *x, size_t count, float scale)
+{
+    EACH_VECTOR(i, lanes, count,
+                vf_store_some(y + i, vf_load_some(x + i, lanes, 0) * scale, lanes));
+}
+
 hd_status ISA(rms_norm)(const hd_call *call)
 {
     const hd_norm_args *args = call->args;
@@ -33,11 +39,13 @@ hd_status ISA(rms_norm)(const hd_call *call)
         const float *x = operand_row(&given[0], row);
         float *y = operand_row(&given[2], row);
         float scale = (float)(1 / sqrt(mean_square(x, count) + args->epsilon));
+        if (!gain) {
+            scale_row(y, x, count, scale);
+            continue;
+        }
         EACH_VECTOR(i, lanes, count, {
             vfloat some = vf_load_some(x + i, lanes, 0) * scale;
-            if (gain)
-                some *= vf_load_some(gain + i, lanes, 0);
-            vf_store_some(y + i, some, lanes);
+            vf_store_some(y + i, some * vf_load_some(gain + i, lanes, 0), lanes);
         });
     }
     return HD_OK;
@@ -121,8 +129,7 @@ hd_status ISA(softmax)(const hd_call *call)
         const float *x = operand_row(&given[0], row);
         float *y = operand_row(&given[1], row);
         float scale = (float)(1 / exponentials(y, x, count, ISA(largest_of)(x, count)));
-        EACH_VECTOR(i, lanes, count,
-                    vf_store_some(y + i, vf_load_some(y + i, lanes, 0) * scale, lanes));
+        scale_row(y, y, count, scale);
     }
     return HD_OK;
 }
