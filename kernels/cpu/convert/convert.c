@@ -1,9 +1,7 @@
 /* hd.quantise, hd.dequantise and hd.gather. */
 #include "convert.h"
 
-/* Quantising searches for scales, so even a little of it is worth sharing. */
-#define LEAST_QUANTISED_BYTES 8192
-#define LEAST_GATHERED_BYTES 32768
+#include "../simd/sizes.h"
 
 static uint32_t type_of(const hd_call *call)
 {
@@ -21,8 +19,7 @@ static void convert(const hd_call *call, bool quantises)
     while (part.begin < part.end) {
         size_t row = part.begin / columns;
         size_t first = part.begin % columns;
-        size_t left = part.end - part.begin;
-        size_t count = left < columns - first ? left : columns - first;
+        size_t count = smaller(part.end - part.begin, columns - first);
         float *values = (float *)operand_row(floats, row) + first;
         char *bytes = (char *)operand_row(packed, row) + hd_row_size(type_of(call), first);
         if (quantises)
@@ -58,27 +55,24 @@ static hd_status gather(const hd_call *call)
                               table->rows);
         if (y->width)
             ISA(dequantise_row)
-            (type_of(call), operand_row(table, (size_t)index), operand_row(y, row),
-             y->width / sizeof(float));
+        (type_of(call), operand_row(table, (size_t)index), operand_row(y, row),
+         y->width / sizeof(float));
     }
     return HD_OK;
 }
 
-static uint32_t shares(const hd_operand *floats, size_t least_bytes, uint32_t workers)
-{
-    size_t most = floats->planes * floats->rows * floats->width / least_bytes;
-    return most < 1 ? 1 : most < workers ? (uint32_t)most : workers;
-}
-
+/* It searches for scales, so even a little of it is worth sharing. */
 static uint32_t quantise_blocks(const hd_call *call, uint32_t workers)
 {
-    return shares(&call->operands[0], LEAST_QUANTISED_BYTES, workers);
+    const hd_operand *x = &call->operands[0];
+    return blocks_for(x->planes * x->rows * x->width / (BLOCK_BYTES / 8), workers);
 }
 
 /* The table's size says nothing about the work. */
 static uint32_t gather_blocks(const hd_call *call, uint32_t workers)
 {
-    return shares(&call->operands[2], LEAST_GATHERED_BYTES, workers);
+    const hd_operand *y = &call->operands[2];
+    return blocks_for(smaller(y->rows, y->rows * y->width / BLOCK_BYTES), workers);
 }
 
 const cpu_kernel ISA(convert_kernels)[] = {

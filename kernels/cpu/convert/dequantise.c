@@ -1,4 +1,5 @@
 /* The loops have fixed lengths and no branches, so that the compiler turns them into vectors. */
+#include "../simd/floats.h"
 #include "convert.h"
 
 #define RUN 32
@@ -61,16 +62,6 @@ static void expand_q6_k(const hd_q6_k *block, float *to)
     }
 }
 
-static void widen(uint32_t type, const uint16_t *from, float *to, size_t count)
-{
-    size_t i = 0;
-    for (; i + LANES <= count; i += LANES)
-        vf_store(to + i, type == HD_F16 ? vf_load_f16(from + i) : vf_load_bf16(from + i));
-    uint16_t rest[LANES] = {0};
-    memcpy(rest, from + i, (count - i) * sizeof *from);
-    vf_store_part(to + i, type == HD_F16 ? vf_load_f16(rest) : vf_load_bf16(rest), count - i);
-}
-
 #define EACH_BLOCK(layout, length) \
     for (const layout *at = from; count; at++, count -= (length), to += (length))
 
@@ -109,10 +100,7 @@ void ISA(dequantise_row)(uint32_t type, const void *from, float *to, size_t coun
         EACH_BLOCK(hd_q6_k, 256)
         expand_q6_k(at, to);
         break;
-    case HD_F32:
-        memcpy(to, from, count * sizeof *to);
-        break;
     default:
-        widen(type, from, to, count);
+        widen_floats(type, to, from, count);
     }
 }

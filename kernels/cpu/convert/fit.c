@@ -13,9 +13,8 @@
 /* `on.scale` is inverted here. */
 INLINE vfloat nearest(sample of, size_t i, grid on)
 {
-    const vfloat shifter = vf_splat(0x1.8p23F);
     vfloat q = (vf_load(of.x + i) - on.minimum) * on.scale;
-    return (vf_min(vf_max(q, vf_splat(of.lowest)), vf_splat(of.highest)) + shifter) - shifter;
+    return (vf_min(vf_max(q, vf_splat(of.lowest)), vf_splat(of.highest)) + ROUNDER) - ROUNDER;
 }
 
 static grid inverted(grid on)
@@ -38,8 +37,7 @@ void ISA(grid_numbers)(sample of, grid on, uint8_t *q)
 {
     grid inverse = inverted(on);
     for (size_t i = 0; i < of.count; i += LANES) {
-        /* Adding this leaves the number in the low bits. */
-        vuint bits = (vuint)(nearest(of, i, inverse) + (0x1.8p23F - of.lowest));
+        vuint bits = (vuint)(nearest(of, i, inverse) + (ROUNDER - of.lowest));
         for (size_t lane = 0; lane < LANES; lane++)
             q[i + lane] = (uint8_t)bits[lane];
     }

@@ -25,6 +25,15 @@ INLINE vfloat low_f16(vuint words)
     return _mm256_cvtph_ps(_mm256_castsi256_si128(_mm256_permute4x64_epi64(packed, 8)));
 }
 
+INLINE vfloat load_f16s(const uint8_t *const *rows, size_t offset)
+{
+    int16_t __attribute__((vector_size(16))) halves = {0};
+    UNROLLED
+    for (int i = 0; i < LANES; i++)
+        halves[i] = *(const int16_t *)(rows[i] + offset);
+    return _mm256_cvtph_ps((__m128i)halves);
+}
+
 INLINE vuint repeat_byte(vuint words, uint32_t i)
 {
     vuint first = (vuint){0, 4, 8, 12, 0, 4, 8, 12};

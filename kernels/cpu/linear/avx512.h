@@ -28,6 +28,13 @@ INLINE vfloat low_f16(vuint words)
     return _mm512_cvtph_ps(_mm512_cvtepi32_epi16((__m512i)words));
 }
 
+INLINE vfloat load_f16s(const uint8_t *const *rows, size_t offset)
+{
+    vuint words[4];
+    load_words(rows, offset, words);
+    return low_f16(words[0]);
+}
+
 INLINE vuint repeat_byte(vuint words, uint32_t i)
 {
     vuint first = (vuint){0, 4, 8, 12, 0, 4, 8, 12, 0, 4, 8, 12, 0, 4, 8, 12};

@@ -1,4 +1,5 @@
 /* Products with f32, f16 and bf16 weights. */
+#include "../simd/floats.h"
 #include "product.h"
 
 /* The tokens whose sums are in registers together. */
@@ -18,11 +19,6 @@ static void copy_ends(row_ends *ends, const uint8_t *const *rows, size_t offset,
         ends->rows[i] = memcpy(ends->bytes[i], rows[i] + offset, count);
 }
 
-INLINE vfloat load_weights(uint32_t type, const void *from)
-{
-    return type == HD_F32 ? vf_load(from) : type == HD_F16 ? vf_load_f16(from) : vf_load_bf16(from);
-}
-
 INLINE void add_line(uint32_t type, const uint8_t *const *rows, size_t offset, const float *x,
                      vfloat *dots)
 {
@@ -31,7 +27,7 @@ INLINE void add_line(uint32_t type, const uint8_t *const *rows, size_t offset, c
         vfloat some = vf_load(x + at / size);
         UNROLLED
         for (int i = 0; i < LANES; i++)
-            dots[i] = vf_fma(load_weights(type, rows[i] + offset + at), some, dots[i]);
+            dots[i] = vf_fma(vf_load_typed(type, rows[i] + offset + at, 0), some, dots[i]);
     }
 }
 
@@ -53,11 +49,9 @@ INLINE void multiply_few(uint32_t type, const product *job, vfloat *sums)
         }
         if (rest)
             add_line(type, ends.rows, 0, x + whole / size, dots);
-        float totals[LANES];
         UNROLLED
-        for (int i = 0; i < LANES; i++)
-            totals[i] = vf_sum(dots[i]);
-        sums[t] = vf_load(totals);
+        for (int i = 0; i < LANES; i += 4)
+            vf_store_four_sums((float *)&sums[t] + i, dots + i);
     }
 }
 
@@ -103,7 +97,7 @@ static void add_strip(const product *job, span columns, size_t first, vfloat *su
     vfloat dots[STRIP][MOST_VECTORS];
     UNROLLED
     for (size_t t = 0; t < STRIP; t++) {
-        x[t] = (const float *)job->tile + least(first + t, job->tokens - 1) * float_pitch(job->k);
+        x[t] = (const float *)job->tile + smaller(first + t, job->tokens - 1) * float_pitch(job->k);
         dots[t][0] = dots[t][1] = vf_zero();
     }
     const vfloat *panel = job->panel;
@@ -132,7 +126,7 @@ INLINE void multiply_many(uint32_t type, const product *job, vfloat *sums)
         memset(sums + v * MOST_TOKENS, 0, strips * STRIP * sizeof *sums);
     for (span columns = {0, 0}; columns.end < job->k;) {
         columns.begin = columns.end;
-        columns.end = least(columns.begin + PANEL_DEPTH, job->k);
+        columns.end = smaller(columns.begin + PANEL_DEPTH, job->k);
         for (size_t v = 0; v < MOST_VECTORS; v++)
             pack(type, job->rows + v * LANES, columns, job->panel + v);
         size_t next = columns.end < job->k ? columns.end * size : job->ahead;

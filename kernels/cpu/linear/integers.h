@@ -4,6 +4,7 @@
  * load_words(rows, offset, words): lane l of words[i] becomes the four bytes at
  *     rows[l] + offset + 4 i, for i < 4.
  * low_f16(words): the f16 in each lane's lower half.
+ * load_f16s(rows, offset): the f16 at rows[l] + offset. It may read 16 bytes from there.
  * repeat_byte(words, i): each lane's byte i, four times.
  * least_bytes(a, b): the unsigned minimum of each pair of bytes.
  * store_low_bytes(to, words): one byte from each lane.
@@ -15,7 +16,6 @@
 
 #include "../simd/simd.h"
 
-#define UNROLLED _Pragma("GCC unroll 16")
 #define EACH_BYTE(value) (0x01010101U * (value))
 
 INLINE int32_t word_at(const int8_t *bytes)

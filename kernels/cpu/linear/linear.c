@@ -3,13 +3,20 @@
 
 /* Up to here the time goes into reading the weights, and beyond into arithmetic. */
 #define FEW_TOKENS 4
+/* The processor's own prefetcher runs further ahead, and a longer distance only gets in its way. */
 #define STREAM_AHEAD 384
+/* Results that are computed before any is stored. */
+#define STREAM_RESULTS 4096
+/* A tile ends with the token that passes this. */
 #define TILE_BYTES ((size_t)2 << 20)
-/* Fewer tokens than this do not pay for unpacking the weights once more. */
+/* A block unpacks its weights for all its tokens, and prepares its tokens for all its rows. */
 #define LEAST_BLOCK_TOKENS 48
+#define AMPLE_BLOCK_ROWS 2048
+/* Rows are divided at whole cache lines of results. */
+#define ROW_STEP (CACHE_LINE / sizeof(float))
 /* In weights times tokens. */
-#define LEAST_BLOCK_WORK 32768.0
-#define AMPLE_BLOCK_WORK 4194304.0
+#define LEAST_BLOCK_WORK ((size_t)32 << 10)
+#define AMPLE_BLOCK_WORK ((size_t)4 << 20)
 #define MOST_BLOCKS_EACH 4
 
 enum {
@@ -21,9 +28,13 @@ enum {
     Y
 };
 
+/* Arrays of two are for W and G. */
 typedef struct workspace {
-    vfloat sums[MOST_VECTORS * MOST_TOKENS], gates[MOST_VECTORS * MOST_TOKENS];
-    vfloat panel[MOST_VECTORS * PANEL_DEPTH];
+    vfloat sums[2][MOST_VECTORS * MOST_TOKENS];
+    union {
+        vfloat panel[MOST_VECTORS * PANEL_DEPTH];
+        float results[2][STREAM_RESULTS];
+    };
     float tile[];
 } workspace;
 
@@ -33,13 +44,9 @@ typedef struct layer {
     const weight_format *format;
     workspace *space;
     size_t m, n, k;
-    span tokens; /* those in the tile */
+    size_t matrices; /* 2 with a gate */
+    span tokens;     /* those in the tile */
 } layer;
-
-/* `count` rows of the weights, from `first` on and `step` apart. */
-typedef struct row_set {
-    size_t first, step, count;
-} row_set;
 
 static layer layer_of(const hd_call *call)
 {
@@ -51,7 +58,8 @@ static layer layer_of(const hd_call *call)
                    call->scratch,
                    .m = call->operands[Y].rows,
                    .n = call->operands[Y].width / sizeof(float),
-                   .k = call->operands[X].width / sizeof(float)};
+                   .k = call->operands[X].width / sizeof(float),
+                   .matrices = call->operands[G].width ? 2 : 1};
 }
 
 static size_t token_bytes(const layer *self)
@@ -64,7 +72,7 @@ static size_t tile_tokens(const layer *self)
 {
     if (self->m <= FEW_TOKENS)
         return self->m;
-    return least(least(self->m, MOST_TOKENS), TILE_BYTES / (token_bytes(self) + 1) + 1);
+    return smaller(smaller(self->m, MOST_TOKENS), TILE_BYTES / (token_bytes(self) + 1) + 1);
 }
 
 static size_t scratch_size(const hd_call *call)
@@ -90,81 +98,128 @@ static void fill_tile(const layer *self)
     }
 }
 
-/* Lanes beyond the set repeat its last row. */
-INLINE void point_at(const hd_operand *weights, row_set rows, size_t lanes, const uint8_t **to)
+static product product_of(const layer *self, size_t ahead)
 {
-    const uint8_t *row = (const uint8_t *)weights->data + rows.first * weights->pitch;
-    size_t step = rows.step * weights->pitch;
-    UNROLLED
-    for (size_t i = 0; i < lanes; i++) {
-        to[i] = row;
-        row += i + 1 < rows.count ? step : 0;
-    }
+    return (product){.ahead = ahead,
+                     .k = self->k,
+                     .tokens = self->tokens.end - self->tokens.begin,
+                     .tile = self->space->tile,
+                     .panel = self->space->panel};
 }
 
-/* Up to LANES rows, for each token of the tile. */
-INLINE void finish(const layer *self, row_set rows, vfloat *sums, const vfloat *gates)
+/* Without columns, the weights may have no address. */
+static const uint8_t *weight_row(const layer *self, size_t matrix, size_t row)
 {
-    const hd_operand *operands = self->operands;
-    bool accumulates = self->args->flags & HD_ACCUMULATE;
-    vfloat bias = vf_zero();
-    for (size_t i = 0; operands[BIAS].width && i < rows.count; i++)
-        bias[i] = ((const float *)operands[BIAS].data)[rows.first + i * rows.step];
-    for (size_t t = 0; t < self->tokens.end - self->tokens.begin; t++) {
-        float *y = (float *)operand_row(&operands[Y], self->tokens.begin + t) + rows.first;
-        vfloat result = sums[t] + bias;
-        if (operands[G].width)
-            result *= vf_silu(gates[t]);
-        if (rows.step == 1 && rows.count == LANES) {
-            if (accumulates)
-                result += vf_load(y);
-            vf_store(y, result);
-            continue;
+    return self->k ? operand_row(&self->operands[W + matrix], row) : (const void *)self->space;
+}
+
+/* Stores up to LANES results of one token. */
+INLINE void finish(const layer *self, float *y, size_t row, size_t count, const float *sums,
+                   const float *gates)
+{
+    const hd_operand *bias = &self->operands[BIAS];
+    vfloat result = vf_load_some(sums, count, 0);
+    if (bias->width)
+        result += vf_load_some((const float *)bias->data + row, count, 0);
+    if (self->matrices == 2)
+        result = result * vf_silu(vf_load_some(gates, count, 0));
+    if (self->args->flags & HD_ACCUMULATE)
+        result += vf_load_some(y + row, count, 0);
+    vf_store_some(y + row, result, count);
+}
+
+/* Each lane walks through its own `length` rows, since a core reads several distant streams much
+ * faster than one. The last streams may overlap. */
+typedef struct streams {
+    size_t starts[LANES];
+    size_t length;
+} streams;
+
+static streams streams_of(const layer *self, size_t count)
+{
+    streams made = {.length = (count + LANES - 1) / LANES};
+    /* Or else they would compete for the same cache sets. */
+    if (made.length >= 32 && made.length * self->operands[W].pitch % 2048 == 0)
+        made.length++;
+    for (size_t i = 0; i < LANES; i++)
+        made.starts[i] = smaller(i * made.length, count - made.length);
+    return made;
+}
+
+static void start_streams(const layer *self, const streams *lanes, size_t matrix, size_t first,
+                          product *job)
+{
+    for (size_t i = 0; i < LANES; i++)
+        job->rows[i] = weight_row(self, matrix, first + lanes->starts[i]);
+    for (size_t offset = 0; offset < STREAM_AHEAD; offset += CACHE_LINE)
+        prefetch_rows(job->rows, offset);
+}
+
+/* Each token has `count` results. */
+static void follow_streams(const layer *self, const streams *lanes, size_t matrix, size_t count,
+                           product *job)
+{
+    size_t pitch = self->k ? self->operands[W + matrix].pitch : 0;
+    vfloat *sums = self->space->sums[0];
+    for (size_t row = 0; row < lanes->length; row++) {
+        for (size_t i = 0; row && i < LANES; i++)
+            job->rows[i] += pitch;
+        self->format->few(job, sums);
+        for (size_t t = 0; t < job->tokens; t++) {
+            float *results = self->space->results[matrix] + t * count + row;
+            UNROLLED
+            for (size_t i = 0; i < LANES; i++)
+                results[lanes->starts[i]] = sums[t][i];
         }
-        sums[t] = result;
-        for (size_t i = 0; i < rows.count; i++)
-            y[i * rows.step] = accumulates ? sums[t][i] + y[i * rows.step] : sums[t][i];
     }
 }
 
-INLINE void compute(const layer *self, row_set rows, bool is_stream)
-{
-    workspace *space = self->space;
-    size_t lanes = is_stream ? LANES : self->format->vectors * LANES;
-    product job;
-    job.k = self->k;
-    job.tokens = self->tokens.end - self->tokens.begin;
-    job.tile = space->tile;
-    job.panel = space->panel;
-    for (size_t which = W; which <= (self->operands[G].width ? G : W); which++) {
-        point_at(&self->operands[which], rows, lanes, job.rows);
-        job.ahead = is_stream ? STREAM_AHEAD : lanes * self->operands[which].pitch;
-        (is_stream ? self->format->few : self->format->many)(&job, which == W ? space->sums
-                                                                              : space->gates);
-    }
-    for (size_t v = 0; v * LANES < rows.count; v++) {
-        row_set some = {rows.first + v * LANES, rows.step, least(LANES, rows.count - v * LANES)};
-        finish(self, some, space->sums + v * MOST_TOKENS, space->gates + v * MOST_TOKENS);
-    }
-}
-
-/* Each lane walks through its own share of the rows, since a core reads several distant streams
- * much faster than one. Their first lines travel while the tile is filled. */
 static void stream_rows(const layer *self, span rows)
 {
-    size_t count = rows.end - rows.begin;
-    size_t step = (count + LANES - 1) / LANES;
-    row_set set = {rows.begin, step, (count + step - 1) / step};
-    for (size_t which = W; which <= (self->operands[G].width ? G : W); which++) {
-        const uint8_t *starts[LANES];
-        point_at(&self->operands[which], set, LANES, starts);
-        for (size_t offset = 0; offset < STREAM_AHEAD; offset += CACHE_LINE)
-            prefetch_rows(starts, offset);
+    float(*results)[STREAM_RESULTS] = self->space->results;
+    product job = product_of(self, STREAM_AHEAD);
+    for (size_t offset = 0; offset < smaller(self->operands[GAIN].width, 4096);
+         offset += CACHE_LINE)
+        prefetch(self->operands[GAIN].data, offset);
+    for (size_t first = rows.begin, count = 0; first < rows.end; first += count) {
+        count = smaller(rows.end - first, STREAM_RESULTS / job.tokens / ROW_STEP * ROW_STEP);
+        streams lanes = streams_of(self, count);
+        for (size_t matrix = 0; matrix < self->matrices; matrix++) {
+            start_streams(self, &lanes, matrix, first, &job);
+            /* Meanwhile the first weights are on their way. */
+            if (first == rows.begin && matrix == 0)
+                fill_tile(self);
+            follow_streams(self, &lanes, matrix, count, &job);
+        }
+        for (size_t t = 0; t < job.tokens; t++) {
+            float *y = operand_row(&self->operands[Y], t);
+            for (size_t i = 0; i < count; i += LANES)
+                finish(self, y, first + i, smaller(LANES, count - i), results[0] + t * count + i,
+                       results[1] + t * count + i);
+        }
     }
-    fill_tile(self);
-    for (; set.first < rows.begin + step && set.first < rows.end; set.first++) {
-        set.count -= set.first + (set.count - 1) * step >= rows.end;
-        compute(self, set, true);
+}
+
+/* Neighbouring rows, for each token of the tile. Spare lanes repeat the last row. */
+static void multiply_tile(const layer *self, size_t first, size_t count)
+{
+    vfloat(*sums)[MOST_VECTORS * MOST_TOKENS] = self->space->sums;
+    size_t lanes = self->format->vectors * LANES;
+    for (size_t matrix = 0; matrix < self->matrices; matrix++) {
+        product job = product_of(self, lanes * self->operands[W + matrix].pitch);
+        for (size_t i = 0; i < lanes; i++)
+            job.rows[i] = weight_row(self, matrix, first + smaller(i, count - 1));
+        self->format->many(&job, sums[matrix]);
+    }
+    const layer copy = *self; /* which no store can change */
+    for (size_t t = copy.tokens.begin; t < copy.tokens.end; t++) {
+        float *y = operand_row(&copy.operands[Y], t);
+        prefetch(y, (first + lanes) * sizeof *y + CACHE_LINE);
+        for (size_t i = 0; i < count; i += LANES) {
+            size_t at = i / LANES * MOST_TOKENS + t - copy.tokens.begin;
+            finish(&copy, y, first + i, smaller(LANES, count - i), (const float *)&sums[0][at],
+                   (const float *)&sums[1][at]);
+        }
     }
 }
 
@@ -178,7 +233,7 @@ static void tile_rows(layer *self, span tokens, span rows)
         self->tokens.end += (tokens.end - self->tokens.begin) / tiles;
         fill_tile(self);
         for (size_t row = rows.begin; row < rows.end; row += lanes)
-            compute(self, (row_set){row, 1, least(lanes, rows.end - row)}, false);
+            multiply_tile(self, row, smaller(lanes, rows.end - row));
     }
 }
 
@@ -187,13 +242,13 @@ static void tile_rows(layer *self, span tokens, span rows)
 static hd_status run(const hd_call *call)
 {
     layer self = layer_of(call);
-    uint32_t parts = (uint32_t)least(call->block_count, self.m / LEAST_BLOCK_TOKENS);
+    uint32_t parts = (uint32_t)smaller(call->block_count, self.m / LEAST_BLOCK_TOKENS);
     while (!parts || call->block_count % parts)
         parts = parts ? parts - 1 : 1;
     hd_call by_tokens = {.block = call->block % parts, .block_count = parts};
     hd_call by_rows = {.block = call->block / parts, .block_count = call->block_count / parts};
     span tokens = block_span(&by_tokens, self.m, 1);
-    span rows = block_span(&by_rows, self.n, CACHE_LINE / sizeof(float));
+    span rows = block_span(&by_rows, self.n, ROW_STEP);
     if (tokens.begin == tokens.end || rows.begin == rows.end)
         return HD_OK;
     self.tokens = tokens;
@@ -208,15 +263,14 @@ static hd_status run(const hd_call *call)
 static uint32_t blocks(const hd_call *call, uint32_t workers)
 {
     layer self = layer_of(call);
-    double work =
-        (double)self.m * (double)self.n * (double)self.k * (self.operands[G].width ? 2 : 1);
-    if (work < LEAST_BLOCK_WORK * workers)
-        return work < LEAST_BLOCK_WORK ? 1 : (uint32_t)(work / LEAST_BLOCK_WORK);
-    double each = work / AMPLE_BLOCK_WORK / workers;
-    size_t tiles = self.m / MOST_TOKENS / workers;
+    size_t work = self.m * self.n * self.k * self.matrices;
+    if (work / LEAST_BLOCK_WORK < workers)
+        return blocks_for(work / LEAST_BLOCK_WORK, workers);
+    size_t each = work / AMPLE_BLOCK_WORK / workers;
     if (self.m > FEW_TOKENS)
-        each = each < (double)tiles + 1 ? each : (double)tiles + 1;
-    return workers * (each < 1 ? 1 : each < MOST_BLOCKS_EACH ? (uint32_t)each : MOST_BLOCKS_EACH);
+        each = smaller(each, larger((self.m - 1) / MOST_TOKENS / workers + 1,
+                                    self.n * self.matrices / AMPLE_BLOCK_ROWS / workers));
+    return workers * blocks_for(each, MOST_BLOCKS_EACH);
 }
 
 const cpu_kernel ISA(linear_kernels)[] = {

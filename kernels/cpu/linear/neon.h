@@ -24,6 +24,15 @@ INLINE vfloat low_f16(vuint words)
     return vcvt_f32_f16(vreinterpret_f16_u16(vmovn_u32((uint32x4_t)words)));
 }
 
+INLINE vfloat load_f16s(const uint8_t *const *rows, size_t offset)
+{
+    uint16x4_t halves = {0};
+    UNROLLED
+    for (int i = 0; i < LANES; i++)
+        halves[i] = *(const uint16_t *)(rows[i] + offset);
+    return vcvt_f32_f16(vreinterpret_f16_u16(halves));
+}
+
 INLINE vuint repeat_byte(vuint words, uint32_t i)
 {
     vuint first = (vuint){0, 4, 8, 12};

@@ -3,6 +3,7 @@
 #ifndef HEDDLE_KERNELS_CPU_LINEAR_PRODUCT_H
 #define HEDDLE_KERNELS_CPU_LINEAR_PRODUCT_H
 
+#include "../simd/sizes.h"
 #include "integers.h"
 
 #define CACHE_LINE 64
@@ -10,11 +11,6 @@
 #define MOST_TOKENS 96 /* in a tile */
 #define MOST_VECTORS 2
 #define PANEL_DEPTH 256
-
-static inline size_t least(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
 
 /* RUN activations, rounded for one type of weights. A tile has each token's first run, then each
  * one's second, and so on. */
@@ -31,7 +27,7 @@ typedef struct rounded_run {
  * the tokens out of each other's cache sets. */
 static inline size_t float_pitch(size_t k)
 {
-    return (k + 31) / 32 * 32 + CACHE_LINE / sizeof(float);
+    return round_up(k, CACHE_LINE / sizeof(uint16_t)) + CACHE_LINE / sizeof(float);
 }
 
 typedef struct product {
@@ -70,11 +66,16 @@ void ISA(round_token)(const token *from, const weight_format *format, rounded_ru
 void ISA(copy_token)(const token *from, float *to);
 
 /* The address may lie outside the operand, where a pointer may not. */
+INLINE void prefetch(const void *start, size_t offset)
+{
+    __builtin_prefetch((const void *)((uintptr_t)start + offset)); // NOLINT(*-no-int-to-ptr)
+}
+
 INLINE void prefetch_rows(const uint8_t *const *rows, size_t offset)
 {
     UNROLLED
     for (int i = 0; i < LANES; i++)
-        __builtin_prefetch((const void *)((uintptr_t)rows[i] + offset)); // NOLINT(*-int-to-ptr)
+        prefetch(rows[i], offset);
 }
 
 #endif

@@ -79,7 +79,8 @@ INLINE void short_block(uint32_t type, walk *at, size_t offset)
     weights w;
     vuint head[4];
     load_words(at->rows, offset, head);
-    w.scales[0] = low_f16(head[0]);
+    w.scales[0] =
+        type == HD_Q4_0 || type == HD_Q8_0 ? load_f16s(at->rows, offset) : low_f16(head[0]);
     w.minimum = low_f16(head[0] >> 16);
     if (type == HD_Q8_0) {
         load_run(at, offset + offsetof(hd_q8_0, q), w.q);

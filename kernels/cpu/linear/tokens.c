@@ -46,19 +46,17 @@ INLINE void round_run(token from, size_t first, weight_format format, rounded_ru
     UNROLLED
     for (int i = 0; i < RUN / LANES; i++) {
         x[i] = activations(from, first + i * LANES);
-        largest = vf_max(largest, (vfloat)((vuint)x[i] & INT32_MAX));
+        largest = vf_max(largest, vf_magnitude(x[i]));
     }
     float inverse = 127 / vf_largest(largest);
     float scale = vf_largest(largest) / 127;
 
-    /* Adding this rounds to a whole number, and leaves that in the low bits. */
-    const vfloat shifter = vf_splat(0x1.8p23F);
     vfloat halves[2] = {0};
     UNROLLED
     for (int i = 0; i < RUN / LANES; i++) {
-        vfloat shifted = vf_fma(x[i], vf_splat(inverse), shifter);
+        vfloat shifted = vf_fma(x[i], vf_splat(inverse), vf_splat(ROUNDER));
         store_low_bytes(to->q + i * LANES, (vuint)shifted);
-        halves[2 * i * LANES / RUN] += shifted - shifter;
+        halves[2 * i * LANES / RUN] += shifted - ROUNDER;
     }
     float sum = vf_sum(halves[0] + halves[1]);
     to->scale = scale;

@@ -14,7 +14,13 @@
 #include "../kernels.h"
 
 #define INLINE static inline __attribute__((always_inline))
+
+/* For a loop whose length is known once its function is inlined. */
+#ifdef __clang__
+#define UNROLLED _Pragma("clang loop unroll(full)")
+#else
 #define UNROLLED _Pragma("GCC unroll 16")
+#endif
 
 /* Tests compile the AVX-512 kernels against an emulation of the intrinsics. */
 #if defined(SIMD_INTRINSICS)
