@@ -45,7 +45,8 @@
     "#define HD_GROUP ((uint)HD_GRID_ % hd_frame_.groups)\n"                                       \
     "#define HD_GROUPS hd_frame_.groups\n"                                                         \
     "#define HD_THREAD_COUNT hd_team_.count\n"                                                     \
-    "#define HD_THREADS(name) { HD_MEET_ const uint name = hd_team_.index; do\n"                   \
+    "#ifndef HD_START_\n#define HD_START_\n#endif\n"                                               \
+    "#define HD_THREADS(name) { HD_MEET_ HD_START_ const uint name = hd_team_.index; do\n"         \
     "#define HD_END_ while (0); HD_BARRIER_ }\n"                                                   \
     "#define HD_WATCH_ HD_SHARED(uint, hd_stop_); bool hd_failed_ = false; \\\n"                   \
     "    if (hd_team_.index == 0) hd_stop_ = 0; HD_BARRIER_\n"                                     \
@@ -79,11 +80,17 @@
     "    return (uint16_t)((bits + 0x7fffu + (bits >> 16 & 1u)) >> 16); }\n"
 
 /* Subroutines are not static. PoCL 3.1 would fold a shared array's address into one that always
- * gets the same array, and later move the array without it. */
+ * gets the same array, and later move the array without it.
+ *
+ * It also takes a branch that directly follows a barrier to go one way for all threads. A phase
+ * starts with such a branch once its condition is hoisted, so HD_START_ comes between. */
 #define HD_PRELUDE_OPENCL                                                                          \
     "#line 1 \"heddle prelude\"\n"                                                                 \
     "#ifdef cl_khr_fp64\n"                                                                         \
     "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n"                                              \
+    "#endif\n"                                                                                     \
+    "#if defined(POCL_DEVICE_ADDRESS_BITS) && !defined(__SPIR__)\n"                                \
+    "#define HD_START_ __asm__ __volatile__(\"\");\n"                                              \
     "#endif\n"                                                                                     \
     "#define int8_t char\n#define uint8_t uchar\n#define int16_t short\n#define uint16_t ushort\n" \
     "#define int32_t int\n#define uint32_t uint\n#define int64_t long\n#define uint64_t ulong\n"   \
