@@ -60,7 +60,7 @@ static const char *judge_result(trial *self, const trial_operand *result)
 {
     matrix got = matrix_of(&self->extents[result - self->operands], result->due.type);
     const char *complaint = judge_elements(self, result, &got);
-    if (complaint || !self->original || count_of(&got) < 1024)
+    if (complaint || !self->original || count_of(&got) < (got.type < HD_Q4_K ? 256 : 1024))
         return complaint;
     double error = mean_error(self, result, &got);
     double plain = mean_error(self, result, &result->due);

@@ -167,7 +167,7 @@ void make_potrf(trial *self)
     hd_potrf_args args = {sizeof args, self->type, cycle_flags(self, HD_UPPER), 0};
     set_args(self, &args);
     trial_operand *a = add_triangle(self, HD_READWRITE, args.flags, order);
-    bool has_factor = !order || (self->index < 26 && self->index != 8);
+    bool has_factor = !order || self->index / 13 % 3 == 0;
     if (!has_factor) {
         /* The last is bad too, so that it must be the first that is reported. */
         size_t row = draw(self, order);

@@ -171,6 +171,10 @@ void make_linear(trial *self)
         if (made.is_extreme)
             make_extreme(self, &made.w->given);
     }
+    /* Small enough for the smaller epsilon to matter. */
+    if (made.gain->given.columns && one_in(self, 2))
+        for (size_t i = 0; i < count_of(&made.x->given); i++)
+            set_nth(&made.x->given, i, nth(&made.x->given, i) / 256);
     solve(self);
     allow_for_layer(&made);
 }

@@ -286,12 +286,12 @@ void make_attention(trial *self)
     draw_paging(self, &made, size.m, size.n, is_far);
     hd_attention_args args = {sizeof args, self->type, .position = made.position,
                               .head_size = (uint32_t)size.k, .page_size = made.page_size};
-    if (is_far || has_spoiled_index(self) || !one_in(self, 4))
+    if (is_far || has_spoiled_index(self) || self->index % 3 != 2)
         args.flags = HD_CAUSAL;
-    else if (!one_in(self, 8))
+    else if (self->index % 24 != 20)
         args.length = (uint32_t)(1 + draw(self, size.m + size.n + 9));
-    if (is_far || one_in(self, 3))
-        args.window = DRAW_FROM(self, windows);
+    if (is_far || self->index % 5 == 0 || self->index % 5 == 3)
+        args.window = windows[self->index / 3 % LENGTH(windows)];
     /* Large scores overflow unless the highest is taken off. */
     args.scale = (self->index % 9 == 8 ? 150.0F : 2.0F) / sqrtf((float)size.k);
     set_args(self, &args);
@@ -306,7 +306,8 @@ void make_attention(trial *self)
     fill_what_is_seen(self, &made, add_caches(self, &made, HD_READ, cache_heads, size.k));
     add_tokens(self, &made);
     add_pages(self, &made);
-    const matrix *slopes = &add_optional(self, one_in(self, 3), "slopes", HD_F32, 1, heads)->given;
+    const matrix *slopes =
+        &add_optional(self, one_in(self, args.flags ? 3 : 2), "slopes", HD_F32, 1, heads)->given;
     for (size_t i = 0; i < slopes->columns; i++)
         set_nth(slopes, i, exp2(-1 - 7 * (double)i / (double)heads));
     trial_operand *o = add_operand(self, "O", HD_WRITE, HD_F32, 1, size.m, q->columns);
