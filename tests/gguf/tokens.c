@@ -148,6 +148,9 @@ static void sentencepiece_goes_by_score_and_falls_back_to_bytes(void **state)
     g_autoptr(tokenizer) bare = load(writer);
     assert_ids(bare, "a a", 0, A, SPACE_A);
     check_round_trip(bare, " a", 2);
+
+    g_autoptr(tokenizer) phrases = load(sample_sentencepiece(TEXTS("▁a", "▁a▁a")));
+    assert_ids(phrases, "a a a", 0, PIECE_FIRST + 1, PIECE_FIRST);
 }
 
 static void any_bytes_come_back_and_long_runs_end(void **state)

@@ -22,7 +22,7 @@ static hd_status out_of_memory(const encoder *self)
     return hd_set_error(HD_NO_MEMORY, "out of memory for the tokens of %zu bytes", self->size);
 }
 
-/* `source` is where the word starts in the text; the word itself may be a copy. */
+/* `source` is at or shortly before the word in the text; the word itself may be a copy. */
 static hd_status refuse_byte(const encoder *self, const char *source, unsigned char byte)
 {
     const char *found = memchr(source, byte, self->size - (size_t)(source - self->text));
@@ -69,7 +69,7 @@ static hd_status encode_words(encoder *self, const char *text, size_t size)
     return status;
 }
 
-/* SentencePiece has no words. */
+/* SentencePiece has no words, but merging is much faster in parts that no token can span. */
 static hd_status encode_sentence(encoder *self, const char *text, size_t size)
 {
     char *sentence = malloc(size + 1);
@@ -78,7 +78,11 @@ static hd_status encode_sentence(encoder *self, const char *text, size_t size)
     sentence[0] = ' ';
     size_t length = self->tokenizer->adds_space;
     length += unspell_spaces(text, size, sentence + length);
-    hd_status status = encode_word(self, sentence, length, text);
+    hd_status status = HD_OK;
+    for (size_t at = 0, part; at < length && status == HD_OK; at += part) {
+        part = self->tokenizer->has_phrases ? length : spaced_word_size(sentence + at, length - at);
+        status = encode_word(self, sentence + at, part, text + (at ? at - 1 : 0));
+    }
     free(sentence);
     return status;
 }

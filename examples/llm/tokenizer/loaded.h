@@ -11,6 +11,7 @@ struct tokenizer {
     const pretokenizer *words; /* NULL for SentencePiece */
     int32_t bos, eos;
     bool wants_bos, adds_space;
+    bool has_phrases; /* SentencePiece tokens that span two words */
 };
 
 #endif

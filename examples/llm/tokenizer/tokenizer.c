@@ -80,6 +80,17 @@ static hd_status read_start(tokenizer *self, const hd_gguf *file)
     return read_flag(file, "tokenizer.ggml.add_space_prefix", true, &self->adds_space);
 }
 
+static bool finds_phrase(const vocabulary *tokens)
+{
+    for (int32_t id = 0; id < (int32_t)tokens->count; id++) {
+        hd_gguf_string text = vocabulary_text(tokens, id);
+        if (tokens->tokens[id].type == TOKEN_NORMAL &&
+            spaced_word_size(text.data, text.size) < text.size)
+            return true;
+    }
+    return false;
+}
+
 hd_status tokenizer_load(const hd_gguf *file, tokenizer **loaded)
 {
     tokenizer *self = g_new0(tokenizer, 1);
@@ -90,6 +101,7 @@ hd_status tokenizer_load(const hd_gguf *file, tokenizer **loaded)
         tokenizer_free(self);
         return HD_INVALID;
     }
+    self->has_phrases = !self->words && finds_phrase(&self->vocabulary);
     *loaded = self;
     return HD_OK;
 }

@@ -160,9 +160,11 @@ static void sort_specials(vocabulary *self)
     GArray *ids = g_array_new(FALSE, FALSE, sizeof(int32_t));
     for (int32_t id = 0; id < (int32_t)self->count; id++) {
         token_type type = self->tokens[id].type;
-        if ((type == TOKEN_UNKNOWN || type == TOKEN_CONTROL || type == TOKEN_ADDED) &&
-            vocabulary_text(self, id).size)
+        hd_gguf_string text = vocabulary_text(self, id);
+        if (text.size && (type == TOKEN_UNKNOWN || type == TOKEN_CONTROL || type == TOKEN_ADDED)) {
             g_array_append_val(ids, id);
+            self->starts_special[(unsigned char)text.data[0]] = true;
+        }
     }
     g_array_sort_with_data(ids, compare_texts, self);
     self->special_count = ids->len;
@@ -188,7 +190,7 @@ int32_t vocabulary_match_special(const vocabulary *self, const char *text, size_
 {
     int32_t longest = NO_TOKEN;
     size_t low = 0;
-    size_t high = self->special_count;
+    size_t high = size && self->starts_special[(unsigned char)*text] ? self->special_count : 0;
     for (size_t at = 0; at < size && low < high; at++) {
         int byte = (unsigned char)text[at];
         low = first_special(self, low, high, at, byte);

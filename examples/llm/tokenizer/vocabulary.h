@@ -33,6 +33,7 @@ typedef struct vocabulary {
     int32_t of_byte[256];
     int32_t *specials; /* sorted by their text */
     size_t special_count;
+    bool starts_special[256];
 } vocabulary;
 
 /* Free it even if this fails. */

@@ -197,3 +197,13 @@ size_t word_size(const pretokenizer *self, const char *text, size_t size)
     scanner in = {self, text, size};
     return self->digits ? end_of_llama3_word(&in) : end_of_gpt2_word(&in);
 }
+
+size_t spaced_word_size(const char *text, size_t size)
+{
+    size_t end = 0;
+    while (end < size && text[end] == ' ')
+        end++;
+    while (end < size && text[end] != ' ')
+        end++;
+    return end;
+}

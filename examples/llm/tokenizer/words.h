@@ -21,5 +21,7 @@ const pretokenizer *pretokenizer_find(hd_gguf_string name);
  * counts as one punctuation mark. */
 size_t word_size(const pretokenizer *self, const char *text, size_t size);
 size_t character_size(const char *text, size_t size);
+/* Up to the first space that follows something else. */
+size_t spaced_word_size(const char *text, size_t size);
 
 #endif
