@@ -29,8 +29,8 @@ const unsigned char *gguf_take(gguf_cursor *in, uint64_t size)
 {
     if (size > in->size - in->at)
         gguf_refuse(in, in->at,
-                    "the file is truncated: it has %zu bytes, and needs %" PRIu64 " more", in->size,
-                    size - (in->size - in->at));
+                    "the file is truncated: it has %zu bytes, and needs at least %" PRIu64 " more",
+                    in->size, size - (in->size - in->at));
     if (in->status != HD_OK)
         return NULL;
     in->at += size;

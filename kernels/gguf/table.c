@@ -60,14 +60,14 @@ bool gguf_table_sort(const gguf_table *self, gguf_cursor *in,
 {
     if (in->status != HD_OK)
         return false;
-    *sorted = calloc(self->count + 1, sizeof **sorted);
+    *sorted = calloc(self->count + 1, sizeof(gguf_entry *));
     if (!*sorted) {
         run_out_of_memory(self, in);
         return false;
     }
     for (size_t i = 0; i < self->count; i++)
         (*sorted)[i] = &self->entries[i];
-    qsort(*sorted, self->count, sizeof **sorted, compare);
+    qsort(*sorted, self->count, sizeof(gguf_entry *), compare);
     return true;
 }
 
@@ -98,7 +98,8 @@ void gguf_table_finish(gguf_table *self, gguf_cursor *in)
 const gguf_entry *gguf_table_find(const gguf_table *self, const char *name)
 {
     const gguf_entry *const *found =
-        name ? bsearch(name, self->by_name, self->count, sizeof *found, compare_with_name) : NULL;
+        name ? bsearch(name, self->by_name, self->count, sizeof(gguf_entry *), compare_with_name)
+             : NULL;
     return found ? *found : NULL;
 }
 

@@ -71,9 +71,9 @@ static void read_tensor(gguf_cursor *in, gguf_entry *entry, size_t alignment)
     size_t elements = read_shape(in, tensor);
     tensor->type = read_type(in);
     uint64_t offset = gguf_take_u64(in);
-    if (in->status != HD_OK)
-        return;
     hd_type_info info = hd_type_describe(tensor->type);
+    if (in->status != HD_OK || !info.block)
+        return;
     size_t row = tensor->shape[tensor->rank - 1];
     if (row % info.block)
         gguf_refuse(in, entry->byte, "its rows of %zu elements are not whole %s blocks of %zu", row,

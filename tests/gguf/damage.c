@@ -93,10 +93,11 @@ static void bad_headers_are_refused(void **state)
     assert_refused(patched("GGUF", 12, 8, UINT64_MAX), "byte 16", "keys cannot fit");
 
     size_t size = 8 << 20;
-    g_autofree uint64_t *large = g_malloc0(size);
+    uint64_t *large = g_malloc0(size);
     memcpy(large, "GGUF\3", 6);
     large[2] = 300000;
     assert_refused(parse(large, size), "300000 keys", "limit");
+    g_free(large);
 }
 
 static void bad_metadata_is_refused(void **state)

@@ -10,7 +10,8 @@ static GByteArray *bytes;
 
 static hd_gguf *parse(gguf_writer *writer)
 {
-    g_clear_pointer(&bytes, g_byte_array_unref);
+    if (bytes)
+        g_byte_array_unref(bytes);
     bytes = gguf_writer_finish(writer);
     hd_gguf *file = NULL;
     assert_ok(hd_gguf_parse(bytes->data, bytes->len, &file));

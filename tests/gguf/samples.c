@@ -87,8 +87,6 @@ gguf_writer *sample_sentencepiece(const char *const *pieces)
     gguf_writer *file = gguf_writer_new();
     put_tokens(file, "llama", tokens, types);
     gguf_put_numbers(file, "tokenizer.ggml.scores", GGUF_F32, scores, tokens->len);
-    gguf_put_u32(file, "tokenizer.ggml.bos_token_id", 1);
-    gguf_put_u32(file, "tokenizer.ggml.eos_token_id", 2);
     return file;
 }
 

@@ -21,7 +21,8 @@ enum {
 /* `merges` are pairs of plain texts, ended by NULL. `pre` may be NULL. */
 gguf_writer *sample_bpe(const char *pre, const char *const *merges);
 
-/* SentencePiece: <unk>, <s>, </s>, the 256 bytes, and then the pieces, the best first. */
+/* SentencePiece: <unk>, <s>, </s>, the 256 bytes, and then the pieces, the best first. It
+ * does not name BOS or EOS. */
 #define PIECE_BYTES 3
 #define PIECE_FIRST 259
 gguf_writer *sample_sentencepiece(const char *const *pieces);

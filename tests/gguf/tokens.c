@@ -140,13 +140,15 @@ static void sentencepiece_goes_by_score_and_falls_back_to_bytes(void **state)
     assert_ids(self, "<s>", 0, SPACE, OPEN, PIECE_BYTE('>'));
     assert_ids(self, "a</s>a", ENCODE_SPECIALS, SPACE_A, 2, SPACE_A);
     check_ids(self, "", 0, NULL, 0);
+    assert_true(tokenizer_eos(self) == 2 && tokenizer_ends_generation(self, 2));
     assert_true(hd_gguf_string_is(tokenizer_decode(self, SPACE_A, 0), " a"));
     assert_true(hd_gguf_string_is(tokenizer_decode(self, SPACE_A, DECODE_FIRST), "a"));
 
     gguf_writer *writer = sample_sentencepiece(pieces);
     gguf_put_bool(writer, "tokenizer.ggml.add_space_prefix", false);
+    gguf_put_u32(writer, "tokenizer.ggml.bos_token_id", UINT32_MAX);
     g_autoptr(tokenizer) bare = load(writer);
-    assert_ids(bare, "a a", 0, A, SPACE_A);
+    assert_ids(bare, "a a", ENCODE_BOS, A, SPACE_A);
     check_round_trip(bare, " a", 2);
 
     g_autoptr(tokenizer) phrases = load(sample_sentencepiece(TEXTS("▁a", "▁a▁a")));

@@ -116,8 +116,8 @@ char *gguf_spell_bytes(const char *bytes, size_t size)
 
 void gguf_put_byte_tokenizer(gguf_writer *self, size_t size)
 {
-    g_auto(GStrv) tokens = g_new0(char *, size + 1);
-    g_autofree int32_t *types = g_new(int32_t, size);
+    char **tokens = g_new0(char *, size + 1);
+    int32_t *types = g_new(int32_t, size);
     for (size_t i = 0; i < size; i++) {
         bool is_control = i == 256 || i == 257;
         types[i] = is_control ? 3 : 1;
@@ -134,6 +134,8 @@ void gguf_put_byte_tokenizer(gguf_writer *self, size_t size)
     gguf_put_strings(self, "tokenizer.ggml.merges", NULL, 0);
     gguf_put_u32(self, "tokenizer.ggml.bos_token_id", 256);
     gguf_put_u32(self, "tokenizer.ggml.eos_token_id", 257);
+    g_strfreev(tokens);
+    g_free(types);
 }
 
 void gguf_put_tensor(gguf_writer *self, const char *name, hd_type type, uint32_t rank,

@@ -3,6 +3,7 @@
 #include "spelling.h"
 
 #include <glib.h>
+#include <string.h>
 
 #define PRE_KEY "tokenizer.ggml.pre"
 #define BOS_KEY "tokenizer.ggml.bos_token_id"
@@ -51,6 +52,13 @@ static hd_status read_id(const tokenizer *self, const hd_gguf *file, const char 
     return status;
 }
 
+/* SentencePiece's own BOS or EOS, for a file that leaves its key out. */
+static int32_t conventional(const tokenizer *self, const char *text)
+{
+    int32_t id = self->words ? NO_TOKEN : vocabulary_find(&self->vocabulary, text, strlen(text));
+    return id != NO_TOKEN && self->vocabulary.tokens[id].type == TOKEN_CONTROL ? id : NO_TOKEN;
+}
+
 static hd_status read_ends(tokenizer *self, const hd_gguf *file)
 {
     static const char *const keys[] = {"tokenizer.ggml.eos_token_id", "tokenizer.ggml.eot_token_id",
@@ -59,19 +67,22 @@ static hd_status read_ends(tokenizer *self, const hd_gguf *file)
         int32_t id;
         if (read_id(self, file, keys[i], &id) != HD_OK)
             return HD_INVALID;
+        if (i == 0)
+            self->eos = id = hd_gguf_find(file, keys[i], NULL) ? id : conventional(self, "</s>");
         if (id != NO_TOKEN)
             self->vocabulary.tokens[id].ends_generation = true;
-        if (i == 0)
-            self->eos = id;
     }
     return HD_OK;
 }
 
 static hd_status read_start(tokenizer *self, const hd_gguf *file)
 {
-    bool is_usual = !self->words || self->words->wants_bos;
-    if (read_id(self, file, BOS_KEY, &self->bos) != HD_OK ||
-        read_flag(file, "tokenizer.ggml.add_bos_token", is_usual, &self->wants_bos) != HD_OK)
+    if (read_id(self, file, BOS_KEY, &self->bos) != HD_OK)
+        return HD_INVALID;
+    if (!hd_gguf_find(file, BOS_KEY, NULL))
+        self->bos = conventional(self, "<s>");
+    bool is_usual = self->bos != NO_TOKEN && (!self->words || self->words->wants_bos);
+    if (read_flag(file, "tokenizer.ggml.add_bos_token", is_usual, &self->wants_bos) != HD_OK)
         return HD_INVALID;
     if (self->wants_bos && self->bos == NO_TOKEN)
         return hd_set_error(HD_INVALID, "a text must start with BOS, but '" BOS_KEY "' names none");
