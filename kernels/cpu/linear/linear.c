@@ -1,23 +1,26 @@
 /* hd.linear: which tokens and rows a block takes, in what order, and what becomes of the sums. */
 #include "product.h"
 
-/* Up to here the time goes into reading the weights, and beyond into arithmetic. */
-#define FEW_TOKENS 4
+/* Up to here, how the weights are read matters more than how the results are stored. */
+#define FEW_TOKENS 12
 /* The processor's own prefetcher runs further ahead, and a longer distance only gets in its way. */
 #define STREAM_AHEAD 384
+/* The gain comes from memory too. */
+#define GAIN_AHEAD 4096
 /* Results that are computed before any is stored. */
 #define STREAM_RESULTS 4096
 /* A tile ends with the token that passes this. */
 #define TILE_BYTES ((size_t)2 << 20)
 /* A block unpacks its weights for all its tokens, and prepares its tokens for all its rows. */
 #define LEAST_BLOCK_TOKENS 48
-#define AMPLE_BLOCK_ROWS 2048
+#define AMPLE_TILE_ROWS 2048
+#define AMPLE_STREAM_ROWS 512
 /* Rows are divided at whole cache lines of results. */
 #define ROW_STEP (CACHE_LINE / sizeof(float))
 /* In weights times tokens. */
-#define LEAST_BLOCK_WORK ((size_t)32 << 10)
-#define AMPLE_BLOCK_WORK ((size_t)4 << 20)
-#define MOST_BLOCKS_EACH 4
+#define LEAST_BLOCK_WORK ((size_t)64 << 10)
+#define AMPLE_BLOCK_WORK ((size_t)1 << 20)
+#define MOST_BLOCKS_EACH 16
 
 enum {
     X,
@@ -178,7 +181,7 @@ static void stream_rows(const layer *self, span rows)
 {
     float(*results)[STREAM_RESULTS] = self->space->results;
     product job = product_of(self, STREAM_AHEAD);
-    for (size_t offset = 0; offset < smaller(self->operands[GAIN].width, 4096);
+    for (size_t offset = 0; offset < smaller(self->operands[GAIN].width, GAIN_AHEAD);
          offset += CACHE_LINE)
         prefetch(self->operands[GAIN].data, offset);
     for (size_t first = rows.begin, count = 0; first < rows.end; first += count) {
@@ -266,11 +269,10 @@ static uint32_t blocks(const hd_call *call, uint32_t workers)
     size_t work = self.m * self.n * self.k * self.matrices;
     if (work / LEAST_BLOCK_WORK < workers)
         return blocks_for(work / LEAST_BLOCK_WORK, workers);
-    size_t each = work / AMPLE_BLOCK_WORK / workers;
-    if (self.m > FEW_TOKENS)
-        each = smaller(each, larger((self.m - 1) / MOST_TOKENS / workers + 1,
-                                    self.n * self.matrices / AMPLE_BLOCK_ROWS / workers));
-    return workers * blocks_for(each, MOST_BLOCKS_EACH);
+    size_t ample_rows = self.m <= FEW_TOKENS ? AMPLE_STREAM_ROWS : AMPLE_TILE_ROWS;
+    size_t each = larger((self.m - 1) / MOST_TOKENS / workers + 1,
+                         self.n * self.matrices / ample_rows / workers);
+    return workers * blocks_for(smaller(each, work / AMPLE_BLOCK_WORK / workers), MOST_BLOCKS_EACH);
 }
 
 const cpu_kernel ISA(linear_kernels)[] = {
