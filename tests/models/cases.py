@@ -72,9 +72,9 @@ class RealModel(Case):
 
     def assert_decodes_on(self, device: str) -> None:
         # The model is sure of these tokens, so a device's own rounding cannot change them.
-        words = (self.store.weights("q8_0"), "-p", "A B C", "-n", 3, "--context", 64)
+        words = (self.store.weights("q8_0"), "-p", "A B C D E F G", "-n", 3, "--context", 64)
         (wanted,) = self.llm(*words)["sequences"]
-        self.assertEqual(wanted["text"], " D E F")
+        self.assertEqual(wanted["text"], " H I J")
         stats = self.scratch / "stats.json"
         profiler = f'plugin = "stats"; format = "json"; output = {json.dumps(str(stats))};'
         config = f"devices = ({{ {device} }}); profilers = ({{ {profiler} }});"

@@ -25,6 +25,8 @@ PROMPTS = (
 CONTEXT, CHUNKS = 128, 3
 SHAPE = {
     "vocab_size": 512,
+    "bos_token_id": 1,
+    "eos_token_id": 2,
     "hidden_size": 128,
     "intermediate_size": 352,
     "num_hidden_layers": 3,

@@ -28,7 +28,7 @@ TOOLS = (
     "pip",
 )
 REFERENCE = Path(__file__).resolve().with_name("reference.py")
-PERPLEXITY_CONTEXT, PERPLEXITY_CHUNKS = 512, 2
+PERPLEXITY_CONTEXT, PERPLEXITY_CHUNKS = 512, 4
 TIME_LIMIT_SECONDS = 900
 
 
