@@ -2,7 +2,7 @@
 #ifndef HEDDLE_KERNELS_PORTABLE_KERNELS_H
 #define HEDDLE_KERNELS_PORTABLE_KERNELS_H
 
-#include "../implementations.h"
+#include "implementations.h"
 
 extern const portable_kernel portable_gemm_f64, portable_gemm_f32, portable_gemm_f16,
     portable_gemm_i8, portable_syrk_f64, portable_syrk_f32, portable_trsm_f64, portable_trsm_f32,

@@ -82,8 +82,8 @@
 /* Subroutines are not static. PoCL 3.1 would fold a shared array's address into one that always
  * gets the same array, and later move the array without it.
  *
- * It also takes a branch that directly follows a barrier to go one way for all threads. A phase
- * starts with such a branch once its condition is hoisted, so HD_START_ comes between. */
+ * It may also take a branch that directly follows a barrier to go one way for all threads. A
+ * phase starts with such a branch once its condition is hoisted, so HD_START_ comes between. */
 #define HD_PRELUDE_OPENCL                                                                          \
     "#line 1 \"heddle prelude\"\n"                                                                 \
     "#ifdef cl_khr_fp64\n"                                                                         \

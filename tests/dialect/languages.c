@@ -85,13 +85,16 @@ static void assert_compiles(compile_function compile, const hd_portable *facts)
 /* Each kernel once, however many types it serves. Only those for f64 may need it. */
 static void assert_operators_compile(compile_function compile, bool with_f64)
 {
+    /* A sanitizer sees the checker, but nothing of the compilers. */
+    const char *sanitizer = g_getenv("SANITIZER");
+    bool only_checks = sanitizer && *sanitizer;
     for (const portable_entry *each = portable_entries; each->name; each++) {
         if (each != portable_entries && each->kernel == each[-1].kernel)
             continue;
         g_autoptr(hd_portable) facts = check(each->kernel->text, each->kernel->entry);
         assert_int_equal(facts->needs, each->last_type == HD_F64 ? HD_CAN_F64 : 0);
         assert_in_range(facts->threads, 1, 256);
-        if (with_f64 || !facts->needs)
+        if (!only_checks && (with_f64 || !facts->needs))
             assert_compiles(compile, facts);
     }
 }
