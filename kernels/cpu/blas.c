@@ -1,5 +1,5 @@
 /* The operators' CPU functions, on CBLAS and LAPACKE. */
-#include "kernels.h"
+#include "gemm/problem.h"
 
 #include <cblas.h>
 #include <lapacke.h>
@@ -18,13 +18,12 @@ typedef struct matrix {
     uint32_t type;
 } matrix;
 
-static matrix plane_of(const hd_operand *given, size_t plane, uint32_t type)
+static matrix operand_matrix(const hd_operand *given, uint32_t type)
 {
     size_t size = type == HD_F64 ? sizeof(double) : sizeof(float);
     /* The pitch of a single row means nothing. */
     size_t stride = (given->rows > 1 ? given->pitch : given->width) / size;
-    char *values = (char *)given->data + (given->planes > 1 ? plane * given->plane_pitch : 0);
-    return (matrix){values, (int)given->rows, (int)(given->width / size), (int)stride, type};
+    return (matrix){given->data, (int)given->rows, (int)(given->width / size), (int)stride, type};
 }
 
 static bool is_empty(const hd_operand *given)
@@ -167,12 +166,12 @@ static int factor(uint32_t flags, matrix a)
     return failed ? first + failed : 0;
 }
 
-/* C = beta C, for a product of no terms. Its factors have no memory to show to BLAS. */
-static void scale(matrix c, double beta, bool upper, bool lower)
+/* Scales a triangle, for a product of no terms. Its factor has no memory to show to BLAS. */
+static void scale(matrix c, double beta, bool upper)
 {
     for (int row = 0; row < c.rows; row++) {
         void *values = part(c, row, 0, 1, c.columns).values;
-        for (int i = lower ? 0 : row; i < (upper ? c.columns : row + 1); i++)
+        for (int i = upper ? row : 0; i < (upper ? c.columns : row + 1); i++)
             if (c.type == HD_F64)
                 ((double *)values)[i] = beta == 0 ? 0 : beta * ((double *)values)[i];
             else
@@ -180,20 +179,31 @@ static void scale(matrix c, double beta, bool upper, bool lower)
     }
 }
 
+/* A factor as it is stored. */
+static matrix matrix_of(gemm_factor given, size_t lines, size_t k, uint32_t type)
+{
+    return (matrix){(void *)given.data, (int)(given.lines_are_rows ? lines : k),
+                    (int)(given.lines_are_rows ? k : lines),
+                    (int)(given.pitch / given.element_size), type};
+}
+
+static void multiply_plane(const gemm_problem *plane, const void *unused)
+{
+    (void)unused;
+    uint32_t type = plane->result_type;
+    uint32_t flags = (plane->a.lines_are_rows ? 0 : HD_TRANSPOSE_A) |
+                     (plane->b.lines_are_rows ? HD_TRANSPOSE_B : 0);
+    matrix c = {plane->c, (int)plane->m, (int)plane->n, (int)(plane->c_pitch / hd_type_size(type)),
+                type};
+    multiply(flags, hd_scalar_value(type, plane->alpha),
+             matrix_of(plane->a, plane->m, plane->k, type),
+             matrix_of(plane->b, plane->n, plane->k, type), hd_scalar_value(type, plane->beta), c);
+}
+
+/* BLAS orders its sums by the shape that it is given, so the blocks can change the last bits. */
 static hd_status blas_gemm(const hd_call *call)
 {
-    const hd_gemm_args *args = call->args;
-    const hd_operand *given = call->operands;
-    double alpha = hd_scalar_value(args->type, args->alpha);
-    double beta = hd_scalar_value(args->type, args->beta);
-    for (size_t plane = 0; plane < given[2].planes && !is_empty(&given[2]); plane++) {
-        matrix c = plane_of(&given[2], plane, args->type);
-        if (is_empty(&given[0]))
-            scale(c, beta, true, true);
-        else
-            multiply(args->flags, alpha, plane_of(&given[0], plane, args->type),
-                     plane_of(&given[1], plane, args->type), beta, c);
-    }
+    gemm_each_plane(call, 16, 16, multiply_plane, NULL);
     return HD_OK;
 }
 
@@ -204,12 +214,12 @@ static hd_status blas_syrk(const hd_call *call)
     if (is_empty(&given[1]))
         return HD_OK;
     double beta = hd_scalar_value(args->type, args->beta);
-    matrix c = plane_of(&given[1], 0, args->type);
+    matrix c = operand_matrix(&given[1], args->type);
     if (is_empty(&given[0]))
-        scale(c, beta, args->flags & HD_UPPER, !(args->flags & HD_UPPER));
+        scale(c, beta, args->flags & HD_UPPER);
     else
         square(args->flags, hd_scalar_value(args->type, args->alpha),
-               plane_of(&given[0], 0, args->type), beta, c);
+               operand_matrix(&given[0], args->type), beta, c);
     return HD_OK;
 }
 
@@ -219,7 +229,7 @@ static hd_status blas_trsm(const hd_call *call)
     const hd_operand *given = call->operands;
     if (!is_empty(&given[1]))
         solve(args->flags, hd_scalar_value(args->type, args->alpha),
-              plane_of(&given[0], 0, args->type), plane_of(&given[1], 0, args->type));
+              operand_matrix(&given[0], args->type), operand_matrix(&given[1], args->type));
     return HD_OK;
 }
 
@@ -228,7 +238,7 @@ static hd_status blas_potrf(const hd_call *call)
     const hd_potrf_args *args = call->args;
     const hd_operand *given = call->operands;
     *(int32_t *)given[1].data =
-        is_empty(&given[0]) ? 0 : factor(args->flags, plane_of(&given[0], 0, args->type));
+        is_empty(&given[0]) ? 0 : factor(args->flags, operand_matrix(&given[0], args->type));
     return HD_OK;
 }
 
@@ -239,7 +249,8 @@ static hd_status blas_potrf(const hd_call *call)
     }
 
 const cpu_kernel blas_kernels[] = {
-    BOTH_TYPES(HD_OP_GEMM, blas_gemm),
+    {HD_OP_GEMM, HD_F64, BLAS_VARIANT, blas_gemm, .blocks = gemm_blocks},
+    {HD_OP_GEMM, HD_F32, BLAS_VARIANT, blas_gemm, .blocks = gemm_blocks},
     BOTH_TYPES(HD_OP_SYRK, blas_syrk),
     BOTH_TYPES(HD_OP_TRSM, blas_trsm),
     BOTH_TYPES(HD_OP_POTRF, blas_potrf),

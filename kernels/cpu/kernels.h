@@ -17,6 +17,8 @@
 DECLARE_TABLES(ISA_NAME);
 #endif
 extern const cpu_kernel blas_kernels[];
+/* The one variant whose last bits may depend on the number of blocks. */
+#define BLAS_VARIANT "blas"
 
 typedef struct span {
     size_t begin, end;

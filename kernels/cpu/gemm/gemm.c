@@ -1,3 +1,200 @@
-#include "../simd/simd.h"
+/* GEMM's variants for one instruction set. */
+#include "method.h"
+#include "steps.h"
 
-const cpu_kernel ISA(gemm_kernels)[] = {{0}};
+/* Three quarters of the registers hold sums. */
+#define TALL_VECTORS 2
+#define TALL_ROWS (REGISTERS * 3 / 4 / TALL_VECTORS)
+#define WIDE_VECTORS 3
+#define WIDE_ROWS (REGISTERS * 3 / 4 / WIDE_VECTORS)
+_Static_assert(sizeof(vfloat) * REGISTERS * 3 / 4 <= MOST_TILE_BYTES, "a tile is too large");
+
+#define UNROLL _Pragma("GCC unroll 16")
+#define UNROLL_DEPTH _Pragma("GCC unroll 4")
+
+#define step_floats vf_fma
+#define KIND floats
+#define WORD float
+#define WORDS vfloat
+#define SUM float
+#define MEMBER f32
+#define SUMS vfloat
+#include "arithmetic.h"
+
+#define KIND doubles
+#define WORD double
+#define WORDS vdouble
+#define SUM double
+#define MEMBER f64
+#define SUMS vdouble
+#include "arithmetic.h"
+
+#define KIND shorts
+#define WORD int32_t
+#define WORDS vint
+#define SUM uint32_t
+#define MEMBER i32
+#define SUMS vint
+#include "arithmetic.h"
+
+#ifdef BYTES_FLIP
+#define KIND bytes
+#define WORD int32_t
+#define WORDS vint
+#define SUM uint32_t
+#define MEMBER i32
+#define SUMS vint
+#define FLIP BYTES_FLIP
+#include "arithmetic.h"
+#endif
+
+#ifdef SIMD_AVX512_BF16
+#define KIND bf16
+#define WORD int32_t
+#define WORDS vint
+#define SUM float
+#define MEMBER f32
+#define SUMS vfloat
+#include "arithmetic.h"
+#endif
+
+INLINE void widen_halves(float *to, const uint16_t *from, size_t count, bool is_bf16)
+{
+    for (; count >= LANES; count -= LANES, to += LANES, from += LANES)
+        vf_store(to, is_bf16 ? vf_load_bf16(from) : vf_load_f16(from));
+    if (count) {
+        uint16_t rest[LANES] = {0};
+        memcpy(rest, from, count * sizeof *rest);
+        vf_store_part(to, is_bf16 ? vf_load_bf16(rest) : vf_load_f16(rest), count);
+    }
+}
+
+static inline void widen_f16(void *to, const void *from, size_t count)
+{
+    widen_halves(to, from, count, false);
+}
+
+static inline void widen_bf16(void *to, const void *from, size_t count)
+{
+    widen_halves(to, from, count, true);
+}
+
+static inline void widen_i8(void *restrict to, const void *restrict from, size_t count)
+{
+    int16_t *wide = to;
+    const int8_t *narrow = from;
+    for (; count >= 32; count -= 32, wide += 32, narrow += 32)
+        for (size_t i = 0; i < 32; i++)
+            wide[i] = (int16_t)narrow[i];
+    for (size_t i = 0; i < count; i++)
+        wide[i] = (int16_t)narrow[i];
+}
+
+#define AS_F64     \
+    {              \
+        8, 1, NULL \
+    }
+#define AS_F32     \
+    {              \
+        4, 1, NULL \
+    }
+#define FROM_F16        \
+    {                   \
+        4, 1, widen_f16 \
+    }
+#define FROM_BF16        \
+    {                    \
+        4, 1, widen_bf16 \
+    }
+#define FROM_I8        \
+    {                  \
+        4, 2, widen_i8 \
+    }
+#define IN_PAIRS   \
+    {              \
+        4, 2, NULL \
+    }
+#define IN_FOURS   \
+    {              \
+        4, 4, NULL \
+    }
+
+#ifndef SMALL_B
+#define SMALL_B (256 << 10)
+#endif
+#define LARGE_B (768 << 10)
+
+#define DEFINE_VARIANT(name, thin, kind, tile, rows, vectors, b_bytes, flip, ...)       \
+    static const gemm_method name = {                                                   \
+        __VA_ARGS__, rows, (vectors) * sizeof(vfloat) / sizeof((results_##kind){0}[0]), \
+        b_bytes,     flip, tile##_##kind,                                               \
+        &(thin)};                                                                       \
+    static hd_status name##_run(const hd_call *call)                                    \
+    {                                                                                   \
+        return gemm_run(&(name), call);                                                 \
+    }                                                                                   \
+    static size_t name##_scratch_size(const hd_call *call)                              \
+    {                                                                                   \
+        return gemm_scratch_size(&(name), call);                                        \
+    }
+
+/* `format` is the word_format that the tiles take. */
+#define DEFINE_VARIANTS(type, kind, flip, format)                                                 \
+    DEFINE_VARIANT(type##_tall, type##_thin, kind, tall, TALL_ROWS, TALL_VECTORS, SMALL_B, flip,  \
+                   format)                                                                        \
+    DEFINE_VARIANT(type##_wide, type##_thin, kind, wide, WIDE_ROWS, WIDE_VECTORS, SMALL_B, flip,  \
+                   format)                                                                        \
+    DEFINE_VARIANT(type##_large, type##_thin, kind, tall, TALL_ROWS, TALL_VECTORS, LARGE_B, flip, \
+                   format)
+
+#define ENTRY(TYPE, label, name)                                              \
+    {                                                                         \
+        HD_OP_GEMM, TYPE, label, name##_run, name##_scratch_size, gemm_blocks \
+    }
+#define ENTRIES(TYPE, type)                                             \
+    ENTRY(TYPE, "tall", type##_tall), ENTRY(TYPE, "wide", type##_wide), \
+        ENTRY(TYPE, "large", type##_large)
+
+#ifndef SIMD_NEON_DOT
+static const thin_method bf16_thin = {FROM_BF16, dot_floats, add_multiple_floats};
+#endif
+
+#ifdef SIMD_AVX512_BF16
+
+DEFINE_VARIANTS(bf16, bf16, 0, IN_PAIRS)
+/* On some processors the bf16 instruction is no faster than two of f32's. */
+DEFINE_VARIANT(bf16_widened, bf16_thin, floats, tall, TALL_ROWS, TALL_VECTORS, LARGE_B, 0,
+               FROM_BF16)
+
+const cpu_kernel ISA(gemm_kernels)[] = {
+    ENTRIES(HD_BF16, bf16), ENTRY(HD_BF16, "widened", bf16_widened), {0}};
+
+#else
+
+static const thin_method i8_thin = {FROM_I8, dot_shorts, add_multiple_shorts};
+#ifdef BYTES_FLIP
+DEFINE_VARIANTS(i8, bytes, BYTES_FLIP, IN_FOURS)
+#else
+DEFINE_VARIANTS(i8, shorts, 0, FROM_I8)
+#endif
+
+#ifdef SIMD_NEON_DOT
+
+const cpu_kernel ISA(gemm_kernels)[] = {ENTRIES(HD_I8, i8), {0}};
+
+#else
+
+static const thin_method f64_thin = {AS_F64, dot_doubles, add_multiple_doubles};
+static const thin_method f32_thin = {AS_F32, dot_floats, add_multiple_floats};
+static const thin_method f16_thin = {FROM_F16, dot_floats, add_multiple_floats};
+DEFINE_VARIANTS(f64, doubles, 0, AS_F64)
+DEFINE_VARIANTS(f32, floats, 0, AS_F32)
+DEFINE_VARIANTS(f16, floats, 0, FROM_F16)
+DEFINE_VARIANTS(bf16, floats, 0, FROM_BF16)
+
+const cpu_kernel ISA(gemm_kernels)[] = {ENTRIES(HD_F64, f64), ENTRIES(HD_F32, f32),
+                                        ENTRIES(HD_F16, f16), ENTRIES(HD_BF16, bf16),
+                                        ENTRIES(HD_I8, i8),   {0}};
+
+#endif
+#endif

@@ -1,0 +1,129 @@
+/* A template, included once for each kind of word. It takes, and then undefines:
+ *
+ *   KIND     the suffix of a step in steps.h, and of the functions here
+ *   WORD     what stands for a word, and WORDS, a vector of them
+ *   SUM      the type in which alpha and beta apply, and MEMBER, that of hd_scalar
+ *   SUMS     the vector that the step adds to
+ *   FLIP     optional: what was added to each word of A, to be taken off the sums */
+
+#define OF_KIND(name) ISA_JOIN(name, KIND)
+#define WIDTH (sizeof(SUMS) / sizeof(SUM))
+
+typedef SUM OF_KIND(results) __attribute__((vector_size(sizeof(SUMS))));
+
+/* The words past `count` are zero. */
+INLINE WORDS OF_KIND(load)(const char *from, size_t count)
+{
+    WORDS words = {0};
+    memcpy(&words, from, count * sizeof(WORD));
+    return words;
+}
+
+INLINE WORDS OF_KIND(splat)(const char *from)
+{
+    WORD word;
+    memcpy(&word, from, sizeof word);
+    return word - (WORDS){0};
+}
+
+INLINE void OF_KIND(tile)(size_t rows, size_t vectors, size_t depth, const char *a, const char *b,
+                          char *c, size_t c_pitch, hd_scalar alpha, hd_scalar beta)
+{
+    SUMS sums[TALL_ROWS][WIDE_VECTORS], excess[WIDE_VECTORS];
+    UNROLL for (size_t v = 0; v < vectors; v++)
+    {
+        excess[v] = (SUMS){0};
+        UNROLL for (size_t row = 0; row < rows; row++)
+        {
+            sums[row][v] = (SUMS){0};
+            __builtin_prefetch(c + row * c_pitch + (v + 1) * sizeof(SUMS) - 1, 1);
+        }
+    }
+    UNROLL_DEPTH
+    for (size_t i = 0; i < depth; i++, a += sizeof(WORD), b += vectors * sizeof(WORDS)) {
+        WORDS right[WIDE_VECTORS];
+        UNROLL for (size_t v = 0; v < vectors; v++)
+        {
+            right[v] = OF_KIND(load)(b + v * sizeof(WORDS), WIDTH);
+#if defined(FLIP) && FLIP
+            excess[v] = OF_KIND(step)((WORD)FLIP - (WORDS){0}, right[v], excess[v]);
+#endif
+        }
+        UNROLL for (size_t row = 0; row < rows; row++)
+        {
+            WORDS left = OF_KIND(splat)(a + row * A_PITCH);
+            UNROLL for (size_t v = 0; v < vectors; v++) sums[row][v] =
+                OF_KIND(step)(left, right[v], sums[row][v]);
+        }
+    }
+    UNROLL for (size_t row = 0; row < rows; row++, c += c_pitch)
+    {
+        UNROLL for (size_t v = 0; v < vectors; v++)
+        {
+            OF_KIND(results) result = (OF_KIND(results))sums[row][v] - (OF_KIND(results))excess[v];
+            result *= (SUM)alpha.MEMBER;
+            if (beta.MEMBER != 0)
+                result += (SUM)beta.MEMBER *
+                          (OF_KIND(results))OF_KIND(load)(c + v * sizeof result, WIDTH);
+            memcpy(c + v * sizeof result, &result, sizeof result);
+        }
+    }
+}
+
+static inline void OF_KIND(tall)(size_t depth, const char *a, const char *b, char *c,
+                                 size_t c_pitch, hd_scalar alpha, hd_scalar beta)
+{
+    OF_KIND(tile)(TALL_ROWS, TALL_VECTORS, depth, a, b, c, c_pitch, alpha, beta);
+}
+
+static inline void OF_KIND(wide)(size_t depth, const char *a, const char *b, char *c,
+                                 size_t c_pitch, hd_scalar alpha, hd_scalar beta)
+{
+    OF_KIND(tile)(WIDE_ROWS, WIDE_VECTORS, depth, a, b, c, c_pitch, alpha, beta);
+}
+
+INLINE SUMS OF_KIND(dot_step)(const char *x, const char *y, size_t at, size_t count, SUMS sum)
+{
+    at *= sizeof(WORD);
+    return OF_KIND(step)(OF_KIND(load)(x + at, count), OF_KIND(load)(y + at, count), sum);
+}
+
+static inline void OF_KIND(dot)(void *sum, const char *x, const char *y, size_t count)
+{
+    SUMS sums[4] = {0};
+    size_t at = 0;
+    for (; at + 4 * WIDTH <= count; at += 4 * WIDTH) {
+        UNROLL for (size_t i = 0; i < 4; i++) sums[i] =
+            OF_KIND(dot_step)(x, y, at + i * WIDTH, WIDTH, sums[i]);
+    }
+    for (; at + WIDTH <= count; at += WIDTH)
+        sums[0] = OF_KIND(dot_step)(x, y, at, WIDTH, sums[0]);
+    if (at < count)
+        sums[1] = OF_KIND(dot_step)(x, y, at, count - at, sums[1]);
+    OF_KIND(results)
+    lanes = (OF_KIND(results))sums[0] + (OF_KIND(results))sums[1] + (OF_KIND(results))sums[2] +
+            (OF_KIND(results))sums[3];
+    SUM total = 0;
+    UNROLL for (size_t i = 0; i < WIDTH; i++) total += lanes[i];
+    *(SUM *)sum += total;
+}
+
+static inline void OF_KIND(add_multiple)(void *sums, const char *x, const char *y, size_t count)
+{
+    WORDS factor = OF_KIND(splat)(x);
+    SUMS *to = sums;
+    for (; count >= WIDTH; count -= WIDTH, y += sizeof(WORDS), to++)
+        *to = OF_KIND(step)(factor, OF_KIND(load)(y, WIDTH), *to);
+    if (count)
+        *to = OF_KIND(step)(factor, OF_KIND(load)(y, count), *to);
+}
+
+#undef OF_KIND
+#undef WIDTH
+#undef KIND
+#undef WORD
+#undef WORDS
+#undef SUM
+#undef MEMBER
+#undef SUMS
+#undef FLIP
