@@ -34,9 +34,9 @@ typedef struct portable_kernel {
 /* NULL if the operator does not take the type. */
 const portable_kernel *portable_find(const char *name, uint32_t type);
 
-/* A tuned kernel. Its result does not depend on the number of blocks. The last two functions get a
- * call with arguments and extents but no data, and may not depend on `position`, which a replay
- * changes. */
+/* A tuned kernel. Unless it is BLAS, its result does not depend on the number of blocks. The last
+ * two functions get a call with arguments and extents but no data, and may not depend on
+ * `position`, which a replay changes. */
 typedef struct cpu_kernel {
     const char *name;    /* the operator's; NULL ends a table */
     uint32_t type;       /* 0 for all that the operator takes */

@@ -29,7 +29,7 @@ typedef struct prepared {
 
 struct hd_ops {
     hd_runtime *runtime;
-    const instruction_set *isa;
+    cpu_choice cpu;
     uint32_t workers; /* that can share a task's blocks */
     size_t task_bytes;
     pthread_mutex_t creating;
@@ -70,15 +70,15 @@ hd_status hd_ops_create_for(hd_runtime *runtime, const char *isa, hd_ops **ops)
     if (!runtime || !ops)
         return hd_set_error(HD_INVALID, "the %s is NULL",
                             runtime ? "place for the operators" : "runtime");
-    const instruction_set *set = NULL;
-    hd_status status = instruction_set_find(isa, &set);
+    cpu_choice cpu;
+    hd_status status = cpu_choice_make(runtime, isa, &cpu);
     if (status != HD_OK || (status = blas_prepare(hd_worker_count(runtime))) != HD_OK)
         return status;
     hd_ops *self = calloc(1, sizeof *self);
     if (!self)
         return hd_set_error(HD_NO_MEMORY, "out of memory for the operators");
     self->runtime = runtime;
-    self->isa = set;
+    self->cpu = cpu;
     self->workers = most_workers_of_a_device(runtime);
     self->task_bytes = task_bytes_for(runtime);
     pthread_mutex_init(&self->creating, NULL);
@@ -93,7 +93,7 @@ hd_status hd_ops_create(hd_runtime *runtime, hd_ops **ops)
 
 const char *hd_ops_isa(const hd_ops *ops)
 {
-    return ops ? instruction_set_name(ops->isa) : "";
+    return ops ? ops->cpu.set->name : "";
 }
 
 void hd_ops_free(hd_ops *ops)
@@ -119,7 +119,7 @@ static const operator_desc *find_operator(const char *name)
 static hd_status create_kernel(hd_ops *self, const char *name, uint32_t type, prepared *slot)
 {
     const portable_kernel *portable = portable_find(name, type);
-    slot->on_cpu = cpu_kernel_choose(self->isa, name, type);
+    slot->on_cpu = cpu_kernel_choose(&self->cpu, name, type);
     hd_kernel_desc desc = {.name = name,
                            .cpu = slot->on_cpu.run,
                            HD_CODES(HD_CODE(.format = HD_FORMAT_PORTABLE, .data = portable->text,

@@ -10,6 +10,8 @@
 #include "nest.h"
 #include "wait.h"
 
+#include <heddle/tools.h>
+
 hd_status runtime_refuse(const hd_runtime *self)
 {
     if (!self)
@@ -252,6 +254,11 @@ size_t hd_worker_count(const hd_runtime *runtime)
 const hd_worker_info *hd_worker(const hd_runtime *runtime, size_t index)
 {
     return index < hd_worker_count(runtime) ? runtime->worker_infos[index] : NULL;
+}
+
+const hd_setup *hd_runtime_setup(const hd_runtime *runtime)
+{
+    return runtime ? (const hd_setup *)runtime->setup : NULL;
 }
 
 const char *hd_skip_reason(const hd_runtime *runtime, const char *plugin_name)

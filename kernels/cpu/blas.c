@@ -187,17 +187,42 @@ static matrix matrix_of(gemm_factor given, size_t lines, size_t k, uint32_t type
                     (int)(given.pitch / given.element_size), type};
 }
 
+/* For a C of one row or column, which OpenBLAS's GEMM would pack the other factor for. */
+static void multiply_vector(const gemm_problem *plane, double alpha, double beta)
+{
+    uint32_t type = plane->result_type;
+    bool is_row = plane->m == 1;
+    gemm_factor line = is_row ? plane->a : plane->b, other = is_row ? plane->b : plane->a;
+    matrix a = matrix_of(other, is_row ? plane->n : plane->m, plane->k, type);
+    enum CBLAS_TRANSPOSE op = transpose_if(!other.lines_are_rows);
+    int x_step = line.lines_are_rows ? 1 : (int)(line.pitch / line.element_size);
+    int y_step = is_row ? 1 : (int)(plane->c_pitch / line.element_size);
+    /* Some versions of GEMV multiply what C held by a zero beta. */
+    if (beta == 0)
+        gemm_update(plane, plane->c, (size_t)y_step * line.element_size, NULL, plane->m * plane->n);
+    if (type == HD_F64)
+        cblas_dgemv(CblasRowMajor, op, a.rows, a.columns, alpha, a.values, a.stride,
+                    (const void *)line.data, x_step, beta, (void *)plane->c, y_step);
+    else
+        cblas_sgemv(CblasRowMajor, op, a.rows, a.columns, (float)alpha, a.values, a.stride,
+                    (const void *)line.data, x_step, (float)beta, (void *)plane->c, y_step);
+}
+
 static void multiply_plane(const gemm_problem *plane, const void *unused)
 {
     (void)unused;
     uint32_t type = plane->result_type;
+    double alpha = hd_scalar_value(type, plane->alpha), beta = hd_scalar_value(type, plane->beta);
+    if (plane->m == 1 || plane->n == 1) {
+        multiply_vector(plane, alpha, beta);
+        return;
+    }
     uint32_t flags = (plane->a.lines_are_rows ? 0 : HD_TRANSPOSE_A) |
                      (plane->b.lines_are_rows ? HD_TRANSPOSE_B : 0);
     matrix c = {plane->c, (int)plane->m, (int)plane->n, (int)(plane->c_pitch / hd_type_size(type)),
                 type};
-    multiply(flags, hd_scalar_value(type, plane->alpha),
-             matrix_of(plane->a, plane->m, plane->k, type),
-             matrix_of(plane->b, plane->n, plane->k, type), hd_scalar_value(type, plane->beta), c);
+    multiply(flags, alpha, matrix_of(plane->a, plane->m, plane->k, type),
+             matrix_of(plane->b, plane->n, plane->k, type), beta, c);
 }
 
 /* BLAS orders its sums by the shape that it is given, so the blocks can change the last bits. */

@@ -44,6 +44,17 @@ static bool has_workspace(size_t workers)
 #endif
 }
 
+const char *blas_core(void)
+{
+#ifdef HAVE_OPENBLAS_SET_NUM_THREADS
+    return openblas_get_corename();
+#elif defined(HAVE_BLAS)
+    return "cblas";
+#else
+    return "none";
+#endif
+}
+
 hd_status blas_prepare(size_t workers)
 {
     use_one_thread();

@@ -7,4 +7,7 @@
 /* Sets it to one thread, and checks that each worker can have its workspace. */
 hd_status blas_prepare(size_t workers);
 
+/* The name of the kernels that it chose for this processor; a constant. */
+const char *blas_core(void);
+
 #endif

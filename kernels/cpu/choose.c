@@ -1,6 +1,11 @@
 #include "choose.h"
 
-#include <heddle/heddle.h>
+#include "blas_guard.h"
+#include "processor.h"
+#include "tune.h"
+#include "tune_cache.h"
+
+#include <heddle/tools.h>
 
 #include <glib.h>
 #include <stdlib.h>
@@ -8,6 +13,9 @@
 #ifdef __linux__
 #include <sys/auxv.h>
 #endif
+
+/* Stands for the first variant of each kernel. */
+#define FIRST "first"
 
 /* NULL if the variable is unset or empty, or the program is set-uid or otherwise privileged. */
 static const char *setting(const char *name)
@@ -29,7 +37,7 @@ static char *names_that_run(void)
     return g_string_free(names, FALSE);
 }
 
-hd_status instruction_set_find(const char *name, const instruction_set **found)
+static hd_status find_set(const char *name, const instruction_set **found)
 {
     const char *origin = name ? "" : "HEDDLE_OPS_ISA: ";
     name = name ? name : setting("HEDDLE_OPS_ISA");
@@ -46,17 +54,105 @@ hd_status instruction_set_find(const char *name, const instruction_set **found)
                         name, names);
 }
 
-const char *instruction_set_name(const instruction_set *set)
+static void collect_variants(const instruction_set *set, GPtrArray *names)
 {
-    return set->name;
+    for (const cpu_kernel *const *table = set->tables; *table; table++)
+        for (const cpu_kernel *one = *table; one->name; one++)
+            if (one->variant &&
+                !g_ptr_array_find_with_equal_func(names, one->variant, g_str_equal, NULL))
+                g_ptr_array_add(names, (void *)one->variant);
+    if (set->extends)
+        collect_variants(instruction_set_named(set->extends), names);
 }
 
-cpu_kernel cpu_kernel_choose(const instruction_set *set, const char *name, uint32_t type)
+/* Finds a copy of the name that will last. */
+static hd_status find_variant(const instruction_set *set, const char *name, const char **found)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    g_ptr_array_add(names, FIRST);
+    collect_variants(set, names);
+    guint index = 0;
+    if (g_ptr_array_find_with_equal_func(names, name, g_str_equal, &index)) {
+        *found = names->pdata[index];
+        return HD_OK;
+    }
+    g_ptr_array_add(names, NULL);
+    g_autofree char *list = g_strjoinv(", ", (char **)names->pdata);
+    return hd_set_error(HD_INVALID,
+                        "HEDDLE_OPS_VARIANT: the %s kernels have no variant called \"%s\"; the "
+                        "choices are %s",
+                        set->name, name, list);
+}
+
+static bool is_deterministic(const hd_runtime *runtime)
+{
+    const hd_section *section;
+    for (size_t i = 0; (section = hd_setup_section(hd_runtime_setup(runtime), i)); i++)
+        for (size_t j = 0; strcmp(section->kind, "runtime") == 0 && j < section->setting_count; j++)
+            if (strcmp(section->settings[j]->name, "deterministic") == 0)
+                return section->settings[j]->integer;
+    return false;
+}
+
+hd_status cpu_choice_make(const hd_runtime *runtime, const char *isa, cpu_choice *choice)
+{
+    hd_status status = find_set(isa, &choice->set);
+    if (status != HD_OK)
+        return status;
+    const char *forced = setting("HEDDLE_OPS_VARIANT");
+    choice->variant = is_deterministic(runtime) ? FIRST : NULL;
+    return forced ? find_variant(choice->set, forced, &choice->variant) : HD_OK;
+}
+
+/* NULL if there is no folder for it. The name holds all that the timings depend on. */
+static char *cache_path(const instruction_set *set, const char *name, uint32_t type)
+{
+    const char *base = setting("XDG_CACHE_HOME"), *within = "";
+    if (!base || !g_path_is_absolute(base))
+        base = setting("HOME"), within = ".cache";
+    if (!base || !g_path_is_absolute(base))
+        return NULL;
+    char model[128];
+    processor_model(model, sizeof model);
+    g_autofree char *file = g_strjoin("_", PACKAGE_VERSION, model, blas_core(), set->name, name,
+                                      hd_type_describe(type).name, NULL);
+    g_strcanon(file, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "._-", '-');
+    return g_build_filename(base, within, "heddle", "tuning", file, NULL);
+}
+
+static const cpu_kernel *variant_named(const cpu_kernel *const variants[], size_t count,
+                                       const char *name)
+{
+    for (size_t i = 0; name && i < count; i++)
+        if (g_strcmp0(variants[i]->variant, name) == 0)
+            return variants[i];
+    return NULL;
+}
+
+/* NULL if they cannot be timed. */
+static const cpu_kernel *fastest(const instruction_set *set, const cpu_kernel *const variants[],
+                                 size_t count, uint32_t type)
+{
+    g_autofree char *path = cache_path(set, variants[0]->name, type);
+    bool is_newer = false;
+    g_autofree char *known = path ? tune_cache_read(path, &is_newer) : NULL;
+    const cpu_kernel *found = variant_named(variants, count, known);
+    if (!found && (found = tune(variants, count, type)) && path && !is_newer)
+        tune_cache_write(path, found->variant);
+    return found;
+}
+
+cpu_kernel cpu_kernel_choose(const cpu_choice *choice, const char *name, uint32_t type)
 {
     const cpu_kernel *variants[MOST_VARIANTS];
-    if (instruction_set_variants(set, name, type, variants))
-        return *variants[0];
+    size_t count = instruction_set_variants(choice->set, name, type, variants);
+    if (count) {
+        const cpu_kernel *found = choice->variant || count == 1
+                                      ? variant_named(variants, count, choice->variant)
+                                      : fastest(choice->set, variants, count, type);
+        return found ? *found : *variants[0];
+    }
     const portable_kernel *portable =
-        strcmp(set->name, "reference") != 0 ? portable_find(name, type) : NULL;
+        strcmp(choice->set->name, "reference") != 0 ? portable_find(name, type) : NULL;
     return (cpu_kernel){name, type, .run = portable ? portable->on_host : reference_find(name)};
 }

@@ -4,12 +4,18 @@
 
 #include "sets.h"
 
-/* As hd_ops_create_for says. */
-hd_status instruction_set_find(const char *name, const instruction_set **found);
-const char *instruction_set_name(const instruction_set *set);
+#include <heddle/heddle.h>
 
-/* The fastest variant, which may take a moment to find out. Where the set has none, this is the
- * portable kernel as a host function. */
-cpu_kernel cpu_kernel_choose(const instruction_set *set, const char *name, uint32_t type);
+typedef struct cpu_choice {
+    const instruction_set *set;
+    const char *variant; /* NULL for the fastest; a kernel that lacks it uses its first */
+} cpu_choice;
+
+/* As hd_ops_create_for says. */
+hd_status cpu_choice_make(const hd_runtime *runtime, const char *isa, cpu_choice *choice);
+
+/* This may take a moment to time the variants. Where the set has none, it gives the portable kernel
+ * as a host function. */
+cpu_kernel cpu_kernel_choose(const cpu_choice *choice, const char *name, uint32_t type);
 
 #endif

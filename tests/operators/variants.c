@@ -73,7 +73,8 @@ static void try_kernel(trial *one, const char *set, const cpu_kernel *kernel, bo
         (void)snprintf(circumstance, sizeof circumstance, "CRASH %s: %s\n", who, one->description);
         trial_outcome outcome = run_fenced(one, kernel, block_counts[i]);
         const char *complaint = trial_judge(one, outcome);
-        uint64_t print = is_tuned && !one->has_bad_index ? fingerprint(one) : 0;
+        bool is_blas = kernel->variant && strcmp(kernel->variant, BLAS_VARIANT) == 0;
+        uint64_t print = is_tuned && !is_blas && !one->has_bad_index ? fingerprint(one) : 0;
         first = i ? first : print;
         counts->runs++;
         if (!complaint && print == first)

@@ -72,6 +72,8 @@ HD_EXPORT HD_MUST_CHECK hd_status hd_setup_create(const hd_config *config, hd_se
 /* The scheduler, the devices, the profilers and `runtime`, in that order. */
 HD_EXPORT const hd_section *hd_setup_section(const hd_setup *self, size_t index);
 HD_EXPORT void hd_setup_free(hd_setup *self);
+/* What a runtime was opened with. It is the runtime's, and any thread may read it. */
+HD_EXPORT const hd_setup *hd_runtime_setup(const hd_runtime *runtime);
 
 /* Plugins */
 

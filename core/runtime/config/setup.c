@@ -15,7 +15,7 @@ static const hd_option runtime_rows[] = {
               .help = "how long nothing may finish before that is reported; 0 for no report"),
     HD_OPTION("seed", HD_OPTION_INT, "1", .help = "given to the scheduler"),
     HD_OPTION("deterministic", HD_OPTION_BOOL, "false",
-              .help = "fixes the order of commute and reduce tasks"),
+              .help = "fixes the order of commute and reduce tasks, and the operators' variants"),
     HD_OPTION("check_access", HD_OPTION_BOOL, "false",
               .help = "fails a kernel that writes what it did not declare; slow"),
     HD_OPTION("backtraces", HD_OPTION_BOOL, "false",

@@ -30,36 +30,37 @@ INLINE void OF_KIND(tile)(size_t rows, size_t vectors, size_t depth, const char 
                           char *c, size_t c_pitch, hd_scalar alpha, hd_scalar beta)
 {
     SUMS sums[TALL_ROWS][WIDE_VECTORS], excess[WIDE_VECTORS];
-    UNROLL for (size_t v = 0; v < vectors; v++)
-    {
+    UNROLLED
+    for (size_t v = 0; v < vectors; v++) {
         excess[v] = (SUMS){0};
-        UNROLL for (size_t row = 0; row < rows; row++)
-        {
+        UNROLLED
+        for (size_t row = 0; row < rows; row++) {
             sums[row][v] = (SUMS){0};
             __builtin_prefetch(c + row * c_pitch + (v + 1) * sizeof(SUMS) - 1, 1);
         }
     }
-    UNROLL_DEPTH
+#pragma GCC unroll 4
     for (size_t i = 0; i < depth; i++, a += sizeof(WORD), b += vectors * sizeof(WORDS)) {
         WORDS right[WIDE_VECTORS];
-        UNROLL for (size_t v = 0; v < vectors; v++)
-        {
+        UNROLLED
+        for (size_t v = 0; v < vectors; v++) {
             right[v] = OF_KIND(load)(b + v * sizeof(WORDS), WIDTH);
 #if defined(FLIP) && FLIP
             excess[v] = OF_KIND(step)((WORD)FLIP - (WORDS){0}, right[v], excess[v]);
 #endif
         }
-        UNROLL for (size_t row = 0; row < rows; row++)
-        {
+        UNROLLED
+        for (size_t row = 0; row < rows; row++) {
             WORDS left = OF_KIND(splat)(a + row * A_PITCH);
-            UNROLL for (size_t v = 0; v < vectors; v++) sums[row][v] =
+            UNROLLED
+            for (size_t v = 0; v < vectors; v++) sums[row][v] =
                 OF_KIND(step)(left, right[v], sums[row][v]);
         }
     }
-    UNROLL for (size_t row = 0; row < rows; row++, c += c_pitch)
-    {
-        UNROLL for (size_t v = 0; v < vectors; v++)
-        {
+    UNROLLED
+    for (size_t row = 0; row < rows; row++, c += c_pitch) {
+        UNROLLED
+        for (size_t v = 0; v < vectors; v++) {
             OF_KIND(results) result = (OF_KIND(results))sums[row][v] - (OF_KIND(results))excess[v];
             result *= (SUM)alpha.MEMBER;
             if (beta.MEMBER != 0)
@@ -93,7 +94,8 @@ static inline void OF_KIND(dot)(void *sum, const char *x, const char *y, size_t 
     SUMS sums[4] = {0};
     size_t at = 0;
     for (; at + 4 * WIDTH <= count; at += 4 * WIDTH) {
-        UNROLL for (size_t i = 0; i < 4; i++) sums[i] =
+        UNROLLED
+        for (size_t i = 0; i < 4; i++) sums[i] =
             OF_KIND(dot_step)(x, y, at + i * WIDTH, WIDTH, sums[i]);
     }
     for (; at + WIDTH <= count; at += WIDTH)
@@ -104,7 +106,8 @@ static inline void OF_KIND(dot)(void *sum, const char *x, const char *y, size_t 
     lanes = (OF_KIND(results))sums[0] + (OF_KIND(results))sums[1] + (OF_KIND(results))sums[2] +
             (OF_KIND(results))sums[3];
     SUM total = 0;
-    UNROLL for (size_t i = 0; i < WIDTH; i++) total += lanes[i];
+    UNROLLED
+    for (size_t i = 0; i < WIDTH; i++) total += lanes[i];
     *(SUM *)sum += total;
 }
 

@@ -1,4 +1,5 @@
 /* GEMM's variants for one instruction set. */
+#include "../simd/floats.h"
 #include "method.h"
 #include "steps.h"
 
@@ -8,9 +9,6 @@
 #define WIDE_VECTORS 3
 #define WIDE_ROWS (REGISTERS * 3 / 4 / WIDE_VECTORS)
 _Static_assert(sizeof(vfloat) * REGISTERS * 3 / 4 <= MOST_TILE_BYTES, "a tile is too large");
-
-#define UNROLL _Pragma("GCC unroll 16")
-#define UNROLL_DEPTH _Pragma("GCC unroll 4")
 
 #define step_floats vf_fma
 #define KIND floats
@@ -58,25 +56,14 @@ _Static_assert(sizeof(vfloat) * REGISTERS * 3 / 4 <= MOST_TILE_BYTES, "a tile is
 #include "arithmetic.h"
 #endif
 
-INLINE void widen_halves(float *to, const uint16_t *from, size_t count, bool is_bf16)
-{
-    for (; count >= LANES; count -= LANES, to += LANES, from += LANES)
-        vf_store(to, is_bf16 ? vf_load_bf16(from) : vf_load_f16(from));
-    if (count) {
-        uint16_t rest[LANES] = {0};
-        memcpy(rest, from, count * sizeof *rest);
-        vf_store_part(to, is_bf16 ? vf_load_bf16(rest) : vf_load_f16(rest), count);
-    }
-}
-
 static inline void widen_f16(void *to, const void *from, size_t count)
 {
-    widen_halves(to, from, count, false);
+    widen_typed(HD_F16, to, from, count);
 }
 
 static inline void widen_bf16(void *to, const void *from, size_t count)
 {
-    widen_halves(to, from, count, true);
+    widen_typed(HD_BF16, to, from, count);
 }
 
 static inline void widen_i8(void *restrict to, const void *restrict from, size_t count)
@@ -119,9 +106,7 @@ static inline void widen_i8(void *restrict to, const void *restrict from, size_t
         4, 4, NULL \
     }
 
-#ifndef SMALL_B
 #define SMALL_B (256 << 10)
-#endif
 #define LARGE_B (768 << 10)
 
 #define DEFINE_VARIANT(name, thin, kind, tile, rows, vectors, b_bytes, flip, ...)       \

@@ -5,9 +5,7 @@
 #include "pack.h"
 
 /* How much of k a tile sums at once. It is the same for all tiles, so they round alike. */
-#ifndef DEPTH_BYTES
 #define DEPTH_BYTES 2048
-#endif
 /* Of packed A. An odd number of cache lines keeps its rows in different sets. */
 #define A_PITCH (DEPTH_BYTES + 64)
 #define MOST_TILE_BYTES 1536

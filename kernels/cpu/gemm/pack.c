@@ -129,7 +129,7 @@ static void transpose(const word_format *format, gemm_factor from, size_t lines,
     size_t length = from.lines_are_rows ? depth : lines;
     for (size_t first = 0; first < run_count; first += side, to += 16) {
         const char *runs[4] = {0};
-        size_t taken = at_most(run_count - first, side);
+        size_t taken = smaller(run_count - first, side);
         for (size_t i = 0; i < taken; i++) {
             size_t element = (first + i) * format->group;
             runs[i] = from.lines_are_rows
@@ -152,7 +152,7 @@ void pack_rows(const word_format *format, gemm_factor from, size_t lines, size_t
         /* Few enough for the rows being written to stay in the first cache. */
         const size_t strip = 128;
         for (size_t line = 0; line < lines; line += strip)
-            transpose(format, gemm_factor_from(from, line, 0), at_most(lines - line, strip), k,
+            transpose(format, gemm_factor_from(from, line, 0), smaller(lines - line, strip), k,
                       to + line * pitch, pitch);
         return;
     }
@@ -174,7 +174,7 @@ static void spread_rows(const word_format *format, gemm_factor from, size_t line
     size_t bytes = lines * format->size;
     for (size_t element = 0; element < k; element += format->group, to += pitch) {
         for (size_t row = element + ROWS_AHEAD;
-             row < at_most(element + ROWS_AHEAD + format->group, k); row++)
+             row < smaller(element + ROWS_AHEAD + format->group, k); row++)
             for (size_t at = 0; at < lines * from.element_size; at += 64)
                 __builtin_prefetch(from.data + row * from.pitch + at);
         const char *words =
@@ -200,6 +200,6 @@ void pack_panels(const word_format *format, gemm_factor from, size_t lines, size
         return;
     }
     for (size_t line = 0; line < lines; line += width, to += panel_size)
-        transpose(format, gemm_factor_from(from, line, 0), at_most(lines - line, width), k, to,
+        transpose(format, gemm_factor_from(from, line, 0), smaller(lines - line, width), k, to,
                   pitch);
 }

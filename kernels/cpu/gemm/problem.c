@@ -35,7 +35,7 @@ static uint32_t plane_groups(size_t planes, uint32_t blocks)
 {
     if (planes >= (size_t)4 * blocks)
         return blocks;
-    uint32_t groups = (uint32_t)at_most(planes, blocks);
+    uint32_t groups = (uint32_t)smaller(planes, blocks);
     while (planes % groups || blocks % groups)
         groups--;
     return groups;

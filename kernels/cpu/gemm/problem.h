@@ -3,6 +3,7 @@
 #define HEDDLE_KERNELS_CPU_GEMM_PROBLEM_H
 
 #include "../kernels.h"
+#include "../simd/sizes.h"
 
 /* A factor is lines of k elements: the rows of op(A), or the columns of op(B). */
 typedef struct gemm_factor {
@@ -21,11 +22,6 @@ typedef struct gemm_problem {
     size_t c_pitch, c_plane_pitch;
     hd_scalar alpha, beta;
 } gemm_problem;
-
-static inline size_t at_most(size_t value, size_t limit)
-{
-    return value < limit ? value : limit;
-}
 
 static inline size_t pieces_of(size_t count, size_t piece)
 {

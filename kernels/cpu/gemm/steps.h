@@ -4,13 +4,11 @@
 
 #include "../simd/simd.h"
 
-typedef double vdouble __attribute__((vector_size(sizeof(vfloat))));
-
 #if defined(SIMD_AVX512)
 
 INLINE vdouble step_doubles(vdouble a, vdouble b, vdouble sum)
 {
-    return (vdouble)_mm512_fmadd_pd((__m512d)a, (__m512d)b, (__m512d)sum);
+    return _mm512_fmadd_pd(a, b, sum);
 }
 
 INLINE vint step_shorts(vint a, vint b, vint sum)

@@ -22,7 +22,7 @@ bool gemm_is_thin(const gemm_problem *whole)
 {
     const gemm_factor *large = whole->m <= whole->n ? &whole->b : &whole->a;
     size_t lines = whole->m <= whole->n ? whole->n : whole->m;
-    return at_most(whole->m, whole->n) <= MOST_LINES &&
+    return smaller(whole->m, whole->n) <= MOST_LINES &&
            (large->lines_are_rows ? whole->k : lines) >= LEAST_RUN;
 }
 
@@ -66,11 +66,11 @@ static void multiply(const gemm_problem *plane, const void *context)
     size_t many_stride = by_rows ? format->size : plane->c_pitch;
     size_t words = RUN_BYTES / format->size;
     for (size_t line = 0; line < many; line += words) {
-        size_t lines = at_most(many - line, words);
+        size_t lines = smaller(many - line, words);
         for (size_t i = 0; i < few; i++)
             memset(space->scratch->sums[i], 0, pieces_of(lines * format->size, 64) * 64);
         for (size_t element = 0; element < plane->k; element += words * format->group) {
-            size_t k = at_most(plane->k - element, words * format->group);
+            size_t k = smaller(plane->k - element, words * format->group);
             pack_rows(format, gemm_factor_from(small, 0, element), few, k, space->scratch->few,
                       RUN_BYTES);
             add_products(space, few, gemm_factor_from(large, line, element), lines, k);

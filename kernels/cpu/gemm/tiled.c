@@ -5,9 +5,7 @@
 #include <stdalign.h>
 
 /* Of A, packed at once. B is packed anew for each such lot. */
-#ifndef MOST_ROWS
 #define MOST_ROWS 1056
-#endif
 
 typedef struct workspace {
     const gemm_method *method;
@@ -34,13 +32,13 @@ static size_t line_bytes(const gemm_method *method, size_t k)
 
 static size_t most_columns(const gemm_method *method, size_t k)
 {
-    return at_most(method->b_bytes / line_bytes(method, piece_of_k(method, k)),
+    return smaller(method->b_bytes / line_bytes(method, piece_of_k(method, k)),
                    RUN_BYTES / method->format.size);
 }
 
 static size_t a_size(const gemm_method *method, size_t m)
 {
-    return pieces_of(at_most(m, MOST_ROWS), method->rows) * method->rows * A_PITCH;
+    return pieces_of(smaller(m, MOST_ROWS), method->rows) * method->rows * A_PITCH;
 }
 
 static void pack_a(const gemm_method *method, gemm_factor a, size_t m, size_t k, char *to)
@@ -79,10 +77,10 @@ static void multiply_packed(const workspace *space, const gemm_problem *part)
     const gemm_method *method = space->method;
     size_t size = method->format.size, depth = pieces_of(part->k, method->format.group);
     for (size_t row = 0; row < part->m; row += method->rows) {
-        size_t rows = at_most(part->m - row, method->rows);
+        size_t rows = smaller(part->m - row, method->rows);
         const char *a = space->a + row * A_PITCH;
         for (size_t column = 0; column < part->n; column += method->columns) {
-            size_t columns = at_most(part->n - column, method->columns);
+            size_t columns = smaller(part->n - column, method->columns);
             const char *b = space->b + column * depth * size;
             char *c = part->c + row * part->c_pitch + column * size;
             if (rows == method->rows && columns == method->columns)
@@ -102,13 +100,13 @@ static void multiply(const gemm_problem *plane, const void *context)
     size_t n_step = even_piece(plane->n, most_columns(method, plane->k), method->columns);
     gemm_problem part = *plane;
     for (size_t row = 0; row < plane->m; row += m_step) {
-        part.m = at_most(plane->m - row, m_step);
+        part.m = smaller(plane->m - row, m_step);
         for (size_t element = 0; element < plane->k; element += k_step) {
-            part.k = at_most(plane->k - element, k_step);
+            part.k = smaller(plane->k - element, k_step);
             part.beta = element ? hd_scalar_of(plane->result_type, 1) : plane->beta;
             pack_a(method, gemm_factor_from(plane->a, row, element), part.m, part.k, space->a);
             for (size_t column = 0; column < plane->n; column += n_step) {
-                part.n = at_most(plane->n - column, n_step);
+                part.n = smaller(plane->n - column, n_step);
                 part.c = plane->c + row * plane->c_pitch + column * method->format.size;
                 pack_panels(&method->format, gemm_factor_from(plane->b, column, element), part.n,
                             part.k, space->b, method->columns);
@@ -125,7 +123,7 @@ size_t gemm_scratch_size(const gemm_method *method, const hd_call *call)
         return 0;
     if (gemm_is_thin(&whole))
         return gemm_thin_scratch_size();
-    size_t panels = pieces_of(at_most(whole.n, most_columns(method, whole.k)), method->columns);
+    size_t panels = pieces_of(smaller(whole.n, most_columns(method, whole.k)), method->columns);
     return a_size(method, whole.m) +
            panels * method->columns * line_bytes(method, piece_of_k(method, whole.k));
 }

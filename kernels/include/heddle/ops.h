@@ -19,7 +19,8 @@ typedef struct hd_ops hd_ops;
 HD_EXPORT HD_MUST_CHECK hd_status hd_ops_create(hd_runtime *runtime, hd_ops **ops);
 /* The same, with the CPU kernels of this instruction set, such as "avx2", or "portable" or
  * "reference" for those implementations. NULL means $HEDDLE_OPS_ISA, or else the best that the
- * processor has. HD_INVALID for an unknown name, and HD_UNAVAILABLE if the processor lacks it. */
+ * processor has. HD_INVALID for an unknown name, here or in $HEDDLE_OPS_VARIANT, and
+ * HD_UNAVAILABLE if the processor or the build lacks the set. */
 HD_EXPORT HD_MUST_CHECK hd_status hd_ops_create_for(hd_runtime *runtime, const char *isa,
                                                     hd_ops **ops);
 /* The name of the one in use; a constant. */
