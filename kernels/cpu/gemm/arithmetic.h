@@ -53,8 +53,8 @@ INLINE void OF_KIND(tile)(size_t rows, size_t vectors, size_t depth, const char 
         for (size_t row = 0; row < rows; row++) {
             WORDS left = OF_KIND(splat)(a + row * A_PITCH);
             UNROLLED
-            for (size_t v = 0; v < vectors; v++) sums[row][v] =
-                OF_KIND(step)(left, right[v], sums[row][v]);
+            for (size_t v = 0; v < vectors; v++)
+                sums[row][v] = OF_KIND(step)(left, right[v], sums[row][v]);
         }
     }
     UNROLLED
@@ -95,8 +95,8 @@ static inline void OF_KIND(dot)(void *sum, const char *x, const char *y, size_t 
     size_t at = 0;
     for (; at + 4 * WIDTH <= count; at += 4 * WIDTH) {
         UNROLLED
-        for (size_t i = 0; i < 4; i++) sums[i] =
-            OF_KIND(dot_step)(x, y, at + i * WIDTH, WIDTH, sums[i]);
+        for (size_t i = 0; i < 4; i++)
+            sums[i] = OF_KIND(dot_step)(x, y, at + i * WIDTH, WIDTH, sums[i]);
     }
     for (; at + WIDTH <= count; at += WIDTH)
         sums[0] = OF_KIND(dot_step)(x, y, at, WIDTH, sums[0]);
@@ -107,7 +107,8 @@ static inline void OF_KIND(dot)(void *sum, const char *x, const char *y, size_t 
             (OF_KIND(results))sums[3];
     SUM total = 0;
     UNROLLED
-    for (size_t i = 0; i < WIDTH; i++) total += lanes[i];
+    for (size_t i = 0; i < WIDTH; i++)
+        total += lanes[i];
     *(SUM *)sum += total;
 }
 
