@@ -5,6 +5,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+#define GRAPHS_IN_USE 3 /* engine_step's latest, and engine_continue's two */
+
 typedef struct form {
     hd_type type;
     uint32_t rank;
@@ -67,8 +69,7 @@ hd_status engine_create(engine *self, hd_runtime *runtime, hd_ops *ops, const mo
     }
     if (status == HD_OK)
         status = tensor_write(runtime, self->activations[FREQUENCIES], weights->frequencies);
-    /* Sequences end and never begin, so an earlier graph is of no more use. */
-    return status == HD_OK ? hd_graph_cache_create(runtime, 1, &self->graphs) : status;
+    return status == HD_OK ? hd_graph_cache_create(runtime, GRAPHS_IN_USE, &self->graphs) : status;
 }
 
 void engine_free(engine *self)
@@ -90,6 +91,7 @@ static hd_status write_rows(engine *self, activation which, size_t count, const 
 /* Gives the tokens their slots and rows. Their positions are counted from `*base`. */
 static hd_status seat_tokens(engine *self, const token *tokens, size_t count, uint32_t *base)
 {
+    self->latest = 0;
     *base = UINT32_MAX;
     for (size_t i = 0; i < count; i++) {
         size_t position = 0;
@@ -131,6 +133,7 @@ hd_status engine_feed(engine *self, const token *tokens, size_t count, size_t ou
 typedef struct step_key {
     const pass *usual;
     size_t rows;
+    size_t follows; /* 1 + the output whose choice it is fed; 0 if it is fed IDS */
 } step_key;
 
 static hd_status record_step(hd_runtime *runtime, hd_graph *graph, hd_buffer *const *buffers,
@@ -143,10 +146,14 @@ static hd_status record_step(hd_runtime *runtime, hd_graph *graph, hd_buffer *co
     step.via.record = graph;
     step.rows = step.outputs = wanted->rows;
     step.at.is_bound = true;
+    if (wanted->follows) {
+        step.ids = hd_tensor_select(step.activations[CHOICES], 0, wanted->follows - 1);
+        step.first_output = wanted->follows == 1;
+    }
     return forward(&step);
 }
 
-hd_status engine_step(engine *self, const token *tokens, size_t count)
+static hd_status replay_step(engine *self, step_key key, uint32_t position)
 {
     hd_buffer *buffers[ACTIVATION_COUNT + 3] = {self->usual.weights->bytes, self->cache.all.buffer};
     size_t used = 2;
@@ -154,19 +161,23 @@ hd_status engine_step(engine *self, const token *tokens, size_t count)
         buffers[used++] = self->activations[which].buffer;
     if (self->cache.pages.buffer)
         buffers[used++] = self->cache.pages.buffer;
-    uint32_t position = 0;
     hd_graph *graph = NULL;
-    step_key key = {&self->usual, count};
     hd_graph_desc boundary = {"decode", buffers, used, sizeof position};
     hd_status status =
         hd_graph_cache_get(self->graphs, record_step, &key, sizeof key, &boundary, &graph);
-    if (status == HD_OK)
-        status = seat_tokens(self, tokens, count, &position);
     if (status == HD_OK)
         status = hd_replay(self->runtime,
                            &(hd_replay_desc){graph, buffers, used, HD_SCALARS(&position)}, NULL);
     hd_graph_drop(graph);
     return status;
+}
+
+hd_status engine_step(engine *self, const token *tokens, size_t count)
+{
+    uint32_t position = 0;
+    hd_status status = seat_tokens(self, tokens, count, &position);
+    return status == HD_OK ? replay_step(self, (step_key){&self->usual, count, 0}, position)
+                           : status;
 }
 
 static hd_tensor row_of(const engine *self, activation which, size_t output)
@@ -217,4 +228,17 @@ hd_status engine_choose(engine *self, size_t output, double random, int32_t *id)
     if (status == HD_OK && *id < 0)
         return hd_set_error(HD_FAILED, NOT_FINITE);
     return status;
+}
+
+/* Steps take turns at two outputs, so that one can be read while the other is computed. */
+hd_status engine_continue(engine *self, bool goes_on, int32_t *id)
+{
+    size_t output = self->latest;
+    size_t position = 0;
+    hd_status status = goes_on ? cache_extend(&self->cache, 0, &position) : HD_OK;
+    if (goes_on && status == HD_OK) {
+        status = replay_step(self, (step_key){&self->usual, 1, 1 + output}, (uint32_t)position);
+        self->latest = !output;
+    }
+    return status == HD_OK ? engine_choose(self, output, 0, id) : status;
 }

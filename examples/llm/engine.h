@@ -35,6 +35,7 @@ typedef struct engine {
     int32_t *ids;
     int32_t (*places)[2];
     hd_graph_cache *graphs;
+    size_t latest; /* the output that engine_continue takes next */
 } engine;
 
 /* The memory that engine_create would ask for. */
@@ -56,5 +57,9 @@ HD_MUST_CHECK hd_status engine_acquire(engine *self, size_t output, hd_access *a
 /* Waits for an output, and picks a token: the likeliest, or by its probability and `random`, which
  * lies from 0 to below 1. HD_FAILED if the output is not finite. */
 HD_MUST_CHECK hd_status engine_choose(engine *self, size_t output, double random, int32_t *id);
+/* For one sequence, END_IN_CHOICE and a plan with two outputs. It picks the token after the last
+ * one fed. If `goes_on`, it first submits the step that feeds it, so the workers need not wait for
+ * the caller. */
+HD_MUST_CHECK hd_status engine_continue(engine *self, bool goes_on, int32_t *id);
 
 #endif

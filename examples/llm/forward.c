@@ -131,8 +131,9 @@ static hd_status conclude(const pass *self)
 hd_status forward(const pass *self)
 {
     const model *weights = self->weights;
-    TRY(hd_gather(&self->via, &(hd_gather_desc){weights->embedding, rows_of(self, IDS, 0),
-                                                rows_of(self, RESIDUAL, 0)}));
+    hd_tensor ids = self->ids.buffer ? self->ids : rows_of(self, IDS, 0);
+    TRY(hd_gather(&self->via,
+                  &(hd_gather_desc){weights->embedding, ids, rows_of(self, RESIDUAL, 0)}));
     for (size_t i = 0; i < weights->sizes.layers; i++) {
         const layer *one = &weights->layers[i];
         hd_kv_cache cache = cache_of_layer(self->cache, i);

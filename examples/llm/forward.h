@@ -36,6 +36,7 @@ typedef struct pass {
     const kv_cache *cache;
     const hd_tensor *activations;
     size_t rows;
+    hd_tensor ids;   /* absent for those in IDS */
     hd_positions at; /* without its `tokens` */
     size_t outputs;  /* the last rows; the others only fill the cache */
     size_t first_output;

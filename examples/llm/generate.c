@@ -21,6 +21,7 @@ typedef struct generation {
     size_t count;
     size_t *lengths; /* the most tokens that each is fed */
     token *tokens;   /* for the next call of the engine */
+    bool runs_ahead; /* choosing a token submits the next step */
     size_t streamed; /* the sequences that are printed in full */
     size_t prefill_tokens, decode_tokens;
     double prefill_seconds, decode_seconds;
@@ -107,14 +108,18 @@ static outcome extend(const session *with, sequence *one, int32_t id)
  * the next step. */
 static outcome choose_tokens(generation *self, size_t *count)
 {
+    engine *runner = &self->with->runner;
     *count = 0;
     for (uint32_t index = 0, output = 0; index < self->count; index++) {
         sequence *one = &self->sequences[index];
         if (one->stop)
             continue;
         int32_t id = 0;
-        double random = random_fraction(&one->random_state);
-        outcome result = outcome_of(engine_choose(&self->with->runner, output++, random, &id));
+        bool goes_on = one->prompt.count + one->made.count < self->lengths[index];
+        outcome result =
+            outcome_of(self->runs_ahead ? engine_continue(runner, goes_on, &id)
+                                        : engine_choose(runner, output++,
+                                                        random_fraction(&one->random_state), &id));
         if (result != FINE || (result = extend(self->with, one, id)) != FINE)
             return result;
         if (!one->stop)
@@ -163,7 +168,8 @@ static outcome run(generation *self)
     /* A failure to write is reported at the exit. */
     while (result == FINE && (json || stream(self)) && count) {
         self->decode_tokens += count;
-        result = outcome_of(engine_step(runner, self->tokens, count));
+        if (!self->runs_ahead)
+            result = outcome_of(engine_step(runner, self->tokens, count));
         if (result == FINE)
             result = choose_tokens(self, &count);
     }
@@ -219,10 +225,11 @@ static outcome prepare(generation *self)
     if (!self->tokens)
         return job_failed("out of memory for %zu tokens", self->prefill_tokens);
     double temperature = self->with->wanted->temperature;
-    return session_start(
-        self->with, (engine_plan){self->lengths, self->count, .outputs = self->count,
-                                  .end = temperature > 0 ? END_IN_PROBABILITIES : END_IN_CHOICE,
-                                  .temperature = temperature});
+    self->runs_ahead = self->count == 1 && temperature <= 0;
+    engine_plan plan = {self->lengths, self->count, .outputs = self->runs_ahead ? 2 : self->count,
+                        .end = temperature > 0 ? END_IN_PROBABILITIES : END_IN_CHOICE,
+                        .temperature = temperature};
+    return session_start(self->with, plan);
 }
 
 outcome generate(session *self)

@@ -1,9 +1,11 @@
-/* Times prefill and decode, each of random tokens from an empty context. */
+/* Times prefill and decode, each from an empty context. */
 #include "../common/clock.h"
 #include "random.h"
 #include "report.h"
 
 #include <stdlib.h>
+
+#define WARM_UP_STEPS 3 /* enough to record every graph */
 
 typedef hd_status (*phase)(engine *runner, const token *tokens, size_t count);
 
@@ -14,15 +16,13 @@ static hd_status prefill(engine *runner, const token *tokens, size_t count)
     return status == HD_OK ? engine_choose(runner, 0, 0, &id) : status;
 }
 
-/* Like generation, it waits for each choice before the next step. */
+/* As in generation, each step after the first is fed the choice of the one before. */
 static hd_status decode(engine *runner, const token *tokens, size_t count)
 {
-    hd_status status = HD_OK;
-    for (size_t i = 0; i < count && status == HD_OK; i++) {
+    hd_status status = engine_step(runner, tokens, 1);
+    for (size_t i = 1; i <= count && status == HD_OK; i++) {
         int32_t id = 0;
-        status = engine_step(runner, &tokens[i], 1);
-        if (status == HD_OK)
-            status = engine_choose(runner, 0, 0, &id);
+        status = engine_continue(runner, i < count, &id);
     }
     return status;
 }
@@ -64,8 +64,9 @@ static outcome time_both(session *self, const trial *work)
     const request *wanted = self->wanted;
     double prefill_seconds = 0;
     double decode_seconds = 0;
+    size_t warm_up = wanted->decode < WARM_UP_STEPS ? wanted->decode : WARM_UP_STEPS;
     if (time_phase(work, prefill, wanted->prefill, wanted->prefill, &prefill_seconds) != HD_OK ||
-        time_phase(work, decode, 1, wanted->decode, &decode_seconds) != HD_OK)
+        time_phase(work, decode, warm_up, wanted->decode, &decode_seconds) != HD_OK)
         return runtime_failed();
     size_t bytes = self->weights.bytes_per_token;
     report_begin(self);
@@ -89,7 +90,7 @@ outcome measure_speed(session *self)
         return bad_input((place){0}, "--%s is %zu tokens, but the context holds only %zu",
                          length == wanted->prefill ? "prefill" : "decode", length, self->context);
     outcome result =
-        session_start(self, (engine_plan){&length, 1, .outputs = 1, .end = END_IN_CHOICE});
+        session_start(self, (engine_plan){&length, 1, .outputs = 2, .end = END_IN_CHOICE});
     if (result != FINE)
         return result;
     trial work = {&self->runner, calloc(length, sizeof(token)),
