@@ -63,6 +63,9 @@ static void several_sequences_equal_each_alone(void **state)
     const char *const options = "--context 100 -n 80 --ignore-eos";
     g_autoptr(json_t) greedy = json_of("m.gguf " THREE_PROMPTS " %s", options);
     assert_greedy(model, greedy, EXACT);
+    /* Alone it runs a step ahead, but not past the context. */
+    g_autoptr(json_t) ahead = json_of("m.gguf -p '%s' %s", words[1], options);
+    assert_true(json_equal(sequence_in(ahead, 0), sequence_in(greedy, 0)));
     g_autoptr(json_t) together =
         json_of("m.gguf " THREE_PROMPTS " %s --temp 0.3 --seed 5", options);
     double decoded = 0;
