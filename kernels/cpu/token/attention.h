@@ -93,16 +93,17 @@ INLINE vfloat with_alibi(vfloat scores, vfloat slopes, vuint offsets)
     return vf_fma(vf_magnitude(__builtin_convertvector((vint)offsets, vfloat)), -slopes, scores);
 }
 
-/* Takes the next floats of the scratch. With a NULL `base` it only measures. */
+/* Takes the next floats of the scratch. */
 typedef struct carver {
     float *base;
     size_t used;
+    bool only_measures;
 } carver;
 
 static inline void *carve(carver *self, size_t floats)
 {
     self->used += floats;
-    return self->base ? self->base + self->used - floats : NULL;
+    return self->only_measures ? NULL : self->base + self->used - floats;
 }
 
 /* For fewer than PANEL queries of one token. Its vectors lie along a head. */

@@ -33,7 +33,7 @@ static workspace lay_out(const attention *self, carver *scratch)
 
 size_t ISA(panels_scratch)(const attention *self)
 {
-    carver scratch = {0};
+    carver scratch = {.only_measures = true};
     lay_out(self, &scratch);
     return scratch.used * sizeof(float);
 }
@@ -304,7 +304,7 @@ static hd_status load_tile(const attention *self, const piece *work, const works
 
 hd_status ISA(attend_in_panels)(const attention *self, const piece *work)
 {
-    workspace space = lay_out(self, &(carver){self->call->scratch, 0});
+    workspace space = lay_out(self, &(carver){.base = self->call->scratch});
     size_t count = (work->queries.end - work->queries.begin + PANEL - 1) / PANEL;
     query lanes[MOST_QUERIES];
     for (size_t i = 0; i < count; i++) {

@@ -33,7 +33,7 @@ static workspace lay_out(const attention *self, carver *scratch)
 
 size_t ISA(singly_scratch)(const attention *self)
 {
-    carver scratch = {0};
+    carver scratch = {.only_measures = true};
     lay_out(self, &scratch);
     return scratch.used * sizeof(float);
 }
@@ -309,7 +309,7 @@ static void finish_head(const attention *self, const head_state *head, const flo
 
 hd_status ISA(attend_singly)(const attention *self, const piece *work)
 {
-    workspace space = lay_out(self, &(carver){self->call->scratch, 0});
+    workspace space = lay_out(self, &(carver){.base = self->call->scratch});
     size_t heads = work->queries.end - work->queries.begin;
     span seen = positions_seen(self->args, query_of(self, work, work->queries.begin).position);
     tiles both[2];
