@@ -50,6 +50,7 @@ static hd_status do_share(const attention *self, piece work, bool in_panels, sha
     work.queries.begin = first + queries_before(mine->begin - mine->passed, each, count, step);
     work.queries.end = first + queries_before(mine->end - mine->passed, each, count, step);
     mine->passed += each * (double)count;
+    work.goes_on = work.goes_on && mine->end > mine->passed;
     if (work.queries.begin == work.queries.end)
         return HD_OK;
     return in_panels ? ISA(attend_in_panels)(self, &work) : ISA(attend_singly)(self, &work);
@@ -82,9 +83,13 @@ static hd_status walk(const attention *self, share *mine)
         size_t step = in_panels ? MOST_QUERIES : self->group;
         for (size_t head = 0; head < heads; head++)
             for (size_t at = run.begin; at < run.end && status == HD_OK; at += step)
-                status =
-                    do_share(self, (piece){{at, smaller(at + step, run.end)}, head, row, start},
-                             in_panels, mine);
+                status = do_share(self,
+                                  (piece){{at, smaller(at + step, run.end)},
+                                          head,
+                                          row,
+                                          start,
+                                          head + 1 < heads && at + step >= run.end},
+                                  in_panels, mine);
     }
     return status;
 }

@@ -14,7 +14,9 @@
 
 #define LINE 64 /* bytes */
 #define KEYS 64
-#define PANEL_VECTORS 3
+/* A product of panels sums STEP rows at once. NEON needs a register for each row's factor. */
+#define STEP (LANES == 16 ? 8 : 4)
+#define PANEL_VECTORS (LANES == 4 ? 4 : 3)
 #define PANEL (PANEL_VECTORS * LANES) /* queries */
 #define MOST_QUERIES 192              /* in a piece; whole panels */
 
@@ -35,8 +37,9 @@ typedef struct attention {
 typedef struct piece {
     span queries;
     size_t cache_head;
-    size_t row;  /* of some token of these or before them, with no break between */
-    token start; /* that token */
+    size_t row;   /* of some token of these or before them, with no break between */
+    token start;  /* that token */
+    bool goes_on; /* this block does the next cache head next */
 } piece;
 
 typedef struct query {

@@ -2,8 +2,6 @@
  * in each lane, so that the softmax needs no sum across lanes and the cache no transposing. */
 #include "attention.h"
 
-#define STEP (REGISTERS / 4) /* rows of a product that are summed at once */
-
 typedef vfloat across[PANEL_VECTORS];
 
 typedef struct panel {

@@ -329,10 +329,18 @@ hd_status ISA(attend_singly)(const attention *self, const piece *work)
     while (now) {
         span later = tile_from(now->positions.end, seen.end);
         tiles *next = later.begin < later.end ? &both[now == both] : NULL;
+        const tiles *ahead = next ? next : now;
         hd_status status = next ? find_tiles(self, work, later, next) : HD_OK;
+        if (!next && work->goes_on) {
+            piece following = *work;
+            following.cache_head++;
+            ahead = &both[now == both];
+            status =
+                find_tiles(self, &following, tile_from(seen.begin, seen.end), &both[now == both]);
+        }
         if (status != HD_OK)
             return status;
-        attend_tile(self, &space, heads, now, next ? next : now);
+        attend_tile(self, &space, heads, now, ahead);
         now = next;
     }
     for (size_t h = 0; h < heads; h++)
