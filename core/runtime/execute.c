@@ -207,6 +207,7 @@ static bool run_offered_block(seat *self, offer *open)
     } while (!atomic_compare_exchange_weak(&open->ticket, &ticket, ticket - 1));
     if ((uint32_t)ticket == 1)
         atomic_fetch_sub(&self->worker->agent.runtime->open_offers, 1);
+    self->worker->shared_blocks = true;
     run_block(self, due, due->blocks - (uint32_t)ticket);
     return true;
 }

@@ -12,6 +12,9 @@
 #define LOOK_EVERY_NS 300
 /* After a thin batch it stays away longer, which lets the submitter run ahead undisturbed. */
 #define INTAKE_PAUSE_NS 2000
+/* A worker that has run out of a task's blocks waits for the slowest of the others, and is usually
+ * needed again at once. A wake-up would then delay every worker, so it spins this much longer. */
+#define SPINS_AFTER_BLOCKS 10
 
 /* Beyond this many kernels on one stack, the next gets another thread. */
 #define DEEPEST_STACK 48
@@ -160,7 +163,10 @@ static bool search(seat *self, waiter *waiting)
         atomic_fetch_add(&runtime->park.searching, 1);
     }
     uint64_t now = clock_ns();
-    uint64_t give_up = add_saturating(now, runtime->options.spin_ns);
+    uint64_t give_up = now;
+    for (int spins = holder->shared_blocks ? SPINS_AFTER_BLOCKS : 1; spins; spins--)
+        give_up = add_saturating(give_up, runtime->options.spin_ns);
+    holder->shared_blocks = false;
     uint64_t take_in_at = holder->intake_was_thin ? now + INTAKE_PAUSE_NS : now;
     holder->intake_was_thin = false;
     while (now < give_up && !load_relaxed(&runtime->park.stopping)) {

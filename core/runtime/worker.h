@@ -48,6 +48,7 @@ typedef struct worker {
     task *carried;  /* taken from the scheduler by a holder that could not run it */
     uint64_t idle_since;
     bool intake_was_thin;
+    bool shared_blocks; /* since it last looked for work */
     arena arena;
     _Atomic uint64_t running_id; /* for dumps; zero between tasks */
     _Atomic(const hd_kernel *) running_kernel;
