@@ -219,8 +219,8 @@ static void multiply_plane(const gemm_problem *plane, const void *unused)
     }
     uint32_t flags = (plane->a.lines_are_rows ? 0 : HD_TRANSPOSE_A) |
                      (plane->b.lines_are_rows ? HD_TRANSPOSE_B : 0);
-    matrix c = {plane->c, (int)plane->m, (int)plane->n, (int)(plane->c_pitch / hd_type_size(type)),
-                type};
+    matrix c = {plane->c, (int)plane->m, (int)plane->n,
+                (int)(plane->c_pitch / plane->a.element_size), type};
     multiply(flags, alpha, matrix_of(plane->a, plane->m, plane->k, type),
              matrix_of(plane->b, plane->n, plane->k, type), beta, c);
 }

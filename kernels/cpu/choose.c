@@ -61,8 +61,6 @@ static void collect_variants(const instruction_set *set, GPtrArray *names)
             if (one->variant &&
                 !g_ptr_array_find_with_equal_func(names, one->variant, g_str_equal, NULL))
                 g_ptr_array_add(names, (void *)one->variant);
-    if (set->extends)
-        collect_variants(instruction_set_named(set->extends), names);
 }
 
 /* Finds a copy of the name that will last. */
@@ -71,6 +69,9 @@ static hd_status find_variant(const instruction_set *set, const char *name, cons
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     g_ptr_array_add(names, FIRST);
     collect_variants(set, names);
+    const instruction_set *base = instruction_set_named(set->extends);
+    if (base)
+        collect_variants(base, names);
     guint index = 0;
     if (g_ptr_array_find_with_equal_func(names, name, g_str_equal, &index)) {
         *found = names->pdata[index];
@@ -97,7 +98,7 @@ static bool is_deterministic(const hd_runtime *runtime)
 hd_status cpu_choice_make(const hd_runtime *runtime, const char *isa, cpu_choice *choice)
 {
     hd_status status = find_set(isa, &choice->set);
-    if (status != HD_OK)
+    if (status != HD_OK || !choice->set)
         return status;
     const char *forced = setting("HEDDLE_OPS_VARIANT");
     choice->variant = is_deterministic(runtime) ? FIRST : NULL;

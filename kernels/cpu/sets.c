@@ -56,7 +56,7 @@ const instruction_set instruction_sets[] = {
 
 const instruction_set *instruction_set_named(const char *name)
 {
-    for (const instruction_set *set = instruction_sets; set->name; set++)
+    for (const instruction_set *set = instruction_sets; name && set->name; set++)
         if (strcmp(set->name, name) == 0)
             return set;
     return NULL;
@@ -83,7 +83,6 @@ size_t instruction_set_variants(const instruction_set *set, const char *name, ui
         for (const cpu_kernel *one = *table; one->name && count < MOST_VARIANTS; one++)
             if (strcmp(one->name, name) == 0 && (!one->type || one->type == type))
                 found[count++] = one;
-    if (count || !set->extends)
-        return count;
-    return instruction_set_variants(instruction_set_named(set->extends), name, type, found);
+    const instruction_set *base = instruction_set_named(set->extends);
+    return count || !base ? count : instruction_set_variants(base, name, type, found);
 }

@@ -18,7 +18,7 @@ typedef struct instruction_set {
 /* The best come first, and a NULL name ends them. */
 extern const instruction_set instruction_sets[];
 
-/* NULL for an unknown name. */
+/* NULL for an unknown name, or none. */
 const instruction_set *instruction_set_named(const char *name);
 /* Whether it is built, and this processor has it. */
 bool instruction_set_runs(const instruction_set *set);

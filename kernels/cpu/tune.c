@@ -17,7 +17,7 @@ enum {
 /* BLAS has special paths for shapes that are not timed here, so it must lose clearly. */
 #define BLAS_ALLOWANCE 0.9
 /* Noise alone should not unseat the first. */
-#define FIRST_ALLOWANCE 0.98
+#define FIRST_ALLOWANCE 0.96
 
 /* This thread's, so that other programs count for little. */
 static double seconds(void)

@@ -137,7 +137,7 @@ static void a_refusal_lists_the_choices(void **state)
     need_variants();
     g_setenv("HEDDLE_OPS_VARIANT", "round", TRUE);
     assert_refused(cpu_choice_make(runtime, best, &choice), "HEDDLE_OPS_VARIANT: ", "\"round\"",
-                   "first, tall, wide, large");
+                   "first, tall, wide, small");
 }
 
 static void a_privileged_program_ignores_the_environment(void **state)
@@ -162,16 +162,16 @@ static void a_choice_is_kept_and_then_believed(void **state)
     assert_remembered(variant_for(HD_I8));
     g_autofree char *path = cache_file();
     assert_contains(path, PACKAGE_VERSION "_", set_for(NULL), "_hd.gemm_i8");
-    put(path, HEAD "large\n");
-    assert_string_equal(variant_for(HD_I8), "large");
+    put(path, HEAD "small\n");
+    assert_string_equal(variant_for(HD_I8), "small");
     put(path, HEAD "wide\n");
     assert_string_equal(variant_for(HD_I8), "wide");
 
     g_setenv("HEDDLE_OPS_VARIANT", "first", TRUE);
     assert_string_equal(variant_for(HD_I8), "tall");
-    g_setenv("HEDDLE_OPS_VARIANT", "large", TRUE);
-    assert_string_equal(variant_for(HD_I8), "large");
-    assert_string_equal(variant_for(HD_F16), "large");
+    g_setenv("HEDDLE_OPS_VARIANT", "small", TRUE);
+    assert_string_equal(variant_for(HD_I8), "small");
+    assert_string_equal(variant_for(HD_F16), "small");
     g_unsetenv("HEDDLE_OPS_VARIANT");
 
     runtime = open_runtime("\"ws\"", 1, "deterministic = true;");

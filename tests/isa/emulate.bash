@@ -92,8 +92,8 @@ part_old_x86() {
             exit 1
         }
     done
-    XDG_CONFIG_HOME=$work ./libtool --mode=execute qemu-x86_64 -cpu Nehalem ./bgemm \
-        --batch 2 --rounds 1 --size 19 --tile 5 >/dev/null
+    XDG_CONFIG_HOME=$work ./libtool --mode=execute qemu-x86_64 -cpu Nehalem ./cholesky \
+        --size 50 --tile 16 >/dev/null
 }
 
 part=$1

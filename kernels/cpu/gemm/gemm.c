@@ -125,11 +125,11 @@ static inline void widen_i8(void *restrict to, const void *restrict from, size_t
 
 /* `format` is the word_format that the tiles take. */
 #define DEFINE_VARIANTS(type, kind, flip, format)                                                 \
-    DEFINE_VARIANT(type##_tall, type##_thin, kind, tall, TALL_ROWS, TALL_VECTORS, SMALL_B, flip,  \
+    DEFINE_VARIANT(type##_tall, type##_thin, kind, tall, TALL_ROWS, TALL_VECTORS, LARGE_B, flip,  \
                    format)                                                                        \
-    DEFINE_VARIANT(type##_wide, type##_thin, kind, wide, WIDE_ROWS, WIDE_VECTORS, SMALL_B, flip,  \
+    DEFINE_VARIANT(type##_wide, type##_thin, kind, wide, WIDE_ROWS, WIDE_VECTORS, LARGE_B, flip,  \
                    format)                                                                        \
-    DEFINE_VARIANT(type##_large, type##_thin, kind, tall, TALL_ROWS, TALL_VECTORS, LARGE_B, flip, \
+    DEFINE_VARIANT(type##_small, type##_thin, kind, tall, TALL_ROWS, TALL_VECTORS, SMALL_B, flip, \
                    format)
 
 #define ENTRY(TYPE, label, name)                                              \
@@ -138,7 +138,7 @@ static inline void widen_i8(void *restrict to, const void *restrict from, size_t
     }
 #define ENTRIES(TYPE, type)                                             \
     ENTRY(TYPE, "tall", type##_tall), ENTRY(TYPE, "wide", type##_wide), \
-        ENTRY(TYPE, "large", type##_large)
+        ENTRY(TYPE, "small", type##_small)
 
 #ifndef SIMD_NEON_DOT
 static const thin_method bf16_thin = {FROM_BF16, dot_floats, add_multiple_floats};

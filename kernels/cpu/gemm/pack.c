@@ -124,11 +124,11 @@ static void transpose(const word_format *format, gemm_factor from, size_t lines,
                       size_t pitch)
 {
     alignas(64) char buffers[4][RUN_BYTES];
+    const char *runs[] = {buffers[0], buffers[1], buffers[2], buffers[3]};
     size_t size = format->size, side = 16 / size, depth = pieces_of(k, format->group);
     size_t run_count = from.lines_are_rows ? lines : depth;
     size_t length = from.lines_are_rows ? depth : lines;
     for (size_t first = 0; first < run_count; first += side, to += 16) {
-        const char *runs[4] = {0};
         size_t taken = smaller(run_count - first, side);
         for (size_t i = 0; i < taken; i++) {
             size_t element = (first + i) * format->group;
