@@ -55,7 +55,8 @@ static hd_status map(const hd_call *call, uint32_t from, uint32_t to,
             for (size_t i = 0; i < y.columns; i++)
                 matrix_put(&y, plane, row, i,
                            formula(call->args, matrix_at(&x, plane, row, i),
-                                   matrix_at(&other, plane, row % other.rows, i % other.columns)));
+                                   matrix_at(&other, plane, other.rows == 1 ? 0 : row,
+                                             other.columns == 1 ? 0 : i)));
     return HD_OK;
 }
 

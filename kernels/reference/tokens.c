@@ -117,7 +117,7 @@ static hd_status attend(const hd_call *call, const cache *kept, token at, size_t
     matrix slopes = operand(call, 5, HD_F32);
     matrix o = operand(call, 6, HD_F32);
     size_t size = args->head_size;
-    size_t shared = head / (q.columns / size / kept->heads);
+    size_t shared = head * size * kept->heads / q.columns;
     size_t column = first_column(kept, shared);
     int64_t end = args->flags & HD_CAUSAL ? at.position + 1 : args->length;
     int64_t begin =
@@ -164,7 +164,7 @@ hd_status reference_attention(const hd_call *call)
     for (size_t row = 0; row < q.rows && status == HD_OK; row++) {
         token at;
         status = find_token(call, 3, args->position, row, &at);
-        for (size_t head = 0; head < q.columns / args->head_size && status == HD_OK; head++)
+        for (size_t head = 0; head * args->head_size < q.columns && status == HD_OK; head++)
             status = attend(call, &kept, at, row, head);
     }
     return status;

@@ -69,8 +69,8 @@ hd_status run_operator(const hd_host *host, const hd_launch *launch)
     }
     if (has_fault(host, "fixes-epsilon"))
         args.linear.epsilon = args.linear.epsilon < 1e-3F ? 1e-6F : args.linear.epsilon;
-    if (has_fault(host, "widens-window") && args.attention.window)
-        args.attention.window++;
+    if (has_fault(host, "narrows-window") && args.attention.window > 1)
+        args.attention.window--;
     if (has_fault(host, "approximates-gelu") && args.function.function == HD_GELU)
         args.function.function = HD_GELU_TANH;
     return portable_find(launch->kernel, args.head.type)->on_host(&call);

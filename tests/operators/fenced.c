@@ -71,7 +71,8 @@ trial_outcome run_fenced(trial *one, const cpu_kernel *kernel, uint32_t blocks)
     trial_reset(one);
     hd_operand operands[TRIAL_MOST_OPERANDS];
     unsigned char *copies[TRIAL_MOST_OPERANDS];
-    for (size_t i = 0; i < one->operand_count; i++) {
+    size_t count = one->operand_count;
+    for (size_t i = 0; i < count; i++) {
         const trial_operand *each = &one->operands[i];
         copies[i] = before_fence((size_t)(each->owner - one->operands), each->end);
         memcpy(copies[i], each->memory, each->end);
@@ -92,7 +93,7 @@ trial_outcome run_fenced(trial *one, const cpu_kernel *kernel, uint32_t blocks)
         if (run_block(kernel, &call) != HD_OK)
             outcome = TRIAL_FAILED;
     }
-    for (size_t i = 0; i < one->operand_count; i++)
+    for (size_t i = 0; i < count; i++)
         memcpy(one->operands[i].memory, copies[i], one->operands[i].end);
     return outcome;
 }

@@ -68,7 +68,7 @@ sizes row_sizes(trial *self, size_t variants)
 size_t whole_blocks(const trial *self, size_t wanted)
 {
     size_t block = hd_type_describe(self->type).block;
-    size_t unit = block == 256 ? 128 : block;
+    size_t unit = block == 256 ? 128 : block == 32 ? 32 : 1;
     return (wanted + unit - 1) / unit * block;
 }
 

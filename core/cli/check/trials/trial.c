@@ -11,7 +11,7 @@
 #define QUANTISED ((2U << HD_Q6_K) - (1U << HD_Q4_0))
 
 const trial_operator trial_operators[] = {
-    {HD_OP_GEMM, REALS | FLOATS | 1U << HD_I8, 12, 140, .make = make_gemm},
+    {HD_OP_GEMM, 1U << HD_F64 | FLOATS | 1U << HD_I8, 12, 140, .make = make_gemm},
     {HD_OP_SYRK, REALS, 8, 52, make_syrk, .has_one_block = true},
     {HD_OP_TRSM, REALS, 32, 208, make_trsm, .has_one_block = true},
     {HD_OP_POTRF, REALS, 23, 78, make_potrf, .has_one_block = true},
@@ -27,7 +27,7 @@ const trial_operator trial_operators[] = {
     {HD_OP_UNARY, F32, 33, 209, make_unary, .has_function = true},
     {HD_OP_BINARY, F32, 24, 168, make_binary, .has_function = true},
     {HD_OP_REDUCE, F32, 30, 230, make_reduce, .has_function = true},
-    {HD_OP_CAST, REALS | FLOATS | 1U << HD_I8 | 1U << HD_I32, 18, 114, .make = make_cast},
+    {HD_OP_CAST, 1U << HD_F64 | FLOATS | 1U << HD_I8 | 1U << HD_I32, 18, 114, .make = make_cast},
     {HD_OP_QUANTISE, QUANTISED, 6, 19, .make = make_quantise},
     {HD_OP_DEQUANTISE, QUANTISED, 6, 19, .make = make_dequantise},
     {0},
