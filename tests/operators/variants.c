@@ -103,11 +103,15 @@ static void try_set(trial *one, const instruction_set *set, tally *counts)
 
 static tally try_operator(const trial_operator *op, const choices *chosen)
 {
+    /* Under a sanitizer the reference is slow, and the plain build tries every case anyway. */
+    const char *sanitizer = getenv("SANITIZER");
+    size_t stride = sanitizer && *sanitizer ? 7 : 1;
     tally all = {0};
     for (uint32_t type = 0; (type = trial_next_type(op, type));) {
         tally counts = {0};
         size_t count = chosen->is_quick ? op->quick : op->thorough;
-        for (size_t index = 0; index < count && is_chosen(chosen->types, type); index++) {
+        for (size_t index = 0; index < count && is_chosen(chosen->types, type);
+             index += index < op->quick ? 1 : stride) {
             trial *one = trial_new(op, type, index);
             for (size_t set = 0; instruction_sets[set].name; set++)
                 if (chosen->sets >> set & 1)
