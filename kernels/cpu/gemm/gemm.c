@@ -56,27 +56,6 @@ _Static_assert(sizeof(vfloat) * REGISTERS * 3 / 4 <= MOST_TILE_BYTES, "a tile is
 #include "arithmetic.h"
 #endif
 
-static inline void widen_f16(void *to, const void *from, size_t count)
-{
-    widen_typed(HD_F16, to, from, count);
-}
-
-static inline void widen_bf16(void *to, const void *from, size_t count)
-{
-    widen_typed(HD_BF16, to, from, count);
-}
-
-static inline void widen_i8(void *restrict to, const void *restrict from, size_t count)
-{
-    int16_t *wide = to;
-    const int8_t *narrow = from;
-    for (; count >= 32; count -= 32, wide += 32, narrow += 32)
-        for (size_t i = 0; i < 32; i++)
-            wide[i] = (int16_t)narrow[i];
-    for (size_t i = 0; i < count; i++)
-        wide[i] = (int16_t)narrow[i];
-}
-
 #define AS_F64     \
     {              \
         8, 1, NULL \
@@ -141,6 +120,11 @@ static inline void widen_i8(void *restrict to, const void *restrict from, size_t
         ENTRY(TYPE, "small", type##_small)
 
 #ifndef SIMD_NEON_DOT
+static void widen_bf16(void *to, const void *from, size_t count)
+{
+    widen_typed(HD_BF16, to, from, count);
+}
+
 static const thin_method bf16_thin = {FROM_BF16, dot_floats, add_multiple_floats};
 #endif
 
@@ -156,6 +140,17 @@ const cpu_kernel ISA(gemm_kernels)[] = {
 
 #else
 
+static void widen_i8(void *restrict to, const void *restrict from, size_t count)
+{
+    int16_t *wide = to;
+    const int8_t *narrow = from;
+    for (; count >= 32; count -= 32, wide += 32, narrow += 32)
+        for (size_t i = 0; i < 32; i++)
+            wide[i] = (int16_t)narrow[i];
+    for (size_t i = 0; i < count; i++)
+        wide[i] = (int16_t)narrow[i];
+}
+
 static const thin_method i8_thin = {FROM_I8, dot_shorts, add_multiple_shorts};
 #ifdef BYTES_FLIP
 DEFINE_VARIANTS(i8, bytes, BYTES_FLIP, IN_FOURS)
@@ -168,6 +163,11 @@ DEFINE_VARIANTS(i8, shorts, 0, FROM_I8)
 const cpu_kernel ISA(gemm_kernels)[] = {ENTRIES(HD_I8, i8), {0}};
 
 #else
+
+static void widen_f16(void *to, const void *from, size_t count)
+{
+    widen_typed(HD_F16, to, from, count);
+}
 
 static const thin_method f64_thin = {AS_F64, dot_doubles, add_multiple_doubles};
 static const thin_method f32_thin = {AS_F32, dot_floats, add_multiple_floats};
