@@ -57,6 +57,7 @@ int main(int argc, char **argv)
     call self = {.via = HD_VIA(.ops = NULL), .desc.alpha = 1};
     must(hd_open(NULL, &self.runtime));
     must(hd_ops_create(self.runtime, &self.via.ops));
+    must(hd_ops_prepare(self.via.ops, HD_OP_GEMM, type));
     self.desc.a = factor(&self, work.a, type, work.order);
     self.desc.b = factor(&self, work.b, type, work.order);
     self.desc.c = wrap(&self, work.c, hd_gemm_result_type(type), work.order);

@@ -19,6 +19,7 @@ REQUIRED_VOCABULARIES = {"gpt-2", "llama-bpe", "llama-spm", "qwen2"}
 class Case(unittest.TestCase):
     store: ClassVar[Store]
     types: ClassVar[Sequence[str]]
+    all_vocabularies: ClassVar[bool]
     maxDiff = None
 
     def setUp(self) -> None:
@@ -129,6 +130,8 @@ class Tokenizer(Case):
         matched = set()
         for inputs in sorted(self.store.source.glob("models/ggml-vocab-*.gguf.inp")):
             name = inputs.name.removeprefix("ggml-vocab-").removesuffix(".gguf.inp")
+            if name not in REQUIRED_VOCABULARIES and not self.all_vocabularies:
+                continue
             with self.subTest(vocabulary=name):
                 if self.matches_or_is_refused(inputs.with_suffix("")):
                     matched.add(name)

@@ -41,6 +41,11 @@ def parse_arguments() -> argparse.Namespace:
         default=Path("/usr/share/common-licenses/GPL-3"),
         help="what perplexity is measured on (default: %(default)s)",
     )
+    parser.add_argument(
+        "--all-vocabularies",
+        action="store_true",
+        help="also the other vocabularies of llama.cpp's tests, which must match or be refused",
+    )
     parser.add_argument("-k", metavar="WORD", help="run only the tests whose names hold it")
     parser.add_argument(
         "--prepare",
@@ -75,6 +80,7 @@ def main() -> int:
     if arguments.prepare:
         return 0
     cases.Case.store, cases.Case.types = store, arguments.types
+    cases.Case.all_vocabularies = arguments.all_vocabularies
     words = ["check-models", "--verbose", *(["-k", arguments.k] if arguments.k else [])]
     result = unittest.main(cases, argv=words, exit=False).result
     return 0 if result.wasSuccessful() and result.testsRun else 1
