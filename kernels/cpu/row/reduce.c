@@ -119,11 +119,15 @@ static void reduce_columns(const hd_call *call, uint32_t function)
     stretch at = first_stretch(call, y->planes, y->width / sizeof(float), LANES);
     for (; at.count; at = next_stretch(at)) {
         float *to = stretch_in(y, at, sizeof(float));
+        if (!x->rows) {
+            memset(to, 0, at.count * sizeof(float));
+            continue;
+        }
         for (size_t done = 0; done < at.count; done += STRIP) {
             size_t skipped = at.row * x->plane_pitch + (at.column + done) * sizeof(float);
             reduce_strip(function, to + done,
-                         (strip){x->rows ? (const char *)x->data + skipped : NULL, x->pitch,
-                                 x->rows, smaller(at.count - done, STRIP)});
+                         (strip){(const char *)x->data + skipped, x->pitch, x->rows,
+                                 smaller(at.count - done, STRIP)});
         }
     }
 }
