@@ -25,8 +25,8 @@ static extremes extremes_of(const float *values, size_t count)
     double least = INFINITY;
     double most = -INFINITY;
     for (size_t i = 0; i < count; i++) {
-        least = fmin(least, values[i]);
-        most = fmax(most, values[i]);
+        least = values[i] < least ? values[i] : least;
+        most = values[i] > most ? values[i] : most;
     }
     return (extremes){least, most, most > -least ? most : least};
 }
