@@ -3,6 +3,9 @@
 
 #include "../simd/sizes.h"
 
+/* In elements. Every type's block divides it. */
+#define LONGEST_BLOCK 256
+
 static uint32_t type_of(const hd_call *call)
 {
     return ((const hd_plain_args *)call->args)->type;
@@ -11,11 +14,10 @@ static uint32_t type_of(const hd_call *call)
 /* Blocks may share a row, since a tensor can be a single long one. */
 static void convert(const hd_call *call, bool quantises)
 {
-    hd_type_info info = hd_type_describe(type_of(call));
     const hd_operand *floats = &call->operands[quantises ? 0 : 1];
     const hd_operand *packed = &call->operands[quantises ? 1 : 0];
     size_t columns = floats->width / sizeof(float);
-    span part = block_span(call, floats->planes * floats->rows * columns, info.block);
+    span part = block_span(call, floats->planes * floats->rows * columns, LONGEST_BLOCK);
     while (part.begin < part.end) {
         size_t row = part.begin / columns;
         size_t first = part.begin % columns;

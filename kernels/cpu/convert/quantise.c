@@ -21,18 +21,25 @@ static float store_f16(uint16_t *to, float x)
     return f16_to_float(*to = lanes[0]);
 }
 
-/* `high` and `m` are NULL for the types that lack them. */
-static void pack_short(const float *x, uint16_t *d, uint16_t *m, uint8_t *high, uint8_t *low)
+/* These types differ only in having `m` after `d`, and `high` before `low`. */
+static void pack_short(uint32_t type, const float *x, uint16_t *block)
 {
-    float levels = high ? 32 : 16;
-    float lowest = m ? 0 : -levels / 2;
+    bool has_minimum = type == HD_Q4_1 || type == HD_Q5_1;
+    bool has_high = type == HD_Q5_0 || type == HD_Q5_1;
+    uint8_t *low = (uint8_t *)block + hd_type_size(type) - 16;
+    uint8_t *high = (uint8_t *)(block + 1 + has_minimum);
+    float levels = has_high ? 32 : 16;
+    float lowest = has_minimum ? 0 : -levels / 2;
     sample of = {x, RUN, lowest, lowest + levels - 1};
-    grid on = m ? ISA(fit_grid)(of, INFINITY) : (grid){ISA(fit_scale)(of), 0};
+    grid on = has_minimum ? ISA(fit_grid)(of, INFINITY) : (grid){ISA(fit_scale)(of), 0};
+    on.scale = store_f16(block, on.scale);
+    if (has_minimum)
+        on.minimum = store_f16(block + 1, on.minimum);
     uint8_t q[RUN];
-    ISA(grid_numbers)(of, (grid){store_f16(d, on.scale), m ? store_f16(m, on.minimum) : 0}, q);
+    ISA(grid_numbers)(of, on, q);
     for (int i = 0; i < 16; i++)
         low[i] = (uint8_t)((q[i] & 15) | q[i + 16] << 4);
-    for (int byte = 0; high && byte < 4; byte++) {
+    for (int byte = 0; has_high && byte < 4; byte++) {
         high[byte] = 0;
         for (int i = 0; i < 8; i++)
             high[byte] |= (uint8_t)(q[8 * byte + i] >> 4 << i);
@@ -70,23 +77,24 @@ static grid settle(sample of, grid wanted, grid unit, float lowest, float highes
     return best;
 }
 
-/* Q5_K, and Q4_K, which has no `high`. */
-static void pack_long(const float *x, uint16_t *d, uint16_t *m, uint8_t *scales, uint8_t *high,
-                      uint8_t *low)
+/* Q5_K is Q4_K with `high` before `low`. */
+static void pack_long(uint32_t type, const float *x, hd_q4_k *block)
 {
+    uint8_t *scales = block->scales;
+    uint8_t *low = (uint8_t *)block + hd_type_size(type) - 128;
+    uint8_t *high = (uint8_t *)block + offsetof(hd_q5_k, high);
+    bool has_high = type == HD_Q5_K;
     sample runs[8];
     grid wanted[8];
     grid extreme = {0, 0};
     for (size_t j = 0; j < 8; j++) {
-        runs[j] = (sample){x + j * RUN, RUN, 0, high ? 31 : 15};
+        runs[j] = (sample){x + j * RUN, RUN, 0, has_high ? 31 : 15};
         wanted[j] = ISA(fit_grid)(runs[j], 0);
         extreme.scale = clamp(wanted[j].scale, extreme.scale, INFINITY);
         extreme.minimum = clamp(-wanted[j].minimum, extreme.minimum, INFINITY);
     }
-    grid unit = {store_f16(d, extreme.scale / 63), -store_f16(m, extreme.minimum / 63)};
-    memset(low, 0, 128);
-    if (high)
-        memset(high, 0, RUN);
+    memset(block, 0, hd_type_size(type));
+    grid unit = {store_f16(&block->d, extreme.scale / 63), -store_f16(&block->m, extreme.minimum / 63)};
     for (size_t j = 0; j < 8; j++) {
         uint8_t q[RUN];
         grid multiples = settle(runs[j], wanted[j], unit, 0, 63, q);
@@ -101,7 +109,7 @@ static void pack_long(const float *x, uint16_t *d, uint16_t *m, uint8_t *scales,
         }
         for (size_t i = 0; i < RUN; i++)
             low[j / 2 * RUN + i] |= (uint8_t)((q[i] & 15) << j % 2 * 4);
-        for (size_t i = 0; high && i < RUN; i++)
+        for (size_t i = 0; has_high && i < RUN; i++)
             high[i] |= (uint8_t)(q[i] >> 4 << j);
     }
 }
@@ -130,35 +138,18 @@ static void pack_q6_k(const float *x, hd_q6_k *block)
     }
 }
 
-static void pack(uint32_t type, const float *x, void *block)
-{
-    hd_q4_0 *q4_0 = block;
-    hd_q4_1 *q4_1 = block;
-    hd_q5_0 *q5_0 = block;
-    hd_q5_1 *q5_1 = block;
-    hd_q4_k *q4_k = block;
-    hd_q5_k *q5_k = block;
-    if (type == HD_Q4_0)
-        pack_short(x, &q4_0->d, NULL, NULL, q4_0->low);
-    else if (type == HD_Q4_1)
-        pack_short(x, &q4_1->d, &q4_1->m, NULL, q4_1->low);
-    else if (type == HD_Q5_0)
-        pack_short(x, &q5_0->d, NULL, q5_0->high, q5_0->low);
-    else if (type == HD_Q5_1)
-        pack_short(x, &q5_1->d, &q5_1->m, q5_1->high, q5_1->low);
-    else if (type == HD_Q8_0)
-        pack_q8_0(x, block);
-    else if (type == HD_Q4_K)
-        pack_long(x, &q4_k->d, &q4_k->m, q4_k->scales, NULL, q4_k->low);
-    else if (type == HD_Q5_K)
-        pack_long(x, &q5_k->d, &q5_k->m, q5_k->scales, q5_k->high, q5_k->low);
-    else
-        pack_q6_k(x, block);
-}
-
 void ISA(quantise_row)(uint32_t type, const float *from, void *to, size_t count)
 {
     hd_type_info info = hd_type_describe(type);
-    for (size_t i = 0; i < count; i += info.block)
-        pack(type, from + i, (char *)to + hd_row_size(type, i));
+    for (size_t i = 0; i < count; i += info.block) {
+        void *block = (char *)to + hd_row_size(type, i);
+        if (type == HD_Q8_0)
+            pack_q8_0(from + i, block);
+        else if (type == HD_Q6_K)
+            pack_q6_k(from + i, block);
+        else if (info.block == RUN)
+            pack_short(type, from + i, block);
+        else
+            pack_long(type, from + i, block);
+    }
 }
