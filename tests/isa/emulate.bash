@@ -33,9 +33,10 @@ link_programs() {
     compile common "$1 $REFERENCE_SOURCES" "-O1 $2"
     compile variants "$VARIANTS_SOURCES tests/isa/portable_double.c" -O1
     compile gemm tests/isa/gemm.c -O1
+    compile linear tests/operators/linear.c -O1
     compile best tests/isa/best.c -O1
     local program
-    for program in variants gemm best; do
+    for program in variants gemm linear best; do
         "${compiler[@]}" "${@:3}" "$work"/{"$program",common,simd-*}/*.o -lm -o "$work/$program/run"
     done
 }
@@ -62,6 +63,7 @@ part_neon() {
     qemu-aarch64 -cpu cortex-a53 "$work/variants/run" neon "${trials[@]}"
     qemu-aarch64 -cpu cortex-a76 "$work/variants/run" neon-dot hd.gemm hd.linear "${trials[@]}"
     qemu-aarch64 -cpu cortex-a76 "$work/gemm/run" neon neon-dot
+    qemu-aarch64 -cpu cortex-a76 "$work/linear/run"
 }
 
 part_avx512() {
@@ -78,6 +80,7 @@ part_avx512() {
     "$work/variants/run" avx512 "${trials[@]}"
     "$work/variants/run" avx512-bf16 hd.gemm bf16 "${trials[@]}"
     "$work/gemm/run" avx512 avx512-bf16
+    "$work/linear/run"
 }
 
 # The real library, on processors where a stray AVX2 instruction would kill it.

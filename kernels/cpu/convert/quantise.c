@@ -94,7 +94,8 @@ static void pack_long(uint32_t type, const float *x, hd_q4_k *block)
         extreme.minimum = clamp(-wanted[j].minimum, extreme.minimum, INFINITY);
     }
     memset(block, 0, hd_type_size(type));
-    grid unit = {store_f16(&block->d, extreme.scale / 63), -store_f16(&block->m, extreme.minimum / 63)};
+    grid unit = {store_f16(&block->d, extreme.scale / 63),
+                 -store_f16(&block->m, extreme.minimum / 63)};
     for (size_t j = 0; j < 8; j++) {
         uint8_t q[RUN];
         grid multiples = settle(runs[j], wanted[j], unit, 0, 63, q);

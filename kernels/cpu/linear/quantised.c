@@ -38,7 +38,7 @@ INLINE vfloat add_run(uint32_t type, const weights *w, const rounded_run *x, vfl
 {
     int words = type == HD_Q6_K ? 4 : 8;
     vint start = {0};
-    if (!HAS_MINIMUM(type) && (type != HD_Q8_0 || BYTE_ZERO))
+    if (!HAS_MINIMUM(type) && (type != HD_Q8_0 || BYTE_ZERO != 0))
         start += x->starts[0];
     vfloat dot = to_floats(add_products(start, w->q, x->q, words, bits_of(type))) * w->scales[0];
     if (type == HD_Q6_K) {
