@@ -126,17 +126,19 @@ static tally try_operator(const trial_operator *op, const choices *chosen)
 
 static bool choose(choices *chosen, const char *word)
 {
-    choices before = *chosen;
+    choices named = {0};
     const instruction_set *set = instruction_set_named(word);
     if (set)
         chosen->sets |= 1U << (set - instruction_sets);
     for (size_t i = 0; trial_operators[i].name; i++)
         if (strcmp(word, trial_operators[i].name) == 0)
-            chosen->operators |= 1U << i;
+            named.operators = 1U << i;
     for (uint32_t type = 1; type < TYPE_SLOTS; type++)
         if (strcmp(word, hd_type_describe(type).name) == 0)
-            chosen->types |= 1U << type;
-    return set || chosen->operators != before.operators || chosen->types != before.types;
+            named.types = 1U << type;
+    chosen->operators |= named.operators;
+    chosen->types |= named.types;
+    return set || named.operators || named.types;
 }
 
 /* False if one that was named cannot run. */
