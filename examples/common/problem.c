@@ -26,9 +26,16 @@ outcome runtime_failed(void)
     return error->code == HD_BAD_CONFIG || error->code == HD_BAD_PLUGIN ? BAD_INPUT : JOB_FAILED;
 }
 
+outcome flush_results(void)
+{
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return FINE;
+    outcome result = job_failed("cannot write the results: %s", strerror(errno));
+    clearerr(stdout);
+    return result;
+}
+
 int exit_status(outcome result)
 {
-    if (fflush(stdout) != 0 || ferror(stdout))
-        return job_failed("cannot write the results: %s", strerror(errno));
-    return (int)result;
+    return (int)(flush_results() == FINE ? result : JOB_FAILED);
 }

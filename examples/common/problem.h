@@ -32,7 +32,9 @@ static inline outcome outcome_of(hd_status status)
     return status == HD_OK ? FINE : runtime_failed();
 }
 
-/* What main returns. Results that could not be written fail the job. */
+/* Results that could not be written fail the job. */
+outcome flush_results(void);
+/* What main returns, after flush_results. */
 int exit_status(outcome result);
 
 #endif

@@ -134,8 +134,8 @@ static void print_heading(const generation *self, size_t index)
         printf("%s==> %zu <==\n", index ? "\n" : "", index + 1);
 }
 
-/* A sequence's text waits until those before it have ended. False if it cannot be written. */
-static bool stream(generation *self)
+/* A sequence's text waits until those before it have ended. */
+static outcome stream(generation *self)
 {
     while (self->streamed < self->count) {
         sequence *one = &self->sequences[self->streamed];
@@ -148,7 +148,7 @@ static bool stream(generation *self)
         putchar('\n');
         print_heading(self, ++self->streamed);
     }
-    return fflush(stdout) == 0;
+    return flush_results();
 }
 
 static outcome run(generation *self)
@@ -165,8 +165,7 @@ static outcome run(generation *self)
     double middle = seconds_now();
     if (result == FINE && !json)
         print_heading(self, 0);
-    /* A failure to write is reported at the exit. */
-    while (result == FINE && (json || stream(self)) && count) {
+    while (result == FINE && (json || (result = stream(self)) == FINE) && count) {
         self->decode_tokens += count;
         if (!self->runs_ahead)
             result = outcome_of(engine_step(runner, self->tokens, count));

@@ -1,5 +1,7 @@
 #include "layout.h"
 
+#include "tokenizer/spelling.h"
+
 #include <heddle-plugin/tensor-operators.h>
 
 #include <float.h>
@@ -8,7 +10,6 @@
 #define MOST_LAYERS 1024
 #define MOST_WIDTH ((size_t)1 << 20)
 #define MOST_HEADS 4096
-#define LONGEST_QUOTE 64
 
 static const architecture architectures[] = {
     {"llama", .turns_halves = false},
@@ -66,11 +67,6 @@ static double read_real(reader *self, const char *name, double least, double mos
     return value;
 }
 
-static int quoted_size(hd_gguf_string text)
-{
-    return (int)(text.size < LONGEST_QUOTE ? text.size : LONGEST_QUOTE);
-}
-
 static hd_status find_architecture(const hd_gguf *file, const architecture **found)
 {
     hd_gguf_string name;
@@ -82,8 +78,8 @@ static hd_status find_architecture(const hd_gguf *file, const architecture **fou
     if (*found)
         return HD_OK;
     return hd_set_error(HD_INVALID,
-                        "the architecture \"%.*s\" is unknown; llama, qwen2 and qwen3 are known",
-                        quoted_size(name), name.data);
+                        "the architecture \"%s\" is unknown; llama, qwen2 and qwen3 are known",
+                        PRINTABLE(name));
 }
 
 static bool is_number(const hd_gguf_value *value, double number)
@@ -141,8 +137,8 @@ static void read_rope(reader *keys, layout *self)
     if (keys->status != HD_OK || hd_gguf_string_is(scaling, "none"))
         return;
     if (!hd_gguf_string_is(scaling, "linear"))
-        keys->status = hd_set_error(HD_INVALID, "%s is \"%.*s\", but only linear is implemented",
-                                    keys->key, quoted_size(scaling), scaling.data);
+        keys->status = hd_set_error(HD_INVALID, "%s is \"%s\", but only linear is implemented",
+                                    keys->key, PRINTABLE(scaling));
     double older = read_real(keys, "rope.scale_linear", 0, FLT_MAX, 0);
     double factor = read_real(keys, "rope.scaling.factor", 0, FLT_MAX, older);
     self->rope_stretch = factor > 0 ? factor : 1;

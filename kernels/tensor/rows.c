@@ -154,6 +154,8 @@ static hd_status fold(job *self, const hd_fold_desc *desc)
         return HD_INVALID;
 
     bool along_rows = tensor_is_dense(x, axis);
+    if (!along_rows && !x->strides[axis])
+        return job_refuse(self, "x has a stride of 0 on axis %u; hd_convert can copy it", axis);
     walk plan = {{elements_of(0, HD_READ, x), elements_of(1, HD_WRITE, &y)},
                  2,
                  ~(1U << axis),

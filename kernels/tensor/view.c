@@ -16,7 +16,7 @@ static const char *flaw_along(const hd_tensor *tensor, uint32_t axis)
 }
 
 /* Without a buffer yet. */
-static hd_tensor dense(hd_type type, uint32_t rank, const size_t *shape, size_t *size)
+static hd_tensor dense(uint32_t type, uint32_t rank, const size_t *shape, size_t *size)
 {
     if (rank > HD_MAX_RANK || (rank && !shape))
         return flawed("its rank is above HD_MAX_RANK, or its shape is NULL");
@@ -35,7 +35,7 @@ static hd_tensor dense(hd_type type, uint32_t rank, const size_t *shape, size_t 
     return tensor;
 }
 
-hd_tensor hd_tensor_of(hd_buffer *buffer, size_t offset, hd_type type, uint32_t rank,
+hd_tensor hd_tensor_of(hd_buffer *buffer, size_t offset, uint32_t type, uint32_t rank,
                        const size_t *shape)
 {
     size_t size = 0;
@@ -46,7 +46,7 @@ hd_tensor hd_tensor_of(hd_buffer *buffer, size_t offset, hd_type type, uint32_t 
     return tensor;
 }
 
-hd_status hd_tensor_create(hd_runtime *runtime, hd_type type, uint32_t rank, const size_t *shape,
+hd_status hd_tensor_create(hd_runtime *runtime, uint32_t type, uint32_t rank, const size_t *shape,
                            hd_tensor *tensor)
 {
     size_t size = 0;

@@ -212,7 +212,7 @@ static void unknown_and_damaged_tokenizers_are_refused(void **state)
     tokenizer *none = NULL;
     assert_not_loaded(sample_bpe("tekken", TEXTS("a", "b")), "pre-tokenizer 'tekken'", "qwen2");
     assert_not_loaded(sample_bpe("default", TEXTS("a", "b")), "pre-tokenizer 'default'");
-    assert_not_loaded(sample_bpe("\033\xff", TEXTS("a", "b")), "'?\xef\xbf\xbd'");
+    assert_not_loaded(sample_bpe("\033\xff", TEXTS("a", "b")), "'?\?'");
     assert_not_loaded(sample_bpe(NULL, TEXTS("a", "b")), "names no pre-tokenizer");
     assert_not_loaded(tiny("bert", "a b"), "tokenizer 'bert'");
     assert_not_loaded(tiny(NULL, "a b"), "'tokenizer.ggml.model' is missing");

@@ -18,6 +18,7 @@ static void bad_metadata_is_named(void **state)
     (void)state;
     static const char *const cases[][3] = {
         {"general.architecture", "'gemma'", "m.gguf: the architecture \"gemma\" is unknown"},
+        {"general.architecture", "'a\\u001b[2J\\n'", "the architecture \"a?[2J?\" is unknown"},
         {"general.architecture", NULL, "general.architecture"},
         {"llama.expert_count", "uint32 8", "llama.expert_count asks for a mixture of experts"},
         {"llama.attention.causal", "false", "not causal"},
@@ -145,7 +146,7 @@ static void bad_requests_are_explained(void **state)
     g_autofree char *help = output_of("-n 7 --help");
     assert_contains(help, "Usage: heddle run llm", "-n, --tokens N", "each (default 128)");
     if (access("/dev/full", W_OK) == 0)
-        assert_ends_with(1, "cannot write the results", "m.gguf -p a >/dev/full");
+        assert_ends_with(1, "cannot write the results: No space left", "m.gguf -p a >/dev/full");
 }
 
 static void a_cache_must_fit_in_memory(void **state)

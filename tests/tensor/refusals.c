@@ -40,6 +40,8 @@ static void tensors_must_be_sound(void **state)
     wild.strides[0] = 0;
     assert_ok(CALL(softmax, rows, wild, F(2, 2)));
     assert_refused(CALL(softmax, rows, F(2, 2), wild), "y is written, and its strides overlap");
+    assert_ok(CALL(fold, fold, HD_SUM, 1, wild, F(2)));
+    assert_refused(CALL(fold, fold, HD_SUM, 0, wild, F(2)), "x has a stride of 0 on axis 0");
     wild.strides[0] = SIZE_MAX - 3;
     assert_refused(CALL(softmax, rows, wild, F(2, 2)), "past the end of its buffer");
 }

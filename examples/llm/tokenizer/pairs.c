@@ -69,10 +69,9 @@ static hd_status load_merges(pair_rules *self, const hd_gguf *file)
     for (int32_t rank = 0; hd_gguf_next(&merges, &text); rank++) {
         pair_rule *rule = &self->merges[rank];
         const char *flaw = read_merge(self->vocabulary, text.as.string, scratch, rule);
-        if (flaw) {
-            g_autofree char *shown = printable(text.as.string);
-            return hd_set_error(HD_INVALID, "merge %d, '%s', %s", rank, shown, flaw);
-        }
+        if (flaw)
+            return hd_set_error(HD_INVALID, "merge %d, '%s', %s", rank, PRINTABLE(text.as.string),
+                                flaw);
         /* Plain text must never turn into a control token. */
         int32_t *slot = slot_of(self, rule->left, rule->right);
         if (*slot < 0 && self->vocabulary->tokens[rule->joined].type == TOKEN_NORMAL)

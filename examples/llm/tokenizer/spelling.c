@@ -60,11 +60,13 @@ int spelt_byte(hd_gguf_string text)
     return high < 0 || low < 0 ? -1 : 16 * high + low;
 }
 
-char *printable(hd_gguf_string text)
+const char *printable(hd_gguf_string text, char shown[static PRINTABLE_SIZE])
 {
-    char *shown = g_utf8_make_valid(text.data, (gssize)MIN(text.size, 80));
-    for (char *at = shown; *at; at++)
-        if (g_ascii_iscntrl(*at))
-            *at = '?';
+    size_t size = MIN(text.size, PRINTABLE_SIZE - 1);
+    for (size_t i = 0; i < size; i++)
+        shown[i] = (char)(g_ascii_iscntrl(text.data[i]) ? '?' : text.data[i]);
+    shown[size] = '\0';
+    for (const char *bad = shown; !g_utf8_validate(bad, -1, &bad);)
+        shown[bad - shown] = '?';
     return shown;
 }

@@ -13,7 +13,9 @@ size_t unspell_spaces(const char *text, size_t size, char *bytes);
 /* The byte that a text such as <0x0A> stands for, or -1. */
 int spelt_byte(hd_gguf_string text);
 
-/* The start of a file's text, safe to print. The caller frees it with g_free. */
-char *printable(hd_gguf_string text);
+/* The start of a file's text, safe to print. It lasts until the end of the caller's block. */
+#define PRINTABLE(text) printable(text, (char[PRINTABLE_SIZE]){0})
+#define PRINTABLE_SIZE 81
+const char *printable(hd_gguf_string text, char shown[static PRINTABLE_SIZE]);
 
 #endif

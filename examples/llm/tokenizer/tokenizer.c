@@ -15,14 +15,12 @@ static hd_status read_kind(tokenizer *self, const hd_gguf *file)
         return HD_INVALID;
     if (hd_gguf_string_is(name, "llama"))
         return HD_OK;
-    if (!hd_gguf_string_is(name, "gpt2")) {
-        g_autofree char *shown = printable(name);
+    if (!hd_gguf_string_is(name, "gpt2"))
         return hd_set_error(
             HD_INVALID,
             "the tokenizer '%s' is not supported; these are: gpt2 (byte-level BPE), "
             "llama (SentencePiece)",
-            shown);
-    }
+            PRINTABLE(name));
     if (!hd_gguf_find(file, PRE_KEY, NULL))
         return hd_set_error(HD_INVALID, "the file names no pre-tokenizer: the key '" PRE_KEY
                                         "' is missing; convert the model again");

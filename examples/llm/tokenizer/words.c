@@ -35,9 +35,8 @@ const pretokenizer *pretokenizer_find(hd_gguf_string name)
             return &known[i];
         g_string_append_printf(names, "%s%s", i ? ", " : "", known[i].name);
     }
-    g_autofree char *shown = printable(name);
-    hd_set_error(HD_INVALID, "the pre-tokenizer '%s' is not supported; these are: %s", shown,
-                 names->str);
+    hd_set_error(HD_INVALID, "the pre-tokenizer '%s' is not supported; these are: %s",
+                 PRINTABLE(name), names->str);
     return NULL;
 }
 

@@ -96,7 +96,7 @@ HD_EXPORT bool hd_gguf_string_is(hd_gguf_string string, const char *text);
 /* Dense. It may grow at the end. */
 typedef struct hd_gguf_tensor {
     const char *name;
-    uint32_t type; /* an hd_type */
+    uint32_t type; /* an hd_type; from a later library, perhaps one that hd_type_describe lacks */
     uint32_t rank;
     size_t shape[HD_GGUF_MAX_RANK]; /* rows last, as in hd_tensor; the file has them first */
     const void *data;               /* aligned to 8 at least; usually to 32 */

@@ -30,15 +30,16 @@ typedef struct hd_tensor {
     const char *flaw;
 } hd_tensor;
 
-/* HD_SHAPE(3, 4) stands for the arguments `rank` and `shape`. */
+/* In C, HD_SHAPE(3, 4) stands for the arguments `rank` and `shape`. */
 #define HD_SHAPE(...) (uint32_t) HD_COUNT_(size_t, __VA_ARGS__), ((const size_t[]){__VA_ARGS__})
 
-/* Dense, with rows last. */
-HD_EXPORT hd_tensor hd_tensor_of(hd_buffer *buffer, size_t offset, hd_type type, uint32_t rank,
+/* Dense, with rows last. `type` is an hd_type. */
+HD_EXPORT hd_tensor hd_tensor_of(hd_buffer *buffer, size_t offset, uint32_t type, uint32_t rank,
                                  const size_t *shape);
 /* A dense tensor in a new, zeroed buffer, which the caller drops. */
-HD_EXPORT HD_MUST_CHECK hd_status hd_tensor_create(hd_runtime *runtime, hd_type type, uint32_t rank,
-                                                   const size_t *shape, hd_tensor *tensor);
+HD_EXPORT HD_MUST_CHECK hd_status hd_tensor_create(hd_runtime *runtime, uint32_t type,
+                                                   uint32_t rank, const size_t *shape,
+                                                   hd_tensor *tensor);
 
 /* Views of the same bytes */
 
