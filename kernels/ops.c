@@ -22,6 +22,12 @@ static const operator_desc *const operators[] = {
     &cast_operator,   &quantise_operator, &dequantise_operator};
 #define OPERATOR_COUNT (sizeof operators / sizeof operators[0])
 
+typedef enum tuning {
+    TUNED,
+    UNTUNED,
+    TUNINGS
+} tuning;
+
 typedef struct prepared {
     _Atomic(hd_kernel *) kernel;
     cpu_kernel on_cpu; /* set before `kernel` is */
@@ -32,9 +38,10 @@ struct hd_ops {
     cpu_choice cpu;
     uint32_t workers; /* that can share a task's blocks */
     size_t task_bytes;
+    uint64_t scratch_bytes; /* for all of a task's blocks */
     pthread_mutex_t creating;
     /* Each type has its own, since a device may be able to run only some. */
-    prepared kernels[OPERATOR_COUNT][TYPE_SLOTS];
+    prepared kernels[OPERATOR_COUNT][TYPE_SLOTS][TUNINGS];
 };
 
 static uint32_t most_workers_of_a_device(const hd_runtime *runtime)
@@ -60,6 +67,19 @@ static size_t task_bytes_for(const hd_runtime *runtime)
     return bytes;
 }
 
+/* What the operands leave on the roomiest device. */
+static uint64_t scratch_bytes_for(const hd_runtime *runtime)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < hd_worker_count(runtime); i++) {
+        uint64_t size = hd_worker(runtime, i)->memory_size;
+        if (!size)
+            return UINT64_MAX;
+        bytes = size / 2 > bytes ? size / 2 : bytes;
+    }
+    return bytes;
+}
+
 size_t ops_task_bytes(const hd_ops *self)
 {
     return self->task_bytes;
@@ -81,6 +101,7 @@ hd_status hd_ops_create_for(hd_runtime *runtime, const char *isa, hd_ops **ops)
     self->cpu = cpu;
     self->workers = most_workers_of_a_device(runtime);
     self->task_bytes = task_bytes_for(runtime);
+    self->scratch_bytes = scratch_bytes_for(runtime);
     pthread_mutex_init(&self->creating, NULL);
     *ops = self;
     return HD_OK;
@@ -116,12 +137,14 @@ static const operator_desc *find_operator(const char *name)
     return NULL;
 }
 
-static hd_status create_kernel(hd_ops *self, const char *name, uint32_t type, prepared *slot)
+static hd_status create_kernel(hd_ops *self, const char *name, uint32_t type, tuning how,
+                               prepared *slot)
 {
     const portable_kernel *portable = portable_find(name, type);
-    slot->on_cpu = cpu_kernel_choose(&self->cpu, name, type);
+    slot->on_cpu = (how == TUNED ? cpu_kernel_choose : cpu_kernel_untuned)(&self->cpu, name, type);
     hd_kernel_desc desc = {.name = name,
                            .cpu = slot->on_cpu.run,
+                           .flags = HD_KERNEL_CPU_SCRATCH,
                            HD_CODES(HD_CODE(.format = HD_FORMAT_PORTABLE, .data = portable->text,
                                             .entry = portable->entry, .groups = portable->groups))};
     hd_kernel *kernel = NULL;
@@ -131,18 +154,19 @@ static hd_status create_kernel(hd_ops *self, const char *name, uint32_t type, pr
     return status;
 }
 
-static hd_status prepare(hd_ops *self, const operator_desc *op, uint32_t type, prepared **found)
+static hd_status prepare(hd_ops *self, const operator_desc *op, uint32_t type, tuning how,
+                         prepared **found)
 {
     if (!self)
         return hd_set_error(HD_INVALID, "the hd_ops is NULL");
     size_t index = 0;
     while (operators[index] != op)
         index++;
-    prepared *slot = *found = &self->kernels[index][type];
+    prepared *slot = *found = &self->kernels[index][type][how];
     if (atomic_load_explicit(&slot->kernel, memory_order_acquire))
         return HD_OK;
     pthread_mutex_lock(&self->creating);
-    hd_status status = slot->kernel ? HD_OK : create_kernel(self, op->name, type, slot);
+    hd_status status = slot->kernel ? HD_OK : create_kernel(self, op->name, type, how, slot);
     pthread_mutex_unlock(&self->creating);
     return status;
 }
@@ -153,7 +177,7 @@ hd_status hd_ops_prepare(hd_ops *ops, const char *name, hd_type type)
     prepared *found = NULL;
     if (!wanted.op || request_check_type(&wanted, type, wanted.op->types))
         return HD_INVALID;
-    return prepare(ops, wanted.op, type, &found);
+    return prepare(ops, wanted.op, type, TUNED, &found);
 }
 
 hd_cpu_function hd_ops_reference(const char *name)
@@ -177,25 +201,36 @@ static uint32_t suitable_blocks(const hd_ops *self, const request *wanted, const
     return blocks < 1 ? 1 : blocks < self->workers ? (uint32_t)blocks : self->workers;
 }
 
-hd_status ops_submit(hd_ops *self, request *wanted, hd_task_desc desc, hd_task *task)
+/* Fills in the kernel, its blocks and its scratch. */
+static hd_status complete(hd_ops *self, const request *wanted, tuning how, hd_task_desc *desc)
 {
     prepared *found = NULL;
-    hd_status status = request_read(wanted, &desc);
-    if (status == HD_OK)
-        status =
-            prepare(self, wanted->op, implementation_type(wanted->op->name, &wanted->args), &found);
+    uint32_t type = implementation_type(wanted->op->name, &wanted->args);
+    hd_status status = prepare(self, wanted->op, type, how, &found);
     if (status != HD_OK || !found)
         return status;
-    desc.kernel = found->kernel;
+    hd_call call = {sizeof call, wanted->extents, desc->use_count,
+                    desc->args,  desc->args_size, .block_count = 1};
+    uint32_t blocks = desc->blocks == HD_BLOCKS_TO_SUIT
+                          ? suitable_blocks(self, wanted, &found->on_cpu, &call)
+                          : desc->blocks;
+    call.block_count = blocks ? blocks : 1;
+    size_t scratch_size = found->on_cpu.scratch_size ? found->on_cpu.scratch_size(&call) : 0;
+    if (scratch_size > self->scratch_bytes / call.block_count)
+        return complete(self, wanted, UNTUNED, desc);
+    desc->kernel = found->kernel;
+    desc->blocks = blocks;
+    desc->scratch_size = scratch_size;
+    return HD_OK;
+}
+
+hd_status ops_submit(hd_ops *self, request *wanted, hd_task_desc desc, hd_task *task)
+{
+    hd_status status = request_read(wanted, &desc);
     desc.args = &wanted->args;
     desc.args_size = wanted->op->args_size;
-    hd_call call = {sizeof call, wanted->extents, desc.use_count,
-                    desc.args,   desc.args_size,  .block_count = 1};
-    if (desc.blocks == HD_BLOCKS_TO_SUIT)
-        desc.blocks = suitable_blocks(self, wanted, &found->on_cpu, &call);
-    call.block_count = desc.blocks ? desc.blocks : 1;
-    if (found->on_cpu.scratch_size)
-        desc.scratch_size = found->on_cpu.scratch_size(&call);
+    if (status != HD_OK || (status = complete(self, wanted, TUNED, &desc)) != HD_OK)
+        return status;
     return hd_submit_sized(self->runtime, sizeof desc, wanted->file, wanted->line, &desc, task);
 }
 

@@ -92,8 +92,8 @@ hd_status hd_kernel_create_sized(hd_runtime *runtime, size_t desc_size, const hd
         return error_set(HD_INVALID, "kernel \"%s\" has no implementation", ours.name);
     if (!kernel)
         return error_set(HD_INVALID, "the place for kernel \"%s\" is NULL", ours.name);
-    if (ours.flags &
-        ~(uint64_t)(HD_KERNEL_WAITS | HD_KERNEL_ON_HOST | HD_KERNEL_DELEGATES | HD_KERNEL_TOGETHER))
+    if (ours.flags & ~(uint64_t)(HD_KERNEL_WAITS | HD_KERNEL_ON_HOST | HD_KERNEL_DELEGATES |
+                                 HD_KERNEL_TOGETHER | HD_KERNEL_CPU_SCRATCH))
         return error_set(HD_INVALID, "kernel \"%s\" has flags that are unknown", ours.name);
     pthread_mutex_lock(&runtime->registry_lock);
     hd_kernel *added = add_kernel(runtime, ours.name, ours.cpu);

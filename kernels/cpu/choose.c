@@ -143,17 +143,21 @@ static const cpu_kernel *fastest(const instruction_set *set, const cpu_kernel *c
     return found;
 }
 
+cpu_kernel cpu_kernel_untuned(const cpu_choice *choice, const char *name, uint32_t type)
+{
+    const portable_kernel *portable =
+        strcmp(choice->set->name, "reference") != 0 ? portable_find(name, type) : NULL;
+    return (cpu_kernel){name, type, .run = portable ? portable->on_host : reference_find(name)};
+}
+
 cpu_kernel cpu_kernel_choose(const cpu_choice *choice, const char *name, uint32_t type)
 {
     const cpu_kernel *variants[MOST_VARIANTS];
     size_t count = instruction_set_variants(choice->set, name, type, variants);
-    if (count) {
-        const cpu_kernel *found = choice->variant || count == 1
-                                      ? variant_named(variants, count, choice->variant)
-                                      : fastest(choice->set, variants, count, type);
-        return found ? *found : *variants[0];
-    }
-    const portable_kernel *portable =
-        strcmp(choice->set->name, "reference") != 0 ? portable_find(name, type) : NULL;
-    return (cpu_kernel){name, type, .run = portable ? portable->on_host : reference_find(name)};
+    if (!count)
+        return cpu_kernel_untuned(choice, name, type);
+    const cpu_kernel *found = choice->variant || count == 1
+                                  ? variant_named(variants, count, choice->variant)
+                                  : fastest(choice->set, variants, count, type);
+    return found ? *found : *variants[0];
 }

@@ -14,8 +14,10 @@ typedef struct cpu_choice {
 /* As hd_ops_create_for says. */
 hd_status cpu_choice_make(const hd_runtime *runtime, const char *isa, cpu_choice *choice);
 
-/* This may take a moment to time the variants. Where the set has none, it gives the portable kernel
- * as a host function. */
+/* The portable kernel as a host function, unless the set is the reference. It needs no scratch. */
+cpu_kernel cpu_kernel_untuned(const cpu_choice *choice, const char *name, uint32_t type);
+
+/* This may take a moment to time the variants. Where the set has none, it gives the untuned one. */
 cpu_kernel cpu_kernel_choose(const cpu_choice *choice, const char *name, uint32_t type);
 
 #endif

@@ -41,6 +41,20 @@ static void the_first_way_that_the_device_accepts_wins(void **state)
     site_close(&on);
 }
 
+static void scratch_for_the_cpu_takes_no_room_in_other_ways(void **state)
+{
+    site on = site_open(*state, BOARD("builds = true; memory_limit = 1000;"));
+    hd_kernel *kernel = kernel_with(&on, .name = "k", .cpu = set_to_one,
+                                    .flags = HD_KERNEL_CPU_SCRATCH, HD_CODES(NATIVE("plain")));
+    submit(on.runtime, .kernel = kernel, HD_USES(hd_write(on.rig.counter)), .scratch_size = 2000);
+    site_wait(&on);
+    assert_int_equal(on.board->way, HD_WAY_NATIVE);
+    on.board->declined_ways = 1U << HD_WAY_NATIVE;
+    submit(on.runtime, .kernel = kernel, HD_USES(hd_write(on.rig.counter)), .scratch_size = 2000);
+    site_wait_for_error(&on, HD_NO_MEMORY, "board0", "1000");
+    site_close(&on);
+}
+
 static void code_for_the_family_is_tried_in_the_kernels_order(void **state)
 {
     site on = site_open(*state, BOARD("builds = true;"));
@@ -258,6 +272,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         UNDER(the_first_way_that_the_device_accepts_wins, "ws"),
+        UNDER(scratch_for_the_cpu_takes_no_room_in_other_ways, "ws"),
         UNDER(code_for_the_family_is_tried_in_the_kernels_order, "ws"),
         UNDER_EVERY_SCHEDULER(a_declined_task_takes_the_next_way_or_device),
         UNDER_PARALLEL_SCHEDULERS(a_function_keeps_state_for_each_kernel_and_queue),

@@ -283,25 +283,25 @@ static void replays_over_pages_equal_one_batch(void **state)
     hd_graph_drop(recording.record);
 }
 
-/* The larger results would not fit these devices as one task. */
-#define ON_DEVICE(test, memory)                                                        \
-    {                                                                                  \
-#test " in " memory, test, stage_open, stage_close,                            \
-            "devices = ({ plugin = \"ascend-sim\"; memory_limit = \"" memory "\"; });" \
+/* The larger results would not fit this device as one task. */
+#define SMALL_DEVICE "devices = ({ plugin = \"ascend-sim\"; memory_limit = \"16 KiB\"; });"
+#define BOTH_WAYS(test)                                                 \
+    ON_STAGE(test),                                                     \
+    {                                                                   \
+#test " in 16 KiB", test, stage_open, stage_close, SMALL_DEVICE \
     }
-#define BOTH_WAYS(test, memory) ON_STAGE(test), ON_DEVICE(test, memory)
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        BOTH_WAYS(elements_are_mapped_with_broadcasting, "16 KiB"),
-        BOTH_WAYS(any_axis_is_folded, "16 KiB"),
-        BOTH_WAYS(rows_are_normalised, "16 KiB"),
-        BOTH_WAYS(products_take_batches_and_transposes, "16 KiB"),
-        BOTH_WAYS(conversions_go_there_and_back, "16 KiB"),
-        BOTH_WAYS(a_fused_linear_layer_equals_its_steps, "128 KiB"),
-        BOTH_WAYS(attention_equals_its_steps, "128 KiB"),
-        BOTH_WAYS(replays_over_pages_equal_one_batch, "128 KiB"),
+        BOTH_WAYS(elements_are_mapped_with_broadcasting),
+        BOTH_WAYS(any_axis_is_folded),
+        BOTH_WAYS(rows_are_normalised),
+        BOTH_WAYS(products_take_batches_and_transposes),
+        BOTH_WAYS(conversions_go_there_and_back),
+        BOTH_WAYS(a_fused_linear_layer_equals_its_steps),
+        BOTH_WAYS(attention_equals_its_steps),
+        BOTH_WAYS(replays_over_pages_equal_one_batch),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

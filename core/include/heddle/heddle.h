@@ -89,6 +89,8 @@ typedef struct hd_kernel hd_kernel;
 /* Its blocks wait for each other, so they must start together. A task with more blocks than any
  * device can start at once is refused. */
 #define HD_KERNEL_TOGETHER 8U
+/* A task's scratch is for `cpu` functions alone. A device that runs other code sets none aside. */
+#define HD_KERNEL_CPU_SCRATCH 16U
 
 /* A kernel needs a `cpu` function, code or parts, unless a device has an operator of its name. */
 typedef struct hd_kernel_desc {

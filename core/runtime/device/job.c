@@ -120,7 +120,6 @@ static bool describe(job *self, task *due, uint32_t queue)
                            .operand_count = count,
                            .args = due->payload,
                            .args_size = due->args_size,
-                           .scratch_size = due->traits & TRAIT_SCRATCH ? due->scratch_size : 0,
                            .task = due->sched.id,
                            .block_count = due->traits & TRAIT_BLOCKS ? due->blocks : 1,
                            .worker = on->worker->agent.index,
@@ -141,6 +140,12 @@ static bool describe(job *self, task *due, uint32_t queue)
     return true;
 }
 
+static size_t block_scratch(const task *due, hd_way way)
+{
+    bool is_used = way == HD_WAY_CPU || !(due->kernel->flags & HD_KERNEL_CPU_SCRATCH);
+    return is_used && (due->traits & TRAIT_SCRATCH) ? due->scratch_size : 0;
+}
+
 static hd_status choose(job *self, size_t *workspace_size)
 {
     queued *on = self->on;
@@ -148,6 +153,7 @@ static hd_status choose(job *self, size_t *workspace_size)
     hd_status status = HD_OK;
     for (guint i = 0; i < choices->len && !queued_is_lost(on); i++) {
         const choice *one = self->chosen = &g_array_index(choices, choice, i);
+        self->call.scratch_size = block_scratch(self->task, one->way);
         uint32_t groups = one->code && one->code->groups ? one->code->groups(&self->call) : 1;
         self->launch.way = one->way;
         self->launch.code = one->code;
