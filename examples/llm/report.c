@@ -27,10 +27,26 @@ void report_real(const session *from, const char *name, double value)
     printf("%.7g", value);
 }
 
+static void report_devices(const session *from)
+{
+    bool json = from->wanted->json;
+    print_name(from, "devices");
+    for (size_t i = 0; i < hd_worker_count(from->runtime); i++) {
+        const hd_worker_info *worker = hd_worker(from->runtime, i);
+        if (i && worker->device == hd_worker(from->runtime, i - 1)->device)
+            continue;
+        (void)fputs(i ? ", " : json ? "[" : "", stdout);
+        text_print(stdout, worker->device_name, strlen(worker->device_name),
+                   json ? PRINT_JSON : PRINT_ALL);
+    }
+    (void)fputs(json ? "]" : "", stdout);
+}
+
 void report_begin(const session *from)
 {
     printf(from->wanted->json ? "{\"%s\": \"%s\"" : "%-27s%s", "architecture",
            from->sizes.family->name);
+    report_devices(from);
     report_word(from, "isa", hd_ops_isa(from->ops));
     report_count(from, "workers", hd_worker_count(from->runtime));
     report_word(from, "cache_type", hd_type_describe(from->runner.cache.all.type).name);

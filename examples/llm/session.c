@@ -84,6 +84,7 @@ outcome session_close(session *self, outcome result)
 outcome session_encode(const session *self, place source, const text *input, unsigned flags,
                        id_list *ids)
 {
+    text_warn_unless_utf8(input, source);
     return blame(source, tokenizer_encode(self->words, input->size ? input->data : "", input->size,
                                           flags, &ids->items, &ids->count));
 }

@@ -89,6 +89,18 @@ static size_t match_character(const unsigned char *bytes, size_t size, size_t *w
     return count;
 }
 
+void text_warn_unless_utf8(const text *self, place source)
+{
+    for (size_t at = 0, whole = 0; at < self->size; at += whole) {
+        const unsigned char *next = (const unsigned char *)self->data + at;
+        if (match_character(next, self->size - at, &whole) != whole || !*next) {
+            complain(source, "warning: this is not UTF-8 text; it has 0x%02x at byte %zu", *next,
+                     at);
+            return;
+        }
+    }
+}
+
 static void print_in_json(FILE *out, unsigned char ascii)
 {
     if (ascii == '\n')

@@ -20,6 +20,8 @@ place text_source(const char *path);
 /* Appends a file, without a byte-order mark. UTF-16 and UTF-32 are refused. */
 outcome text_read(text *self, const char *path);
 void text_drop_last_newline(text *self);
+/* Of a NUL, as UTF-16 has them, or of the first broken character. */
+void text_warn_unless_utf8(const text *self, place source);
 
 typedef enum printing {
     PRINT_SO_FAR, /* it stops before a character that more bytes could complete */

@@ -21,7 +21,7 @@ static hd_status check_linear(const request *task)
         return HD_INVALID;
     if ((task->args.head.flags & HD_ACCUMULATE) && task->uses[Y].mode == HD_WRITE)
         return request_refuse(task, "it accumulates, so Y needs hd_readwrite");
-    return HD_OK;
+    return request_check_epsilon(task, task->args.linear.epsilon);
 }
 
 static hd_status check_gather(const request *task)

@@ -102,6 +102,7 @@ static inline bool type_is_among(uint32_t type, uint32_t types)
 /* Gives HD_INVALID, with the operator and the place of the submission before these words. */
 hd_status request_refuse(const request *task, const char *format, ...) HD_PRINTF(2, 3);
 hd_status request_check_type(const request *task, uint32_t type, uint32_t types);
+hd_status request_check_epsilon(const request *task, float epsilon);
 /* Fills in the rest of a request whose `op`, `file` and `line` are set, or refuses it. */
 hd_status request_read(request *task, const hd_task_desc *desc);
 

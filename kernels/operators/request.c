@@ -17,6 +17,12 @@ hd_status request_refuse(const request *task, const char *format, ...)
                         task->file, task->line, reason);
 }
 
+hd_status request_check_epsilon(const request *task, float epsilon)
+{
+    return epsilon >= 0 ? HD_OK
+                        : request_refuse(task, "epsilon is %g, and must be 0 or more", epsilon);
+}
+
 hd_status request_check_type(const request *task, uint32_t type, uint32_t types)
 {
     const char *name = hd_type_describe(type).name;

@@ -13,6 +13,11 @@ static hd_status check_alike(const request *task)
     return HD_OK;
 }
 
+static hd_status check_norm(const request *task)
+{
+    return request_check_epsilon(task, task->args.norm.epsilon) ? HD_INVALID : check_alike(task);
+}
+
 static hd_status check_function(const request *task, hd_function first, hd_function last)
 {
     const hd_function_args *args = &task->args.function;
@@ -84,7 +89,7 @@ const operator_desc rms_norm_operator = {
     .args_size = sizeof(hd_norm_args),
     .types = TYPE_BIT(HD_F32),
     OPERANDS(INPUT("X", HD_F32), ROW("the gain"), IN_PLACE),
-    .check = check_alike,
+    .check = check_norm,
 };
 
 const operator_desc layer_norm_operator = {
@@ -92,7 +97,7 @@ const operator_desc layer_norm_operator = {
     .args_size = sizeof(hd_norm_args),
     .types = TYPE_BIT(HD_F32),
     OPERANDS(INPUT("X", HD_F32), ROW("the gain"), ROW("the bias"), IN_PLACE),
-    .check = check_alike,
+    .check = check_norm,
 };
 
 const operator_desc softmax_operator = {

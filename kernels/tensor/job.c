@@ -75,8 +75,9 @@ hd_status job_expect(const job *self, const char *name, const hd_tensor *tensor,
         return HD_OK;
     char is[SHAPE_TEXT_SIZE];
     char should[SHAPE_TEXT_SIZE];
-    return job_refuse(self, "%s is [%s], and must %s [%s]", name, shape_text(tensor, is),
-                      broadcast ? "broadcast to" : "be", shape_text(like, should));
+    return job_refuse(self, "the shape of %s is [%s], and must %s [%s]", name,
+                      shape_text(tensor, is), broadcast ? "broadcast to" : "be",
+                      shape_text(like, should));
 }
 
 bool region_is_box(const hd_region *region)

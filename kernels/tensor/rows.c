@@ -74,14 +74,9 @@ static hd_status softmax(job *self, const hd_rows_desc *desc)
 }
 DEFINE_OPERATOR(softmax, hd_rows_desc, softmax_operator)
 
-static hd_status convert(job *self, const hd_rows_desc *desc)
+static hd_status convert_each(job *self, const hd_tensor *x, const hd_tensor *y)
 {
-    const hd_tensor *x = &desc->x;
-    const hd_tensor *y = &desc->y;
-    if (JOB_CHECK(self, {"x", x, ANY, ANY, OPERAND_INPUT}, {"y", y, ANY, ANY, OPERAND_IN_PLACE}))
-        return HD_INVALID;
-    if (tensors_coincide(x, y))
-        return HD_OK;
+    self->task.op = &cast_operator;
     bool from_plain = type_is_among(x->type, PLAIN_TYPES);
     if (from_plain && type_is_among(y->type, PLAIN_TYPES)) {
         self->task.args.cast = (hd_cast_args){.type = x->type, .result_type = y->type};
@@ -98,6 +93,36 @@ static hd_status convert(job *self, const hd_rows_desc *desc)
                           hd_type_describe(y->type).name);
     }
     return walk_rows(self, x, y);
+}
+
+/* No box repeats an element. So along an axis where x does, y gets it once and then doubles. */
+static hd_status convert_repeats(job *self, hd_tensor x, hd_tensor y, uint32_t axis)
+{
+    while (axis < x.rank && (x.strides[axis] || x.shape[axis] == 1))
+        axis++;
+    if (axis == x.rank || tensor_grain(&x, axis) > 1 || tensor_grain(&y, axis) > 1)
+        return convert_each(self, &x, &y);
+    hd_status status = convert_repeats(self, hd_tensor_slice(x, axis, 0, 1),
+                                       hd_tensor_slice(y, axis, 0, 1), axis + 1);
+    for (size_t done = 1, count; done < y.shape[axis] && status == HD_OK; done += count) {
+        count = done < y.shape[axis] - done ? done : y.shape[axis] - done;
+        hd_tensor from = hd_tensor_slice(y, axis, 0, count);
+        hd_tensor to = hd_tensor_slice(y, axis, done, count);
+        status = convert_each(self, &from, &to);
+    }
+    return status;
+}
+
+static hd_status convert(job *self, const hd_rows_desc *desc)
+{
+    const hd_tensor *x = &desc->x;
+    const hd_tensor *y = &desc->y;
+    if (JOB_CHECK(self, {"x", x, ANY, ANY, OPERAND_INPUT}, {"y", y, ANY, ANY, OPERAND_IN_PLACE}) ||
+        job_expect(self, "y", y, x, false))
+        return HD_INVALID;
+    if (tensors_coincide(x, y))
+        return HD_OK;
+    return tensor_is_empty(y) ? convert_each(self, x, y) : convert_repeats(self, *x, *y, 0);
 }
 DEFINE_OPERATOR(convert, hd_rows_desc, cast_operator)
 
@@ -117,6 +142,9 @@ static hd_status map(job *self, const hd_map_desc *desc)
 {
     bool is_binary = desc->function >= HD_ADD && desc->function < HD_SUM;
     self->task.op = is_binary ? &binary_operator : &unary_operator;
+    if (desc->function >= HD_SUM && desc->function <= HD_ARGMAX)
+        return job_refuse(
+            self, "its function is for hd_fold; to compare pairs, use HD_MAXIMUM or HD_MINIMUM");
     if (!is_binary && !tensor_is_absent(&desc->other))
         return job_refuse(self, "its function takes x alone, and no `other`");
     if (JOB_CHECK(
@@ -141,6 +169,9 @@ static hd_status fold(job *self, const hd_fold_desc *desc)
     if (JOB_CHECK(self, {"x", x, HD_F32, ANY, OPERAND_INPUT},
                   {"y", &y, desc->function == HD_ARGMAX ? HD_I32 : HD_F32, ANY, OPERAND_RESULT}))
         return HD_INVALID;
+    if (desc->function >= HD_AFFINE && desc->function <= HD_MINIMUM)
+        return job_refuse(self,
+                          "its function is for hd_map; to find an extreme, use HD_MAX or HD_MIN");
     if (axis >= x->rank)
         return job_refuse(self, "x has rank %u, and so no axis %u", x->rank, axis);
     hd_tensor kept = *x;

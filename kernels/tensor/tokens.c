@@ -70,6 +70,8 @@ static hd_status check_cache(const job *self, const hd_kv_cache *cache, size_t h
 static hd_status store_kv(job *self, const hd_store_kv_desc *desc)
 {
     const hd_kv_cache *cache = &desc->cache;
+    hd_tensor stored = cache->keys;
+    stored.shape[0] = desc->keys.shape[0];
     if (JOB_CHECK(self, {"the keys", &desc->keys, HD_F32, 3, OPERAND_INPUT},
                   {"the values", &desc->values, HD_F32, 3, OPERAND_INPUT},
                   {"the tokens", &desc->at.tokens, HD_I32, 2, OPERAND_OPTIONAL},
@@ -77,9 +79,11 @@ static hd_status store_kv(job *self, const hd_store_kv_desc *desc)
                   {"the cache's keys", &cache->keys, ANY, 3, OPERAND_UPDATED},
                   {"the cache's values", &cache->values, cache->keys.type, 3, OPERAND_UPDATED}) ||
         job_expect(self, "the values", &desc->values, &desc->keys, false) ||
-        check_cache(self, cache, desc->keys.shape[2]) || use_heads(self, 0, HD_READ, &desc->keys) ||
-        use_heads(self, 1, HD_READ, &desc->values) || use_positions(self, 2, &desc->at) ||
-        job_use(self, 3, HD_READ, cache->pages) || use_cache(self, 4, HD_READWRITE, cache))
+        check_cache(self, cache, desc->keys.shape[2]) ||
+        job_expect(self, "the keys", &desc->keys, &stored, false) ||
+        use_heads(self, 0, HD_READ, &desc->keys) || use_heads(self, 1, HD_READ, &desc->values) ||
+        use_positions(self, 2, &desc->at) || job_use(self, 3, HD_READ, cache->pages) ||
+        use_cache(self, 4, HD_READWRITE, cache))
         return HD_INVALID;
     self->task.args.store_kv = (hd_store_kv_args){.type = cache->keys.type,
                                                   .position = desc->at.position,

@@ -16,7 +16,7 @@
  * Arguments start with their size and their element type, have no padding, and only grow at the
  * end. In a new field, zero means what the operator did without it. Read them with
  * hd_operator_args. The lists of types and of an operator's flags grow too: decline one that you do
- * not know.
+ * not know. A new operand comes last, and only with a new flag.
  */
 #ifndef HEDDLE_PLUGIN_OPERATORS_H
 #define HEDDLE_PLUGIN_OPERATORS_H

@@ -52,6 +52,9 @@ static void decodes(void **state)
     assert_greedy(model, alone, 1e-3);
     g_autoptr(json_t) results = json_of("m.gguf " THREE_PROMPTS " -n 6 --ignore-eos --batch 16");
     assert_greedy(model, results, 1e-3);
+    const json_t *devices = json_object_get(results, "devices");
+    assert_true(g_str_has_prefix(json_string_value(json_array_get(devices, 0)), given->family));
+    assert_true(!*given->others || json_array_size(devices) > 1);
     if (*given->others)
         return; /* who takes a task is a race */
     g_autoptr(json_t) profile = json_load_file("stats", 0, NULL);

@@ -133,6 +133,9 @@ static void bad_requests_are_explained(void **state)
         {"m.gguf -f absent", "absent: cannot open the file"},
         {"m.gguf -f .", ".: cannot read the file"},
         {"m.gguf --tokenize - <wide", "standard input: the text is UTF-16"},
+        {"m.gguf --perplexity latin",
+         "latin: warning: this is not UTF-8 text; it has 0xe9 at byte 3"},
+        {"m.gguf --perplexity - <unmarked", "it has 0x00 at byte 1"},
         {"m.gguf --perplexity text --context 200", "has 161 tokens, but a chunk needs 200"},
         {"m.gguf --perplexity text --context 2", "a context of at least 3"},
         {"m.gguf --bench", "--prefill is 512 tokens, but the context holds only 160"},
@@ -141,6 +144,8 @@ static void bad_requests_are_explained(void **state)
     tiny_free(install_model(llama));
     write_file("text", "%161s", "");
     write_file("wide", "\xff\xfe");
+    write_file("latin", "caf\xe9");
+    assert_true(g_file_set_contents("unmarked", "a\0b", 4, NULL));
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
         assert_ends_with(2, cases[i][1], cases[i][0]);
     g_autofree char *help = output_of("-n 7 --help");

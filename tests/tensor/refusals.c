@@ -86,7 +86,12 @@ static void functions_must_suit(void **state)
                    "overlaps `other`");
     assert_refused(CALL(map, map, HD_GELU, .x = x, .other = x, .y = x), "takes x alone");
     assert_refused(CALL(map, map, HD_GELU, .x = x, .y = x, .alpha = 2), "only HD_AFFINE");
-    assert_refused(CALL(map, map, HD_SUM, .x = x, .y = x), "128 is not one of its functions");
+    assert_refused(CALL(map, map, HD_SUM, .x = x, .y = x), "is for hd_fold");
+    assert_refused(CALL(map, map, HD_MAX, .x = x, .other = x, .y = x), "use HD_MAXIMUM");
+    assert_refused(CALL(map, map, 0, .x = x, .y = x), "0 is not one of its functions");
+    assert_refused(CALL(fold, fold, HD_MAXIMUM, 1, x, F(2)), "use HD_MAX or");
+    assert_refused(CALL(rms_norm, norm, x, .y = x, .epsilon = -1), "epsilon is -1");
+    assert_refused(CALL(linear, linear, x, F(4, 3), .y = F(2, 4), .epsilon = -1), "epsilon is -1");
     assert_refused(CALL(fold, fold, HD_SUM, 2, x, F(2)), "no axis 2");
     assert_refused(CALL(fold, fold, HD_SUM, 0, x, F(2)), "y is [1, 2], and must be [1, 3]");
     assert_refused(CALL(fold, fold, HD_ARGMAX, 1, x, F(2)), "y must be i32");
@@ -123,7 +128,8 @@ static void heads_and_caches_must_fit(void **state)
     other = (hd_kv_cache){F(1, 1, 257), .values = F(1, 1, 257)};
     assert_refused(CALL(attention, attention, F(1, 1, 257), F(1, 1, 257), .cache = other),
                    "the most is 256");
-    assert_refused(CALL(store_kv, store_kv, q, q, .cache = cache), "the keys must be 1 by 16");
+    assert_refused(CALL(store_kv, store_kv, q, q, .cache = cache),
+                   "of the keys is [1, 4, 8], and must be [1, 2, 8]");
     cache.pages = ZEROS(HD_I32, 1, 3);
     assert_refused(CALL(attention, attention, q, y, .cache = cache), "HD_CAUSAL or a length");
     assert_refused(CALL(attention, attention, q, y, cache, .length = 2),

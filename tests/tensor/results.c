@@ -185,6 +185,45 @@ static void conversions_go_there_and_back(void **state)
     }
 }
 
+static void a_repeated_tensor_fills_the_result(void **state)
+{
+    (void)state;
+    for (size_t round = 0; round < ROUNDS; round++) {
+        dims full = draw_dims(1);
+        hd_tensor x = scattered(full.rank, full.shape, full.rank);
+        hd_tensor y = scattered(full.rank, full.shape, full.rank);
+        for (uint32_t axis = 0; axis < full.rank; axis++)
+            x.strides[axis] *= draw(2);
+        g_autofree double *expected = values_of(x);
+        double *before = values_of(whole_buffer(y));
+        assert_ok(hd_convert(&via, &(hd_rows_desc){x, y}));
+        assert_result(y, expected, before, 0);
+    }
+}
+
+static uint64_t next_task_number(void)
+{
+    hd_task task;
+    hd_use nothing = hd_write(hd_range(DENSE(1).buffer, 0, 0));
+    hd_plain_args args = {sizeof args, .type = HD_F32};
+    assert_ok(hd_ops_submit(
+        via.ops, HD_OP_SOFTMAX,
+        &(hd_task_desc){HD_USES(hd_read(nothing.region), nothing), HD_ARGS(&args)}, &task));
+    return task.id;
+}
+
+static void a_fill_takes_few_tasks(void **state)
+{
+    (void)state;
+    hd_tensor one = DENSE(1);
+    hd_tensor x = {one.buffer, 0, HD_F32, 2, .shape = {512, 512}};
+    hd_tensor y = ZEROS(HD_F16, 512, 512);
+    uint64_t first = next_task_number();
+    assert_ok(hd_convert(&via, &(hd_rows_desc){x, y}));
+    assert_in_range(next_task_number() - first, 2, 30);
+    assert_same(converted(y, HD_F32), x, 0);
+}
+
 static void a_fused_linear_layer_equals_its_steps(void **state)
 {
     (void)state;
@@ -299,6 +338,8 @@ int main(void)
         BOTH_WAYS(rows_are_normalised),
         BOTH_WAYS(products_take_batches_and_transposes),
         BOTH_WAYS(conversions_go_there_and_back),
+        BOTH_WAYS(a_repeated_tensor_fills_the_result),
+        ON_STAGE(a_fill_takes_few_tasks),
         BOTH_WAYS(a_fused_linear_layer_equals_its_steps),
         BOTH_WAYS(attention_equals_its_steps),
         BOTH_WAYS(replays_over_pages_equal_one_batch),

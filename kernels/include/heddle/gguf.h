@@ -47,6 +47,7 @@ typedef struct hd_gguf_array {
     const void *next;
 } hd_gguf_array;
 
+/* It never changes, nor do its members; a later kind fits in `as`. */
 typedef struct hd_gguf_value {
     uint32_t kind;     /* an hd_gguf_kind, which says what `as` holds */
     uint32_t is_large; /* the integer is above INT64_MAX: cast it to uint64_t */

@@ -4,7 +4,8 @@
  * It cuts large work into several tasks, and shares each among the workers as blocks. A tensor that
  * does not suit is refused with HD_INVALID before anything is submitted. If hd_submit refuses a
  * later task, the earlier ones stand. heddle-plugin/tensor-operators.h says what each computes.
- * Errors and threads are as in heddle.h. */
+ * Errors, threads and the growth of descriptors are as in heddle.h. hd_tensor, hd_positions and
+ * hd_kv_cache never change: what an operator gains goes at the end of its descriptor. */
 #ifndef HEDDLE_TENSOR_H
 #define HEDDLE_TENSOR_H
 
@@ -55,7 +56,7 @@ HD_EXPORT HD_MUST_CHECK hd_status hd_tensor_region(hd_tensor tensor, hd_region *
 
 /* How operators' tasks are submitted. All but `ops` are as in hd_task_desc.
  *
- *     hd_via via = HD_VIA(.ops = ops);
+ *     hd_via via = HD_VIA(.ops = ops); // before C++20, set `size` to sizeof via instead
  *     status = hd_softmax(&via, &(hd_rows_desc){.x = logits, .y = logits});
  */
 typedef struct hd_via {
@@ -152,7 +153,7 @@ typedef struct hd_gather_desc {
 HD_OPERATOR_(hd_gather, hd_gather_desc);
 #define hd_gather(...) HD_APPLY_(hd_gather, hd_gather_desc, __VA_ARGS__)
 
-/* The rest take any rank. Where y has x's shape and type, it may be x itself. */
+/* The rest take any rank. Except in hd_fold, y may be x itself. */
 
 /* Along the last axis, which is dense. */
 typedef struct hd_norm_desc {
@@ -169,7 +170,8 @@ typedef struct hd_rows_desc {
 } hd_rows_desc;
 HD_OPERATOR_(hd_softmax, hd_rows_desc);
 #define hd_softmax(...) HD_APPLY_(hd_softmax, hd_rows_desc, __VA_ARGS__)
-/* Copies, casts, quantises or dequantises, as the two types require. */
+/* Copies, casts, quantises or dequantises, as the two types require. Where one is quantised,
+ * the other is the same or f32. An x with strides of 0 fills y. */
 HD_OPERATOR_(hd_convert, hd_rows_desc);
 #define hd_convert(...) HD_APPLY_(hd_convert, hd_rows_desc, __VA_ARGS__)
 

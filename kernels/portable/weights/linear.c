@@ -14,7 +14,7 @@ TEXT(portable_linear_text,
 SAME_ARGS(linear_args, hd_linear_args);
 SAME_FIELD(linear_args, hd_linear_args, epsilon);
 _Static_assert(LOADERS == TILE * PANEL_PIECES, "each thread brings one piece to the panels");
-_Static_assert(LOADERS *PIECE_PITCH <= DEPTH * PANEL_PITCH, "a stretch of X fits a panel");
+_Static_assert((LOADERS * PIECE_PITCH) <= (DEPTH * PANEL_PITCH), "a stretch of X fits a panel");
 
 static uint32_t linear_groups(const hd_call *call)
 {
