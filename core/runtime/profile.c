@@ -141,6 +141,7 @@ static const char *phase_name(const hd_profile_host *host, uint32_t phase)
         [HD_PHASE_IDLE] = "idle",       [HD_PHASE_INTAKE] = "intake",
         [HD_PHASE_WAIT] = "wait",       [HD_PHASE_WINDOW] = "window full",
         [HD_PHASE_RECLAIM] = "reclaim", [HD_PHASE_BULK_RELEASE] = "bulk release",
+        [HD_PHASE_FETCH] = "fetch",
     };
     (void)host;
     return phase < G_N_ELEMENTS(names) ? names[phase] : NULL;
@@ -149,7 +150,7 @@ static const char *phase_name(const hd_profile_host *host, uint32_t phase)
 void profile_task(agent *self, const task *added)
 {
     profile_emit(self, HD_PROFILE_TASK, added->kernel->index, added->sched.id,
-                 added->ledger.domain->parent_id, 0);
+                 added->ledger.domain->parent_id, (uint64_t)(int64_t)added->sched.priority);
     for (uint32_t i = 0; i < added->use_count; i++) {
         const use *one = &task_uses(added)[i];
         box shape = use_box(added, one);
@@ -160,6 +161,9 @@ void profile_task(agent *self, const task *added)
         if (shape.planes > 1)
             profile_emit(self, HD_PROFILE_PLANES, 0, shape.planes, shape.plane_pitch, 0);
     }
+    uint32_t blocks = added->traits & TRAIT_BLOCKS ? added->blocks : !(added->traits & TRAIT_BARE);
+    profile_emit(self, HD_PROFILE_TERMS, blocks, profile_now(self, 0), added->sched.devices,
+                 added->sched.worker);
 }
 
 void profile_name_buffer(hd_runtime *runtime, uint64_t number, const char *name)
@@ -179,6 +183,13 @@ static const char *buffer_name(const hd_profile_host *host, uint64_t number)
     const char *name = g_hash_table_lookup(self->buffer_names, &number);
     pthread_mutex_unlock(&self->lock);
     return name;
+}
+
+static const char *task_name(const hd_profile_host *host, uint64_t id)
+{
+    (void)host;
+    (void)id;
+    return NULL;
 }
 
 static uint64_t now(const hd_profile_host *host)
@@ -229,7 +240,9 @@ hd_status profile_open(hd_runtime *runtime)
                                    kernel_name,
                                    phase_name,
                                    now,
-                                   buffer_name};
+                                   buffer_name,
+                                   task_name,
+                                   NULL};
     self->runtime = runtime;
     self->listeners = g_array_new(FALSE, FALSE, sizeof(listener));
     self->buffer_names = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, g_free);

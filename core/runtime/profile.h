@@ -13,7 +13,7 @@ hd_status profile_close(hd_runtime *runtime);
 
 /* Keeps a buffer's name, which may be NULL, for profilers that want uses. */
 void profile_name_buffer(hd_runtime *runtime, uint64_t number, const char *name);
-/* Emits HD_PROFILE_TASK and its uses. */
+/* Emits HD_PROFILE_TASK, its uses and its terms. */
 void profile_task(agent *self, const task *added);
 
 void profile_next_batch(agent *self);

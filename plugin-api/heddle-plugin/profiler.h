@@ -30,7 +30,9 @@ typedef enum hd_profile_kind {
     /* `copy`: bytes went to or from a device; detail is HD_QUEUE_IN (0) or HD_QUEUE_OUT (1) */
     HD_PROFILE_COPY = 10,
     /* `launch`: a task was put on a device's queue; detail is the kernel */
-    HD_PROFILE_LAUNCH = 11
+    HD_PROFILE_LAUNCH = 11,
+    /* `terms`, after a task's uses; detail is its number of blocks, or 0 if it needs no worker */
+    HD_PROFILE_TERMS = 12
 } hd_profile_kind;
 
 #define HD_PROFILE_BIT(kind) (UINT64_C(1) << (kind))
@@ -44,12 +46,13 @@ typedef enum hd_hazard {
 
 /* The list grows; phase_name names them all. */
 typedef enum hd_phase {
-    HD_PHASE_IDLE = 0,        /* a worker had nothing to run */
-    HD_PHASE_INTAKE = 1,      /* a worker took in a batch of new tasks */
-    HD_PHASE_WAIT = 2,        /* the program waited */
-    HD_PHASE_WINDOW = 3,      /* a full window held the program back */
-    HD_PHASE_RECLAIM = 4,     /* finished tasks were recycled */
-    HD_PHASE_BULK_RELEASE = 5 /* a sealed scope's scratch was released */
+    HD_PHASE_IDLE = 0,         /* a worker had nothing to run */
+    HD_PHASE_INTAKE = 1,       /* a worker took in a batch of new tasks */
+    HD_PHASE_WAIT = 2,         /* the program waited */
+    HD_PHASE_WINDOW = 3,       /* a full window held the program back */
+    HD_PHASE_RECLAIM = 4,      /* finished tasks were recycled */
+    HD_PHASE_BULK_RELEASE = 5, /* a sealed scope's scratch was released */
+    HD_PHASE_FETCH = 6         /* a worker waited for a task's data; `count` is the task's id */
 } hd_phase;
 
 /* Times are nanoseconds since the runtime opened. On a lane, runs, copies and phases never overlap
@@ -84,8 +87,13 @@ typedef struct hd_profile_event {
         struct {
             uint64_t id;
             uint64_t parent; /* the task or replay that it is part of, or 0 */
-            uint64_t reserved;
+            int64_t priority;
         } task;
+        struct {
+            uint64_t time;    /* of submission; in a replay, when its predecessors were over */
+            uint64_t devices; /* bit d is set if device d may run it */
+            uint64_t worker;  /* the only worker that may run it, or HD_NO_WORKER */
+        } terms;
         struct {
             uint64_t buffer; /* a number that buffer_name knows */
             uint64_t offset, width;
@@ -121,6 +129,10 @@ struct hd_profile_host {
     uint64_t (*now)(const hd_profile_host *host);
     /* The program's name for a buffer of a `use` event, or NULL if it gave none. */
     const char *(*buffer_name)(const hd_profile_host *host, uint64_t buffer);
+    /* A name of the task's own, or NULL. Only the tasks of a simulated workflow have one. */
+    const char *(*task_name)(const hd_profile_host *host, uint64_t task);
+    /* The name of the machine, if the run is a simulation; otherwise NULL. */
+    const char *simulated_machine;
 };
 
 typedef struct hd_profiler_table {

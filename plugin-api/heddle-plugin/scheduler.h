@@ -23,14 +23,31 @@ struct hd_sched_task {
     union {
         void *pointer;
         uint64_t number;
-    } own;            /* the scheduler's own too; neither is initialised */
+    } own;            /* its own too; neither is initialised, but see `task_storage` */
     uint64_t id;      /* unique; rises in submission order among siblings */
     uint64_t devices; /* bit d is set if device d may run it */
     uint32_t worker;  /* the only worker that may run it, or HD_NO_WORKER */
     int32_t priority; /* higher is more urgent; a hint */
 };
 
-/* The rest of the host, for schedulers. Valid until `close` returns; usable from any slot. */
+/* Bytes that a task uses. */
+typedef struct hd_sched_operand {
+    uint64_t datum; /* never 0; equal for equal regions, and hardly ever for others */
+    uint64_t bytes;
+    uint64_t mode; /* an hd_mode */
+} hd_sched_operand;
+
+/* Nanoseconds. A transfer takes the sum, once its link is free. */
+typedef struct hd_sched_transfer {
+    uint64_t occupancy; /* for which other transfers on that link must wait */
+    uint64_t delay;     /* for which they need not */
+} hd_sched_transfer;
+
+#define HD_NO_ESTIMATE UINT64_MAX
+#define HD_MAX_MEMORIES 64
+
+/* The rest of the host, for schedulers. Valid until `close` returns; usable from any slot, on any
+ * task that is valid. None of it calls the scheduler, so a lock may be held meanwhile. */
 typedef struct hd_sched_host hd_sched_host;
 struct hd_sched_host {
     size_t size;
@@ -49,6 +66,37 @@ struct hd_sched_host {
     /* Whether `a` comes before `b` in the serial order, where children take their parent's place.
      */
     bool (*precedes)(const hd_sched_host *host, const hd_sched_task *a, const hd_sched_task *b);
+
+    /* False past the last. */
+    bool (*operand)(const hd_sched_host *host, const hd_sched_task *task, size_t index,
+                    hd_sched_operand *operand);
+    /* The memory that a worker's tasks work on, below HD_MAX_MEMORIES. The program's is 0. */
+    uint32_t (*memory_of)(const hd_sched_host *host, uint32_t worker);
+    /* Bit m is set if memory m has an operand's latest bytes, or is getting them; where they are
+     * scattered, if it has any. A task that is not ready may find them elsewhere when it is. */
+    uint64_t (*holders)(const hd_sched_host *host, const hd_sched_task *task, size_t operand);
+
+    /* These two need HD_SCHEDULER_ESTIMATES. */
+
+    /* Nanoseconds for which the task would keep a worker that may run it, all its blocks together
+     * and transfers apart. It is the same for all workers of one device and memory. It is
+     * HD_NO_ESTIMATE until a few tasks of that kernel and size have run on the device. */
+    uint64_t (*duration)(const hd_sched_host *host, const hd_sched_task *task, uint32_t worker);
+    /* What moving an operand between two memories takes; a guess, until some have been timed. */
+    hd_sched_transfer (*transfer)(const hd_sched_host *host, const hd_sched_task *task,
+                                  size_t operand, uint32_t from, uint32_t to);
+
+    /* These two need HD_SCHEDULER_LOOKS_AHEAD. */
+
+    /* One of the siblings submitted so far that wait for this task, or NULL past the last. It is
+     * valid at least until `next` returns this task, and perhaps before its `submitted`. A task
+     * that gives up a region early has no successors from then on. */
+    hd_sched_task *(*successor)(const hd_sched_host *host, const hd_sched_task *task, size_t index);
+    /* A hint, for a task that `next` has not returned: starts to bring to a memory those inputs
+     * whose writers have finished. It evicts nothing. Hints with an earlier `needed_at` go first.
+     */
+    void (*prefetch)(const hd_sched_host *host, const hd_sched_task *task, uint32_t memory,
+                     uint64_t needed_at);
 };
 
 static inline bool hd_may_run(const hd_sched_host *host, const hd_sched_task *task, uint32_t worker)
@@ -78,6 +126,12 @@ static inline bool hd_may_run(const hd_sched_host *host, const hd_sched_task *ta
 /* A shortcut, with HD_SCHEDULER_CHAIN: a replay whose tasks can all run on just one device may go
  * to it whole, as a native graph. Only the replay's own task is then announced. */
 #define HD_SCHEDULER_NATIVE_GRAPHS 16U
+/* The host times tasks and copies, and keeps what it learns for later runs. */
+#define HD_SCHEDULER_ESTIMATES 32U
+/* The host lists each task's successors, and prefetches. It turns every shortcut off. */
+#define HD_SCHEDULER_LOOKS_AHEAD 64U
+
+#define HD_MAX_TASK_STORAGE 1024
 
 typedef struct hd_scheduler_table {
     size_t size;
@@ -108,6 +162,11 @@ typedef struct hd_scheduler_table {
     /* Optional. The last worker awake is about to sleep, and will call `next` once more: stop
      * holding tasks back, and `wake` any other worker that they are meant for. */
     void (*flush)(void *state);
+
+    /* Optional. If it is not 0, each task's `own.pointer` points to that many bytes of the host's,
+     * at most HD_MAX_TASK_STORAGE. They start as zeros, are aligned to 16, and last as long as the
+     * task. It turns every shortcut off. */
+    size_t task_storage;
 } hd_scheduler_table;
 
 #ifdef __cplusplus

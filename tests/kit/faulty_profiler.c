@@ -38,7 +38,7 @@ static void write_name(const faulty *self, const char *name)
 static hd_status take(faulty *self, const hd_profile_event *event)
 {
     const hd_host *host = self->host;
-    if (has_fault(host, "chokes-on-unknown") && event->kind > HD_PROFILE_LAUNCH)
+    if (has_fault(host, "chokes-on-unknown") && event->kind > HD_PROFILE_TERMS)
         return host->fail(host, HD_FAILED, "what is kind %u?", event->kind);
     if (has_fault(host, "chokes-on-unasked") && event->kind != HD_PROFILE_RUN)
         crash();

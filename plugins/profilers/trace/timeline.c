@@ -216,7 +216,10 @@ static void write_phase(timeline *self, const hd_profile_event *event)
     put_text(&self->out, ",\"dur\":");
     put_microseconds(&self->out, event->phase.end - event->phase.begin);
     if (event->phase.count)
-        end_with(&self->out, event->detail == HD_PHASE_BULK_RELEASE ? "buffers" : "tasks",
+        end_with(&self->out,
+                 event->detail == HD_PHASE_BULK_RELEASE ? "buffers"
+                 : event->detail == HD_PHASE_FETCH      ? "task"
+                                                        : "tasks",
                  event->phase.count);
     else
         put_text(&self->out, "}");

@@ -51,8 +51,8 @@ static const char *kernel_name(const hd_profile_host *host, uint32_t kernel)
 
 static const char *phase_name(const hd_profile_host *host, uint32_t phase)
 {
-    static const char *const names[] = {"idle",        "intake",  "wait",
-                                        "window full", "reclaim", "bulk release"};
+    static const char *const names[] = {"idle",    "intake",       "wait", "window full",
+                                        "reclaim", "bulk release", "fetch"};
     if (phase < G_N_ELEMENTS(names))
         return names[phase];
     return ((const stage *)host)->tale.is_from_future && phase <= FUTURE_PHASE ? "later phase"
@@ -68,6 +68,13 @@ static const char *buffer_name(const hd_profile_host *host, uint64_t buffer)
     return name_of(self, plain, buffer - 1);
 }
 
+static const char *task_name(const hd_profile_host *host, uint64_t task)
+{
+    static const char *const plain[] = {"north", "east", "south", "west"};
+    const stage *self = (const stage *)host;
+    return self->tale.has_odd_names && task % 2 ? name_of(self, plain, task / 2 % 4) : NULL;
+}
+
 static uint64_t now(const hd_profile_host *host)
 {
     return (((const stage *)host)->tale.tasks + 2) * TASK_NS;
@@ -79,7 +86,8 @@ static bool is_sent(const stage *self, uint16_t kind)
 {
     if (self->tale.sends_all_kinds)
         return true;
-    bool follows_task = kind >= HD_PROFILE_USE && kind <= HD_PROFILE_PLANES;
+    bool follows_task =
+        (kind >= HD_PROFILE_USE && kind <= HD_PROFILE_PLANES) || kind == HD_PROFILE_TERMS;
     return kind < 64 && self->table.kinds & HD_PROFILE_BIT(follows_task ? HD_PROFILE_TASK : kind);
 }
 
@@ -100,6 +108,8 @@ static void tell_submission(stage *self, uint64_t id, uint32_t kernel)
     emit(self, lane, HD_PROFILE_USE, HD_READ, (id + 1) % BUFFERS + 1, 64, 32);
     emit(self, lane, HD_PROFILE_ROWS, 0, 4, 128, 0);
     emit(self, lane, HD_PROFILE_PLANES, 0, 2, 1024, 0);
+    emit(self, lane, HD_PROFILE_TERMS, id % 4 ? 1 : 2, id * TASK_NS, 1 + 2 * self->tale.has_device,
+         HD_NO_WORKER);
     for (uint64_t back = 1; back < MIN(id, 3); back++)
         emit(self, lane, HD_PROFILE_EDGE, (uint32_t)(id + back) % 4, id, id - back, 0);
     if (id > 1 && id % 5 == 0)
@@ -229,7 +239,8 @@ stage *stage_new(const subject *tested, tale story)
                                       .kernel_name = kernel_name,
                                       .phase_name = phase_name,
                                       .now = now,
-                                      .buffer_name = buffer_name};
+                                      .buffer_name = buffer_name,
+                                      .task_name = task_name};
     self->tale = story;
     self->host = watched_host(tested);
     self->long_name = g_strnfill(5000, 'x');
