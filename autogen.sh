@@ -14,7 +14,8 @@ END
 }
 
 build_packages='autoconf automake libtool make gcc libc6-dev pkg-config libconfig-dev
-libglib2.0-dev libhwloc-dev libjansson-dev libopenblas-dev liblapacke-dev ocl-icd-opencl-dev'
+libglib2.0-dev libhwloc-dev libjansson-dev zlib1g-dev libopenblas-dev liblapacke-dev
+ocl-icd-opencl-dev'
 test_packages='libcmocka-dev g++ pocl-opencl-icd oclgrind'
 
 say() {

@@ -67,6 +67,7 @@ AC_CHECK_HEADERS([execinfo.h], [AC_SEARCH_LIBS([backtrace], [execinfo])])
 AC_CHECK_FUNCS([sched_getcpu pthread_condattr_setclock])
 PKG_CHECK_MODULES([GLIB], [glib-2.0 >= 2.68])
 PKG_CHECK_MODULES([LIBCONFIG], [libconfig >= 1.5])
+PKG_CHECK_MODULES([ZLIB], [zlib])
 
 m4_include([core/cli/checks.m4])
 m4_include([plugins/devices/checks.m4])

@@ -22,8 +22,10 @@ done
 
 passes debug --set debug.order=reverse --set 'debug.patience=5 ms'
 passes debug --set debug.order=random --set 'debug.patience=5 ms'
-passes trace --case bad-output --case full-disk
-passed bad-output full-disk
+for profiler in trace record; do
+    passes "$profiler" --case bad-output --case full-disk
+    passed bad-output full-disk
+done
 
 for chip in a2 a3 a5; do
     passes ascend-sim --set "ascend-sim.chip=$chip"
