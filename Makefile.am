@@ -3,6 +3,7 @@ ACLOCAL_AMFLAGS = -I .aux
 # Plugins and examples lie beside the library, which is how a moved prefix finds them.
 plugindir = $(libdir)/heddle
 exampledir = $(plugindir)/examples
+machinedir = $(plugindir)/machines
 
 AM_CFLAGS = $(HEDDLE_CFLAGS)
 PLUGIN_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/plugin-api
@@ -52,4 +53,5 @@ all-local: $(plugin_LTLIBRARIES) $(example_PROGRAMS) plugin-api/heddle-plugin-un
 	  $(LN_S) "../$$plugin" .libs/heddle/ || exit; done
 	$(AM_V_at)for example in $(example_PROGRAMS); do \
 	  $(LN_S) "../../../$$example" .libs/heddle/examples/ || exit; done
+	$(AM_V_at)$(LN_S) "$(abs_srcdir)/config/machines" .libs/heddle/
 	$(AM_V_at)$(MKDIR_P) .libs/pkgconfig && cp plugin-api/heddle-plugin-uninstalled.pc .libs/pkgconfig/

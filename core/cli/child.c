@@ -85,6 +85,12 @@ static int descriptor_in(const char *text)
     return number;
 }
 
+static void settle_in(void)
+{
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    (void)setvbuf(stdout, NULL, _IONBF, 0);
+}
+
 char **child_begin(char **argv)
 {
     if (g_strv_length(argv) < 6 || !g_str_equal(argv[1], CHILD_MARK)) {
@@ -94,8 +100,7 @@ char **child_begin(char **argv)
     channel = descriptor_in(argv[2]);
     shared_stage = map_stage(descriptor_in(argv[3]));
     own_job = argv[4];
-    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-    (void)setvbuf(stdout, NULL, _IONBF, 0);
+    settle_in();
     return argv + 5;
 }
 
@@ -131,12 +136,30 @@ typedef enum ending {
     STOPPED
 } ending;
 
-static ending listen_to(pid_t child, int pipe_end, double timeout_seconds, json_t *record)
+/* A child to start: afresh with `job`, or else as a fork that calls `function`. */
+typedef struct errand {
+    const char *job;
+    void (*function)(void *data);
+    void *data;
+    int output;
+    const volatile uint64_t *progress; /* or NULL */
+    double timeout_seconds;
+} errand;
+
+static ending listen_to(pid_t child, int pipe_end, const errand *task, json_t *record)
 {
-    gint64 deadline = g_get_monotonic_time() + (gint64)(timeout_seconds * G_USEC_PER_SEC);
+    gint64 patience = (gint64)(task->timeout_seconds * G_USEC_PER_SEC);
+    gint64 deadline = g_get_monotonic_time() + patience;
+    uint64_t progress = 0;
     g_autoptr(GString) received = g_string_new("");
     struct pollfd source = {.fd = pipe_end, .events = POLLIN};
-    while (!interruption && g_get_monotonic_time() < deadline) {
+    while (!interruption) {
+        if (task->progress && *task->progress != progress) {
+            progress = *task->progress;
+            deadline = g_get_monotonic_time() + patience;
+        }
+        if (g_get_monotonic_time() >= deadline)
+            break;
         bool ended = has_ended(child);
         if (poll(&source, 1, ended ? 0 : source.fd < 0 ? 1 : LOOK_EVERY_MS) <= 0) {
             if (ended)
@@ -153,10 +176,9 @@ static ending listen_to(pid_t child, int pipe_end, double timeout_seconds, json_
     return STOPPED;
 }
 
-static char *watch(pid_t child, int pipe_end, const char *stage, double timeout_seconds,
-                   json_t *record)
+static char *watch(pid_t child, int pipe_end, const char *stage, const errand *task, json_t *record)
 {
-    ending end = listen_to(child, pipe_end, timeout_seconds, record);
+    ending end = listen_to(child, pipe_end, task, record);
     int status = 0;
     kill(child, SIGKILL);
     while (waitpid(child, &status, 0) < 0 && errno == EINTR)
@@ -168,7 +190,7 @@ static char *watch(pid_t child, int pipe_end, const char *stage, double timeout_
                                STAGE_SIZE, stage);
     if (end == STOPPED && WTERMSIG(status) == SIGKILL)
         return g_strdup_printf("it hung while %.*s, and was stopped after %g s", STAGE_SIZE, stage,
-                               timeout_seconds);
+                               task->timeout_seconds);
     return g_strdup_printf("it crashed while %.*s: %s", STAGE_SIZE, stage,
                            g_strsignal(WTERMSIG(status)));
 }
@@ -217,8 +239,21 @@ static int spawn(pid_t *child, const char *job, int pipe_end, int stage_file, in
     return fault;
 }
 
-static char *run_with_stage(const char *job, int stage_file, int output, double timeout_seconds,
-                            json_t *record)
+/* Returns an errno, and only in the parent. */
+static int branch(pid_t *child, const errand *task, int pipe_end, char *stage)
+{
+    *child = fork();
+    if (*child)
+        return *child < 0 ? errno : 0;
+    channel = pipe_end;
+    shared_stage = stage;
+    dup2(task->output, STDOUT_FILENO);
+    settle_in();
+    task->function(task->data);
+    child_finish();
+}
+
+static char *run_with_stage(const errand *task, int stage_file, json_t *record)
 {
     int ends[2];
     if (pipe(ends) != 0)
@@ -230,11 +265,11 @@ static char *run_with_stage(const char *job, int stage_file, int output, double 
     (void)signal(SIGCHLD, SIG_DFL); /* an inherited SIG_IGN would discard the child's status */
     (void)fflush(NULL);
     pid_t child = 0;
-    int fault = spawn(&child, job, ends[1], stage_file, output);
+    int fault = task->job ? spawn(&child, task->job, ends[1], stage_file, task->output)
+                          : branch(&child, task, ends[1], stage);
     close(ends[1]);
-    char *mishap = fault
-                       ? not_tried(g_strerror(fault))
-                       : watch(child, ends[0], stage ? stage : "running", timeout_seconds, record);
+    char *mishap = fault ? not_tried(g_strerror(fault))
+                         : watch(child, ends[0], stage ? stage : "running", task, record);
     close(ends[0]);
     if (stage)
         munmap(stage, STAGE_SIZE);
@@ -242,16 +277,27 @@ static char *run_with_stage(const char *job, int stage_file, int output, double 
 }
 
 /* Without a temporary file, only the stage is unknown. */
-char *child_run(const char *job, int output, double timeout_seconds, json_t *record)
+static char *run_errand(const errand *task, json_t *record)
 {
     FILE *file = tmpfile();
     bool is_usable = file && pwrite(fileno(file), "", 1, STAGE_SIZE - 1) == 1 &&
                      fcntl(fileno(file), F_SETFD, 0) == 0;
-    char *mishap =
-        run_with_stage(job, is_usable ? fileno(file) : -1, output, timeout_seconds, record);
+    char *mishap = run_with_stage(task, is_usable ? fileno(file) : -1, record);
     if (file)
         (void)fclose(file);
     return mishap;
+}
+
+char *child_run(const char *job, int output, double timeout_seconds, json_t *record)
+{
+    return run_errand(&(errand){.job = job, .output = output, .timeout_seconds = timeout_seconds},
+                      record);
+}
+
+char *child_fork(void (*job)(void *data), void *data, const volatile uint64_t *progress,
+                 double timeout_seconds, json_t *record)
+{
+    return run_errand(&(errand){NULL, job, data, STDERR_FILENO, progress, timeout_seconds}, record);
 }
 
 bool timeout_is_sound(const command *self, double seconds)

@@ -15,6 +15,12 @@ const char *child_job(void);
  * prints goes to the descriptor `output`. Call it while the process has one thread. */
 char *child_run(const char *job, int output, double timeout_seconds, json_t *record);
 
+/* The same for a job that needs this process's memory and no device: a bare fork calls it. What it
+ * prints goes to standard error. The time-out starts anew whenever the job changes `*progress`,
+ * which lies in shared memory. */
+char *child_fork(void (*job)(void *data), void *data, const volatile uint64_t *progress,
+                 double timeout_seconds, json_t *record);
+
 /* From now on, a signal that would end this process ends the child, and is kept for later. */
 void child_catch_interruptions(void);
 /* That signal, or 0. */

@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <stdio.h>
 
-static const command *const commands[] = {&run_command, &info_command, &config_command,
-                                          &check_command, &new_command};
+static const command *const commands[] = {&run_command,   &info_command, &config_command,
+                                          &check_command, &new_command,  &sim_command};
 
 static int print_help(FILE *stream, int status)
 {

@@ -49,6 +49,34 @@ HD_EXPORT const hd_setting *hd_config_plugin_path(const hd_config *config, size_
 /* Like hd_open. The configuration is not needed afterwards. */
 HD_EXPORT HD_MUST_CHECK hd_status hd_open_with(const hd_config *config, hd_runtime **runtime);
 
+/* Other files in the configuration's syntax */
+
+typedef enum hd_node_kind {
+    HD_NODE_VALUE = 0,
+    HD_NODE_GROUP = 1, /* its children have names */
+    HD_NODE_LIST = 2   /* in either kind of brackets */
+} hd_node_kind;
+
+typedef struct hd_node hd_node;
+struct hd_node {
+    hd_node_kind kind;
+    /* The name is NULL for the root and in a list. A group or a list has no more than that and its
+     * origin; a value has the type that it was written in. */
+    const hd_setting *setting;
+    const hd_node *const *children;
+    size_t child_count;
+};
+
+/* Reads a file with a configuration's syntax and limits, whatever its settings. The root is a
+ * group, which any thread may read. Free only the root; freeing NULL is ignored. */
+HD_EXPORT HD_MUST_CHECK hd_status hd_tree_load(const char *path, hd_node **root);
+HD_EXPORT void hd_tree_free(hd_node *root);
+/* Checks a value's type and text as those of an option with this row, then gives it the row's type
+ * and its numbers. The error says what is wrong, but not where. */
+HD_EXPORT HD_MUST_CHECK hd_status hd_setting_convert(hd_setting *value, const hd_option *row);
+/* Such as `did you mean "fifo"? (choices: fifo, ws)`. Release it with free(). */
+HD_EXPORT char *hd_spelling_advice(const char *word, const char *const *choices, size_t count);
+
 /* What a configuration comes to */
 
 typedef struct hd_setup hd_setup;
@@ -114,8 +142,10 @@ HD_EXPORT HD_MUST_CHECK hd_status hd_portable_check(const hd_code *code,
                                                     const struct hd_portable **facts);
 HD_EXPORT void hd_portable_free(const struct hd_portable *facts);
 
-/* The folder of the installed examples, or NULL if the library cannot tell where it lies. */
+/* The folders of the installed examples and machine files, or NULL if the library cannot tell where
+ * it lies. */
 HD_EXPORT const char *hd_example_folder(void);
+HD_EXPORT const char *hd_machine_folder(void);
 
 #ifdef __cplusplus
 }

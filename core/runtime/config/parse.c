@@ -2,15 +2,8 @@
 #include "config.h"
 #include "error.h"
 #include "places.h"
-#include "prescan.h"
 #include "spelling.h"
-
-#include <inttypes.h>
-#include <libconfig.h>
-#include <locale.h>
-#ifdef __APPLE__
-#include <xlocale.h>
-#endif
+#include "syntax.h"
 
 typedef struct reader {
     hd_config *config;
@@ -19,7 +12,7 @@ typedef struct reader {
 
 static char *origin_of(const reader *self, const config_setting_t *node)
 {
-    return g_strdup_printf("%s:%u", self->name, config_setting_source_line(node));
+    return syntax_origin(node, self->name);
 }
 
 HD_PRINTF(3, 4)
@@ -41,44 +34,6 @@ static const config_setting_t *item(const config_setting_t *node, unsigned index
     return index == 0 ? node : NULL;
 }
 
-/* The shortest text that reads back exactly, and as a real. */
-static char *real_text(double real)
-{
-    char text[G_ASCII_DTOSTR_BUF_SIZE];
-    if (g_ascii_strtod(g_ascii_formatd(text, sizeof text, "%.15g", real), NULL) != real)
-        g_ascii_dtostr(text, sizeof text, real);
-    return g_strconcat(text, strpbrk(text, ".e") ? "" : ".0", NULL);
-}
-
-/* False for a group or a list. The caller frees the text. */
-static bool read_scalar(const config_setting_t *node, hd_setting *value)
-{
-    switch (config_setting_type(node)) {
-    case CONFIG_TYPE_BOOL:
-        value->type = HD_OPTION_BOOL;
-        value->integer = config_setting_get_bool(node);
-        value->text = g_strdup(value->integer ? "true" : "false");
-        return true;
-    case CONFIG_TYPE_INT:
-    case CONFIG_TYPE_INT64:
-        value->type = HD_OPTION_INT;
-        value->integer = config_setting_get_int64(node);
-        value->text = g_strdup_printf("%" PRId64, value->integer);
-        return true;
-    case CONFIG_TYPE_FLOAT:
-        value->type = HD_OPTION_REAL;
-        value->real = config_setting_get_float(node);
-        value->text = real_text(value->real);
-        return true;
-    case CONFIG_TYPE_STRING:
-        value->type = HD_OPTION_TEXT;
-        value->text = g_strdup(config_setting_get_string(node));
-        return true;
-    default:
-        return false;
-    }
-}
-
 static hd_status read_options(const reader *self, const config_setting_t *group,
                               config_entry *entry)
 {
@@ -88,7 +43,7 @@ static hd_status read_options(const reader *self, const config_setting_t *group,
         hd_setting value = {.name = config_setting_name(node), .origin = origin};
         if (entry->kind && g_str_equal(value.name, "plugin"))
             continue;
-        if (!read_scalar(node, &value))
+        if (!syntax_read_scalar(node, &value))
             return refuse(self, node, "%s.%s: expected one value, not a group or a list",
                           entry->name, value.name);
         hd_status status = entry_set(entry, setting_copy(&value));
@@ -197,28 +152,11 @@ static hd_status read_key(const reader *self, const config_setting_t *node)
     return refuse(self, node, "unknown setting \"%s\"; %s", key, advice);
 }
 
-static hd_status build_tree(config_t *tree, const char *safe_text, const char *name)
-{
-    /* libconfig leaves the thread in the global locale, whichever it was in. */
-    locale_t locale = uselocale((locale_t)0);
-    bool parsed = config_read_string(tree, safe_text);
-    uselocale(locale);
-    if (parsed)
-        return HD_OK;
-    return error_set(HD_BAD_CONFIG, "%s:%d: %s", name, config_error_line(tree),
-                     config_error_text(tree));
-}
-
 hd_status config_read_text(hd_config *config, const char *text, const char *name)
 {
-    g_autofree char *safe_text = NULL;
-    hd_status status = prescan(text, name, &safe_text);
-    if (status != HD_OK)
-        return status;
-
     config_t tree;
     config_init(&tree);
-    status = build_tree(&tree, safe_text, name);
+    hd_status status = syntax_parse(&tree, text, name);
     const reader self = {config, name};
     const config_setting_t *root = config_root_setting(&tree);
     const config_setting_t *node;

@@ -14,6 +14,7 @@
 /* Written once, as the library loads. */
 static char plugin_folder[PATH_MAX + sizeof "/heddle"];
 static char example_folder[sizeof plugin_folder + sizeof "/examples"];
+static char machine_folder[sizeof plugin_folder + sizeof "/machines"];
 
 /* The loader may know the library by a relative path, which a later chdir would spoil. */
 __attribute__((constructor)) static void locate_library(void)
@@ -26,6 +27,7 @@ __attribute__((constructor)) static void locate_library(void)
     int folder_length = (int)(strrchr(path, '/') - path);
     g_snprintf(plugin_folder, sizeof plugin_folder, "%.*s/heddle", folder_length, path);
     g_snprintf(example_folder, sizeof example_folder, "%s/examples", plugin_folder);
+    g_snprintf(machine_folder, sizeof machine_folder, "%s/machines", plugin_folder);
 }
 
 const char *builtin_plugin_folder(void)
@@ -36,6 +38,11 @@ const char *builtin_plugin_folder(void)
 const char *hd_example_folder(void)
 {
     return example_folder[0] ? example_folder : NULL;
+}
+
+const char *hd_machine_folder(void)
+{
+    return machine_folder[0] ? machine_folder : NULL;
 }
 
 static bool is_privileged(void)

@@ -1,0 +1,255 @@
+#include "observer.h"
+
+#include "../../child.h"
+
+#include <heddle-plugin/profiler.h>
+
+#define BATCH_EVENTS 1024
+
+typedef struct listener {
+    const char *name;
+    hd_host *host;
+    hd_profiler_table table;
+    void *state;
+    bool has_failed;
+} listener;
+
+struct observer {
+    hd_profile_host host; /* first, so that it leads back here */
+    const problem *problem;
+    GArray *lanes; /* of hd_worker_info */
+    uint16_t link_lanes[HD_MAX_MEMORIES][HD_MAX_MEMORIES];
+    GArray **batches; /* for each lane, and the program's */
+    GArray *listeners;
+    uint64_t kinds, now;
+    char *failure;
+};
+
+static const observer *observer_of(const hd_profile_host *host)
+{
+    return (const observer *)host;
+}
+
+static const char *kernel_name(const hd_profile_host *host, uint32_t kernel)
+{
+    const GPtrArray *kernels = observer_of(host)->problem->graph->kernels;
+    return kernel < kernels->len ? kernels->pdata[kernel] : "unknown";
+}
+
+static const char *phase_name(G_GNUC_UNUSED const hd_profile_host *host, uint32_t phase)
+{
+    static const char *const names[] = {"idle",    "intake",       "wait", "window",
+                                        "reclaim", "bulk release", "fetch"};
+    return phase < G_N_ELEMENTS(names) ? names[phase] : "unknown";
+}
+
+static uint64_t now(const hd_profile_host *host)
+{
+    return observer_of(host)->now;
+}
+
+static const char *buffer_name(G_GNUC_UNUSED const hd_profile_host *host,
+                               G_GNUC_UNUSED uint64_t buffer)
+{
+    return NULL;
+}
+
+static const char *task_name(const hd_profile_host *host, uint64_t id)
+{
+    const dag *graph = observer_of(host)->problem->graph;
+    return graph->task_names && id - 1 < graph->task_count ? graph->task_names[id - 1] : NULL;
+}
+
+/* A link's lane belongs to the device that it leads to, unless that is the program's memory. */
+static hd_worker_info lane_of_link(const machine *model, uint32_t from, uint32_t to)
+{
+    uint32_t memory = to ? to : from;
+    uint32_t device = 0;
+    while (device < model->device_count && model->devices[device].memory != memory)
+        device++;
+    bool has_workers = device < model->device_count;
+    const hd_worker_info *owner = &g_array_index(
+        model->workers, hd_worker_info, has_workers ? model->devices[device].first_worker : 0);
+    hd_worker_info info =
+        plain_worker(has_workers ? owner->device_name : model->memories[memory].name, owner->family,
+                     to ? "copy in" : "copy out", owner->device);
+    info.memory_size = model->memories[memory].size;
+    return info;
+}
+
+observer *observer_new(const problem *observed, const char *scheduler)
+{
+    const machine *model = observed->machine;
+    observer *self = g_new0(observer, 1);
+    self->problem = observed;
+    self->listeners = g_array_new(FALSE, FALSE, sizeof(listener));
+    self->lanes = g_array_copy(model->workers);
+    for (uint32_t to = 0; to < model->memory_count; to++)
+        for (uint32_t from = 0; from < model->memory_count; from++) {
+            if (!model->channels[from][to].exists)
+                continue;
+            hd_worker_info info = lane_of_link(model, from, to);
+            self->link_lanes[from][to] = (uint16_t)self->lanes->len;
+            g_array_append_val(self->lanes, info);
+        }
+    const hd_worker_info **lanes = g_new(const hd_worker_info *, self->lanes->len);
+    for (guint i = 0; i < self->lanes->len; i++)
+        lanes[i] = &g_array_index(self->lanes, hd_worker_info, i);
+    self->batches = g_new(GArray *, self->lanes->len + 1);
+    for (guint i = 0; i <= self->lanes->len; i++)
+        self->batches[i] = g_array_new(FALSE, FALSE, sizeof(hd_profile_event));
+    self->host = (hd_profile_host){.size = sizeof(hd_profile_host),
+                                   .lane_count = self->lanes->len,
+                                   .lanes = lanes,
+                                   .worker_count = model->workers->len,
+                                   .scheduler = scheduler,
+                                   .kernel_name = kernel_name,
+                                   .phase_name = phase_name,
+                                   .now = now,
+                                   .buffer_name = buffer_name,
+                                   .task_name = task_name,
+                                   .simulated_machine = model->name};
+    return self;
+}
+
+hd_status observer_add(observer *self, const hd_plugin *profiler, hd_host *host)
+{
+    listener added = {.name = profiler->name, .host = host};
+    copy_sized(&added.table, sizeof added.table, profiler->table);
+    hd_status status = added.table.open(host, &self->host, &added.state);
+    if (status != HD_OK) {
+        hd_host_free(host);
+        return status;
+    }
+    self->kinds |= added.table.kinds;
+    g_array_append_val(self->listeners, added);
+    return HD_OK;
+}
+
+static void note_status(observer *self, listener *one, hd_status status)
+{
+    one->has_failed |= status != HD_OK;
+    if (status != HD_OK && !self->failure)
+        self->failure = g_strdup_printf("profiler %s: %s", one->name, hd_last_error()->message);
+}
+
+static void deliver(observer *self, GArray *batch)
+{
+    child_stage("profiling");
+    for (guint i = 0; batch->len && i < self->listeners->len; i++) {
+        listener *one = &g_array_index(self->listeners, listener, i);
+        if (!one->has_failed)
+            note_status(self, one, one->table.consume(one->state, (void *)batch->data, batch->len));
+    }
+    child_stage("scheduling");
+    g_array_set_size(batch, 0);
+}
+
+static void emit(observer *self, size_t lane, hd_profile_kind kind, uint32_t detail,
+                 const uint64_t fields[3])
+{
+    hd_profile_event event = {.kind = (uint16_t)kind,
+                              .lane = (uint16_t)lane,
+                              .detail = detail,
+                              .run = {fields[0], fields[1], fields[2]}};
+    if (g_array_append_val(self->batches[lane], event)->len == BATCH_EVENTS)
+        deliver(self, self->batches[lane]);
+}
+
+char *observer_close(observer *self)
+{
+    for (size_t lane = self->lanes->len + 1; lane-- > 0;) {
+        deliver(self, self->batches[lane]);
+        g_array_unref(self->batches[lane]);
+    }
+    child_stage("profiling");
+    for (guint i = 0; i < self->listeners->len; i++) {
+        listener *one = &g_array_index(self->listeners, listener, i);
+        note_status(self, one, one->table.close(one->state));
+        hd_host_free(one->host);
+    }
+    char *failure = self->failure;
+    g_array_unref(self->listeners);
+    g_array_unref(self->lanes);
+    g_free((void *)self->host.lanes);
+    g_free(self->batches);
+    g_free(self);
+    return failure;
+}
+
+static hd_hazard hazard_between(const dag *graph, const dag_task *earlier, const dag_task *later)
+{
+    enum {
+        MOST_PAIRS = 256
+    };
+    uint64_t earlier_uses = earlier[1].first_use - earlier->first_use;
+    hd_hazard hazard = HD_HAZARD_AFTER;
+    if (earlier_uses * (later[1].first_use - later->first_use) > MOST_PAIRS)
+        return hazard;
+    for (uint32_t i = earlier->first_use; i < earlier[1].first_use; i++)
+        for (uint32_t j = later->first_use; j < later[1].first_use; j++) {
+            dag_use first = graph->uses[i];
+            dag_use second = graph->uses[j];
+            if (first.datum != second.datum || (first.mode == HD_READ && second.mode == HD_READ))
+                continue;
+            if (first.mode != HD_READ && second.mode != HD_WRITE)
+                return HD_HAZARD_READ_AFTER_WRITE;
+            hazard =
+                first.mode == HD_READ ? HD_HAZARD_WRITE_AFTER_READ : HD_HAZARD_WRITE_AFTER_WRITE;
+        }
+    return hazard;
+}
+
+void observe_submission(observer *self, uint32_t task, const hd_sched_task *sched, uint64_t time)
+{
+    const dag *graph = self->problem->graph;
+    const dag_task *given = &graph->tasks[task];
+    size_t lane = self->lanes->len;
+    self->now = MAX(self->now, time);
+    if (self->kinds & HD_PROFILE_BIT(HD_PROFILE_TASK)) {
+        emit(self, lane, HD_PROFILE_TASK, given->kernel,
+             (uint64_t[]){sched->id, 0, (uint64_t)(int64_t)given->priority});
+        for (uint32_t i = given->first_use; i < given[1].first_use; i++) {
+            dag_use use = graph->uses[i];
+            emit(self, lane, HD_PROFILE_USE, use.mode,
+                 (uint64_t[]){(uint64_t)use.datum + 1, 0, graph->data[use.datum].bytes});
+        }
+        emit(self, lane, HD_PROFILE_TERMS, given->blocks,
+             (uint64_t[]){time, sched->devices, sched->worker});
+    }
+    if (!(self->kinds & HD_PROFILE_BIT(HD_PROFILE_EDGE)))
+        return;
+    for (uint32_t i = given->first_predecessor; i < given[1].first_predecessor; i++) {
+        uint32_t earlier = graph->predecessors[i];
+        emit(self, lane, HD_PROFILE_EDGE, hazard_between(graph, &graph->tasks[earlier], given),
+             (uint64_t[]){sched->id, (uint64_t)earlier + 1, 0});
+    }
+}
+
+static void emit_span(observer *self, size_t lane, hd_profile_kind kind, uint32_t detail,
+                      const uint64_t fields[3])
+{
+    self->now = MAX(self->now, fields[2]);
+    emit(self, lane, kind, detail, fields);
+}
+
+void observe_run(observer *self, uint32_t worker, uint32_t task, bool has_first_block,
+                 uint64_t begin, uint64_t end)
+{
+    emit_span(self, worker, has_first_block ? HD_PROFILE_RUN : HD_PROFILE_BLOCK,
+              self->problem->graph->tasks[task].kernel,
+              (uint64_t[]){(uint64_t)task + 1, begin, end});
+}
+
+void observe_fetch(observer *self, uint32_t worker, uint32_t task, uint64_t begin, uint64_t end)
+{
+    emit_span(self, worker, HD_PROFILE_PHASE, HD_PHASE_FETCH,
+              (uint64_t[]){(uint64_t)task + 1, begin, end});
+}
+
+void observe_copy(observer *self, uint32_t from, uint32_t to, uint64_t bytes, uint64_t begin,
+                  uint64_t end)
+{
+    emit_span(self, self->link_lanes[from][to], HD_PROFILE_COPY, to == 0,
+              (uint64_t[]){bytes, begin, end});
+}
