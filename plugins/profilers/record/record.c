@@ -84,7 +84,7 @@ static void end_names(record *self)
 
 static void add_name(record *self, named what, uint64_t number, const char *name)
 {
-    if (!name)
+    if (!name && what != NAMED_KERNEL)
         return;
     append_number(self->names, what);
     append_number(self->names, number);

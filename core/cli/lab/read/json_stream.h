@@ -9,7 +9,7 @@
 #include <stdint.h>
 #include <stdio.h>
 
-#define JSON_STREAM_MOST_BYTES (64u << 20) /* of one value */
+#define JSON_STREAM_MOST_BYTES (64U << 20) /* of one value */
 
 typedef struct json_stream json_stream;
 

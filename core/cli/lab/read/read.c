@@ -85,7 +85,8 @@ static bool read_either(dag *graph, FILE *file, const char *path, GError **error
     int first = getc(file);
     if (first == EOF || ungetc(first, file) == EOF)
         return refuse(error, "%s", ferror(file) ? g_strerror(errno) : "the file is empty");
-    return read_workflow(graph, file, path, error);
+    bool is_record = first == (unsigned char)RECORD_MAGIC[0];
+    return (is_record ? read_record : read_workflow)(graph, file, path, error);
 }
 
 dag *dag_read_stream(FILE *file, const char *path, GError **error)

@@ -169,12 +169,13 @@ static bool read_relation(reader *self, const json_t *element, uint32_t task, re
         if (!id)
             is_valid = false;
         else if (which == PARENTS)
-            list_add(&result->parents, (belonging){task, task_named(self, id, "parent"), 0});
+            list_add(&result->edges, (edge){task_named(self, id, "parent"), task});
         else if (which == CHILDREN)
-            list_add(&result->parents, (belonging){task_named(self, id, "child"), task, 0});
+            list_add(&result->edges, (edge){task, task_named(self, id, "child")});
         else
-            list_add(&result->uses,
-                     (belonging){task, file_named(self, id), which == INPUTS ? HD_READ : HD_WRITE});
+            list_add(
+                &result->uses,
+                (workflow_use){task, {file_named(self, id), which == INPUTS ? HD_READ : HD_WRITE}});
     }
     return is_valid || refuse_here(self, "task %s: \"%s\" is not an array of strings",
                                    quote(result->tasks.at[task].id).text, keys[which]);
@@ -295,15 +296,15 @@ static bool read_edge(reader *self, json_t *element)
     uint32_t parent = task_named(self, from, "parent"), child = task_named(self, to, "child");
     uint32_t file = (uint32_t)result->files.count;
     list_add(&result->files, (workflow_file){NULL, datum, self->here, true});
-    list_add(&result->parents, (belonging){child, parent, 0});
-    list_add(&result->uses, (belonging){parent, file, HD_WRITE});
-    list_add(&result->uses, (belonging){child, file, HD_READ});
+    list_add(&result->edges, (edge){parent, child});
+    list_add(&result->uses, (workflow_use){parent, {file, HD_WRITE}});
+    list_add(&result->uses, (workflow_use){child, {file, HD_READ}});
     return true;
 }
 
 static bool is_too_large(const workflow *result)
 {
-    return (uint64_t)result->tasks.count + result->files.count + result->parents.count +
+    return (uint64_t)result->tasks.count + result->files.count + result->edges.count +
                result->uses.count + result->costs.count >
            MOST_ITEMS;
 }
@@ -434,7 +435,7 @@ bool read_workflow(dag *graph, FILE *file, const char *path, GError **error)
     g_free(result->tasks.at);
     g_free(result->declared.at);
     g_free(result->files.at);
-    g_free(result->parents.at);
+    g_free(result->edges.at);
     g_free(result->uses.at);
     g_free(result->costs.at);
     g_free(result->kernels.at);

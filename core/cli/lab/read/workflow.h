@@ -3,8 +3,7 @@
 #ifndef HEDDLE_CLI_LAB_READ_WORKFLOW_H
 #define HEDDLE_CLI_LAB_READ_WORKFLOW_H
 
-#include "list.h"
-#include "read.h"
+#include "order.h"
 
 typedef enum workflow_part {
     PART_TASKS,
@@ -39,18 +38,18 @@ typedef struct workflow_file {
     bool is_declared;
 } workflow_file;
 
-/* Something that belongs to a task: a parent, or a file and how it is used. */
-typedef struct belonging {
-    uint32_t task, item, mode;
-} belonging;
-typedef LIST(belonging) belonging_list;
+typedef struct workflow_use {
+    uint32_t task;
+    dag_use use;
+} workflow_use;
 
 typedef struct workflow {
     LIST(workflow_task) tasks;
     index_list declared; /* tasks, in the file's order */
     LIST(workflow_file) files;
     bool lists_files;
-    belonging_list parents, uses;
+    edge_list edges;
+    LIST(workflow_use) uses;
     LIST(dag_cost) costs;
     LIST(const char *) kernels;
 } workflow;

@@ -1,38 +1,6 @@
 /* Checks a workflow as a whole, and puts its tasks in order. */
 #include "workflow.h"
 
-#include <stdlib.h>
-
-#define MOST_NAMES_IN_CYCLE 12
-
-/* Belongings by task: those of task t are at[first[t]] up to at[first[t + 1]]. */
-typedef struct grouping {
-    uint32_t *first;
-    belonging *at;
-} grouping;
-
-/* Empties the list. */
-static grouping group(belonging_list *list, size_t task_count)
-{
-    grouping result = {g_new0(uint32_t, task_count + 2), g_new0(belonging, list->count + 1)};
-    for (size_t i = 0; i < list->count; i++)
-        result.first[list->at[i].task + 2]++;
-    for (size_t t = 0; t < task_count; t++)
-        result.first[t + 2] += result.first[t + 1];
-    for (size_t i = 0; i < list->count; i++)
-        result.at[result.first[list->at[i].task + 1]++] = list->at[i];
-    g_free(list->at);
-    *list = (belonging_list){0};
-    return result;
-}
-
-static void grouping_clear(grouping *self)
-{
-    g_free(self->first);
-    g_free(self->at);
-}
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(grouping, grouping_clear)
-
 static bool refuse_unknown(const workflow *self, GError **error, place where, const char *role,
                            const char *id, const char *list)
 {
@@ -63,11 +31,6 @@ static bool check_names(const workflow *self, const char *path, GError **error)
         break;
     }
     return true;
-}
-
-static bool add_up(uint64_t *sum, uint64_t more)
-{
-    return !__builtin_add_overflow(*sum, more, sum) && *sum <= GREATEST_SUM;
 }
 
 static bool refuse_sum(GError **error, place where, const char *id)
@@ -113,116 +76,64 @@ static bool settle_durations(workflow *self, GError **error)
     return true;
 }
 
-typedef struct visit {
-    uint32_t task, next_parent;
-} visit;
-
-/* Each task of the trail is a parent of the one before it, and `start` a parent of the last. */
-static bool refuse_cycle(const workflow *self, const visit *trail, size_t depth, uint32_t start,
-                         GError **error)
+/* Until they are linked, the dag has the tasks in the file's order. */
+static uint32_t place_of(const workflow *self, uint32_t task)
 {
-    const workflow_task *tasks = self->tasks.at;
-    g_autoptr(GString) names = g_string_new(quote(tasks[start].id).text);
-    size_t length = 1;
-    for (; trail[depth - length].task != start; length++)
-        if (length < MOST_NAMES_IN_CYCLE)
-            g_string_append_printf(names, " -> %s",
-                                   quote(tasks[trail[depth - length].task].id).text);
-    if (length > MOST_NAMES_IN_CYCLE)
-        g_string_append_printf(names, " -> %zu more", length - MOST_NAMES_IN_CYCLE);
-    return refuse_at(error, tasks[start].declared, "the tasks form a cycle: %s -> %s", names->str,
-                     quote(tasks[start].id).text);
+    return self->tasks.at[task].declared.index;
 }
 
-/* The file's order, except that a parent listed too late is brought forward. */
-static bool put_in_order(const workflow *self, const grouping *parents, uint32_t *order,
-                         uint32_t *position, GError **error)
-{
-    const uint32_t unseen = DAG_NONE, on_trail = DAG_NONE - 1;
-    g_autofree visit *trail = g_new(visit, self->tasks.count);
-    for (size_t t = 0; t < self->tasks.count; t++)
-        position[t] = unseen;
-    uint32_t placed = 0;
-    for (size_t i = 0; i < self->declared.count; i++) {
-        uint32_t next = self->declared.at[i];
-        size_t depth = 0;
-        do {
-            if (position[next] == on_trail && depth > 0)
-                return refuse_cycle(self, trail, depth, next, error);
-            if (position[next] == unseen) {
-                position[next] = on_trail;
-                trail[depth++] = (visit){next, parents->first[next]};
-            }
-            for (; depth > 0; depth--) {
-                visit *top = &trail[depth - 1];
-                if (top->next_parent < parents->first[top->task + 1]) {
-                    next = parents->at[top->next_parent++].item;
-                    break;
-                }
-                order[placed] = top->task;
-                position[top->task] = placed++;
-            }
-        } while (depth > 0);
-    }
-    return true;
-}
-
-static void fill_tasks(const workflow *self, const uint32_t *order, dag *graph)
+static void fill_tasks(const workflow *self, dag *graph)
 {
     g_autofree uint32_t *kernel_numbers = g_new0(uint32_t, self->kernels.count); /* plus one */
     graph->task_count = (uint32_t)self->tasks.count;
     graph->tasks = g_new0(dag_task, self->tasks.count + 1);
     graph->task_names = g_new(const char *, self->tasks.count);
     for (uint32_t t = 0; t < graph->task_count; t++) {
-        const workflow_task *task = &self->tasks.at[order[t]];
+        const workflow_task *task = &self->tasks.at[self->declared.at[t]];
         uint32_t kernel = task->program != DAG_NONE ? task->program : task->kernel;
         if (!kernel_numbers[kernel]) {
             g_ptr_array_add(graph->kernels, g_strdup(self->kernels.at[kernel]));
             kernel_numbers[kernel] = graph->kernels->len;
         }
         graph->task_names[t] = task->id;
-        graph->tasks[t] = (dag_task){.id = task->declared.index + 1,
+        graph->tasks[t] = (dag_task){.id = t + 1,
                                      .duration = task->duration,
                                      .kernel = kernel_numbers[kernel] - 1,
                                      .blocks = 1,
                                      .priority = task->priority,
                                      .ran_on = DAG_NONE};
     }
-}
-
-static void fill_predecessors(const grouping *parents, const uint32_t *order,
-                              const uint32_t *position, dag *graph)
-{
-    g_autofree uint32_t *last_child = g_new0(uint32_t, graph->task_count); /* never task 0 */
-    index_list all = {0};
-    for (uint32_t t = 0; t < graph->task_count; t++) {
-        for (uint32_t i = parents->first[order[t]]; i < parents->first[order[t] + 1]; i++) {
-            uint32_t parent = position[parents->at[i].item];
-            if (last_child[parent] != t)
-                list_add(&all, parent);
-            last_child[parent] = t;
-        }
-        graph->tasks[t + 1].first_predecessor = (uint32_t)all.count;
+    for (size_t i = 0; i < self->costs.count; i++) {
+        dag_cost cost = self->costs.at[i];
+        cost.task = place_of(self, cost.task);
+        g_array_append_val(graph->costs, cost);
     }
-    graph->predecessors = list_take(&all);
 }
 
-static void fill_uses(workflow *self, const uint32_t *order, dag *graph)
+static void fill_uses(const workflow *self, dag *graph)
 {
-    g_auto(grouping) uses = group(&self->uses, self->tasks.count);
+    g_autofree uint32_t *ends = g_new0(uint32_t, self->tasks.count + 1);
+    dag_use *uses = graph->uses = g_new0(dag_use, self->uses.count + 1);
+    for (size_t i = 0; i < self->uses.count; i++)
+        ends[place_of(self, self->uses.at[i].task) + 1]++;
+    for (uint32_t t = 0; t < graph->task_count; t++)
+        ends[t + 1] += ends[t];
+    for (size_t i = 0; i < self->uses.count; i++)
+        uses[ends[place_of(self, self->uses.at[i].task)]++] = self->uses.at[i].use;
+
+    /* A task may name a file more than once. */
     g_autofree uint32_t *last_use = g_new0(uint32_t, self->files.count + 1); /* plus one */
-    graph->uses = g_new0(dag_use, uses.first[graph->task_count] + 1);
-    uint32_t count = 0;
-    for (uint32_t t = 0; t < graph->task_count; t++) {
-        for (uint32_t i = uses.first[order[t]]; i < uses.first[order[t] + 1]; i++) {
-            uint32_t file = uses.at[i].item;
-            if (last_use[file] <= graph->tasks[t].first_use) {
-                graph->uses[count++].datum = file;
-                last_use[file] = count;
+    for (uint32_t t = 0, i = 0, kept = 0; t < graph->task_count; t++) {
+        for (; i < ends[t]; i++) {
+            uint32_t *last = &last_use[uses[i].datum];
+            if (*last > graph->tasks[t].first_use) {
+                uses[*last - 1].mode |= uses[i].mode;
+            } else {
+                uses[kept++] = uses[i];
+                *last = kept;
             }
-            graph->uses[last_use[file] - 1].mode |= uses.at[i].mode;
         }
-        graph->tasks[t + 1].first_use = count;
+        graph->tasks[t + 1].first_use = kept;
     }
     graph->datum_count = (uint32_t)self->files.count;
     graph->data = g_new0(dag_datum, self->files.count + 1);
@@ -230,30 +141,26 @@ static void fill_uses(workflow *self, const uint32_t *order, dag *graph)
         graph->data[f] = self->files.at[f].datum;
 }
 
-static int compare_costs(const void *a, const void *b)
+static bool link_tasks(workflow *self, dag *graph, GError **error)
 {
-    const dag_cost *x = a, *y = b;
-    return x->task != y->task ? (x->task > y->task) - (x->task < y->task)
-                              : (x->class_name > y->class_name) - (x->class_name < y->class_name);
+    for (size_t i = 0; i < self->edges.count; i++) {
+        edge *one = &self->edges.at[i];
+        *one = (edge){place_of(self, one->from), place_of(self, one->to)};
+    }
+    index_list cycle = {0};
+    if (dag_link(graph, &self->edges, &cycle))
+        return true;
+    g_autofree char *names = describe_cycle(graph, &cycle);
+    place where = self->tasks.at[self->declared.at[cycle.at[0]]].declared;
+    g_free(cycle.at);
+    return refuse_at(error, where, "the tasks form a cycle: %s", names);
 }
 
 bool workflow_to_dag(workflow *self, dag *graph, const char *path, GError **error)
 {
-    if (!check_names(self, path, error))
+    if (!check_names(self, path, error) || !settle_durations(self, error))
         return false;
-    g_auto(grouping) parents = group(&self->parents, self->tasks.count);
-    g_autofree uint32_t *order = g_new0(uint32_t, self->tasks.count);
-    g_autofree uint32_t *position = g_new(uint32_t, self->tasks.count);
-    if (!put_in_order(self, &parents, order, position, error) || !settle_durations(self, error))
-        return false;
-    fill_tasks(self, order, graph);
-    fill_predecessors(&parents, order, position, graph);
-    fill_uses(self, order, graph);
-    for (size_t i = 0; i < self->costs.count; i++) {
-        dag_cost cost = self->costs.at[i];
-        cost.task = position[cost.task];
-        g_array_append_val(graph->costs, cost);
-    }
-    g_array_sort(graph->costs, compare_costs);
-    return true;
+    fill_tasks(self, graph);
+    fill_uses(self, graph);
+    return link_tasks(self, graph, error);
 }
