@@ -32,6 +32,7 @@ extern const command config_command;
 extern const command check_command;
 extern const command new_command;
 extern const command sim_command;
+extern const command report_command;
 
 /* Returns the operands, which the caller frees, or NULL after a message. --help exits. */
 char **parse_arguments(const command *self, const GOptionEntry *options, char **arguments);

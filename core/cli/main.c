@@ -4,7 +4,8 @@
 #include <stdio.h>
 
 static const command *const commands[] = {&run_command,   &info_command, &config_command,
-                                          &check_command, &new_command,  &sim_command};
+                                          &check_command, &new_command,  &sim_command,
+                                          &report_command};
 
 static int print_help(FILE *stream, int status)
 {
