@@ -26,6 +26,7 @@ include core/runtime/build.am
 include core/runtime/config/build.am
 include core/runtime/device/build.am
 include core/runtime/dialect/build.am
+include core/runtime/scheduling/build.am
 include core/cli/build.am
 include plugins/common/build.am
 include plugins/schedulers/build.am

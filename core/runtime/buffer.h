@@ -28,6 +28,7 @@ struct hd_buffer {
     uint32_t slot;       /* among a graph's buffers */
     buffer_kind kind;
     bool zeroed;
+    atomic_bool is_ever_untracked;
     hd_runtime *runtime;
     union {
         hd_scope *scope;

@@ -100,7 +100,7 @@ ALWAYS_INLINE bool desk_call(desk *self, const hd_kernel *kernel)
     worker *holder = self->seat.worker;
     frame *running = &self->frame;
     worker_show_running(holder, kernel, running->call.task);
-    if (profiling(&holder->agent, HD_PROFILE_RUN)) {
+    if (is_timing_runs(&holder->agent)) {
         running->continues = false;
         running->began = profile_now(&holder->agent, 1);
     }

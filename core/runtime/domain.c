@@ -2,6 +2,7 @@
 
 #include "error.h"
 #include "group.h"
+#include "scheduling/outlook.h"
 #include "scope.h"
 #include "spoil.h"
 #include "window.h"
@@ -48,11 +49,12 @@ bool domain_add_slots(domain *self)
     if (!array_reserve(&self->free_slots, most) ||
         !array_reserve(&self->live, most - self->live.count))
         return false;
-    task *chunk = allocate_apart(added * sizeof(task));
+    task *chunk = allocate_apart(added * slot_size(self->runtime));
     if (!chunk || !array_push(&self->chunks, chunk)) {
         free(chunk);
         return false;
     }
+    outlooks_attach(self->runtime, chunk, added);
     for (size_t i = added; i-- > 0;) {
         chunk[i].ledger.domain = self;
         self->free_slots.items[self->free_slots.count++] = &chunk[i];
@@ -326,6 +328,7 @@ void domain_free(domain *self)
         task *chunk = self->chunks.items[i];
         for (size_t slot = 0; slot < chunk_slots(i); slot++) {
             outcome_clear(&chunk[slot].outcome);
+            outlook_free(&chunk[slot]);
             free(chunk[slot].ledger.spill);
             free(chunk[slot].ledger.backtrace);
         }

@@ -7,28 +7,14 @@
 
 #include <heddle/event.h>
 
-/* Whether the task has a use of any of those bytes; with `to_change`, one that is not a read. */
-static bool uses_any(const task *user, const hd_buffer *buffer, const box *shape, bool to_change)
-{
-    for (uint32_t i = 0; i < user->use_count; i++) {
-        const use *one = &task_uses(user)[i];
-        if (one->buffer != buffer || one->mode == HD_UNTRACKED ||
-            (to_change && one->mode == HD_READ))
-            continue;
-        box used = use_box(user, one);
-        if (boxes_overlap(shape, &used))
-            return true;
-    }
-    return false;
-}
-
 /* Where the earlier task also writes, it is not listed among the readers, so a reader that passed
  * it would let the next writer pass too. */
 static bool conflicts(const task *earlier, const use *held, const task *later)
 {
     box shape = use_box(earlier, held);
-    bool admits_readers = held->mode == HD_READ && !uses_any(earlier, held->buffer, &shape, true);
-    return uses_any(later, held->buffer, &shape, admits_readers);
+    bool admits_readers =
+        held->mode == HD_READ && !task_uses_any(earlier, held->buffer, &shape, true);
+    return task_uses_any(later, held->buffer, &shape, admits_readers);
 }
 
 static bool may_pass(const task *later, edge to_earlier)

@@ -4,6 +4,7 @@
 #include "device/driver.h"
 #include "device/host_side.h"
 #include "device/lowering.h"
+#include "device/prefetch.h"
 #include "error.h"
 #include "event.h"
 #include "flow.h"
@@ -260,6 +261,8 @@ static void share_blocks(seat *self, task *due, uint32_t blocks)
 static bool prepare_on_host(seat *self, task *due)
 {
     const driver *driving = self->worker->driver;
+    if (self->worker->agent.runtime->prefetches)
+        prefetch_end(due);
     bool is_for_device = driving && (!(due->traits & TRAITS_OF_THE_HOST) ||
                                      (replay_whole_on(due) == driving->on && !due->outcome.spoils));
     if (is_for_device && driver_take(self, due))

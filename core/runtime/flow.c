@@ -4,6 +4,7 @@
 #include "checker.h"
 #include "device/chain.h"
 #include "device/coherence.h"
+#include "device/prefetch.h"
 #include "early.h"
 #include "error.h"
 #include "graph.h"
@@ -251,6 +252,8 @@ static void release_belongings(agent *self, task *ending)
 
 static void wind_up(agent *self, task *ending, uint32_t signals, task **over)
 {
+    if ((signals & SIGNAL_PREFETCHED) && !(signals & SIGNAL_STARTED))
+        prefetch_withdraw(ending);
     if (signals & SIGNAL_RELEASED_EARLY)
         task_spare_released(ending);
     if (signals & SIGNAL_WRITES_OUTSIDE)
@@ -297,7 +300,8 @@ ALWAYS_INLINE void release_parked(agent *self, task *ending, uint32_t signals, t
 ALWAYS_INLINE void node_is_due(agent *self, const instance *owner, task *due, task **over)
 {
     const node_info *info = node_of(due);
-    due->sched.id = owner->first_id + info->index;
+    if (due->sched.id != owner->first_id + info->index) /* a scheduler may be reading it */
+        due->sched.id = owner->first_id + info->index;
     store_relaxed(&due->parked, NODE_IS_DUE);
     if (unlikely(info->binding_count || load_relaxed(&owner->needs_care)))
         node_prepare(self, due);
@@ -395,6 +399,8 @@ void task_let_go_onto(agent *self, task *held, task **over)
     if (atomic_fetch_sub(&held->holds, 1) != 1)
         return;
     hd_runtime *runtime = self->runtime;
+    if (runtime->prefetches)
+        task_raise(held, SIGNAL_OVER);
     if (runtime->scheduler.finished && !(held->traits & TRAIT_BARE))
         runtime->scheduler.finished(runtime->scheduler_state, &held->sched, self->index);
     push(over, held);

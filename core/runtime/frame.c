@@ -5,6 +5,7 @@
 #include "event.h"
 #include "flow.h"
 #include "nest.h"
+#include "scheduling/estimates.h"
 
 hd_status frame_refuse_on_device(const frame *self, const char *attempt)
 {
@@ -45,7 +46,8 @@ void frame_hold_task(frame *self)
 
 void frame_start_clock(frame *self)
 {
-    self->began = profile_begin(&self->seat->worker->agent, HD_PROFILE_RUN);
+    const agent *source = &self->seat->worker->agent;
+    self->began = is_timing_runs(source) ? profile_now(source, 1) : 0;
 }
 
 void frame_stop_clock(frame *self)
@@ -54,8 +56,13 @@ void frame_stop_clock(frame *self)
         return;
     agent *source = &self->seat->worker->agent;
     uint64_t end = profile_now(source, self->began);
-    profile_emit(source, self->call.block || self->continues ? HD_PROFILE_BLOCK : HD_PROFILE_RUN,
-                 self->task->kernel->index, self->call.task, self->began, end);
+    if (unlikely(source->runtime->estimates) && !self->continues && !self->failed)
+        estimate_learn_run(self->task, self->call.device,
+                           (end - self->began) * self->call.block_count, false);
+    if (profiling(source, HD_PROFILE_RUN))
+        profile_emit(source,
+                     self->call.block || self->continues ? HD_PROFILE_BLOCK : HD_PROFILE_RUN,
+                     self->task->kernel->index, self->call.task, self->began, end);
     self->continues = true;
     if (unlikely(end >= source->next_sample) && profiling(source, HD_PROFILE_QUEUE))
         profile_sample_queue(source, end);

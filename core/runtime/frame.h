@@ -10,7 +10,7 @@ typedef struct frame {
     seat *seat;
     domain *nest;             /* its children, once it has any */
     struct task_pause *pause; /* it is to suspend when it returns */
-    uint64_t began;           /* for profiles; zero if there are none */
+    uint64_t began;           /* for profiles and estimates; zero if there are none */
     bool counted;             /* the task's `holds` is in use, and includes this run */
     bool failed;
     bool continues;  /* a profile has had the first piece of this run */

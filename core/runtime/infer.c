@@ -95,8 +95,11 @@ static COLD hd_status plan_untracked(draft *task_draft, hd_buffer *buffer)
 static COLD hd_status check_rare_mode(domain *self, draft *task_draft, const hd_use *one,
                                       size_t index)
 {
-    if (one->mode == HD_UNTRACKED)
+    if (one->mode == HD_UNTRACKED) {
+        if (self->runtime->prefetches && self->kind != DOMAIN_RECORDING)
+            store_relaxed(&one->region.buffer->real->is_ever_untracked, true);
         return plan_untracked(task_draft, one->region.buffer);
+    }
     if (!mode_is_grouped(one->mode))
         return refuse_use(self, task_draft, index);
     if (one->mode == HD_REDUCE && (!one->reducer || one->reducer->init->runtime != self->runtime))

@@ -1,15 +1,16 @@
 /* Builds instances of a plan, and keeps those that no replay is using. */
 #include "graph.h"
 #include "group.h"
+#include "scheduling/outlook.h"
 #include "spoil.h"
 
 #include <sys/mman.h>
 
 #define HUGE_PAGE ((size_t)2 << 20)
 
-static task *allocate_nodes(uint32_t count)
+static task *allocate_nodes(const hd_graph *graph)
 {
-    size_t size = ((size_t)count + 1) * sizeof(task);
+    size_t size = ((size_t)graph->tasks.count + 1) * slot_size(graph->runtime);
     if (size < HUGE_PAGE)
         return allocate_apart(size);
     size = round_up(size, HUGE_PAGE);
@@ -132,7 +133,9 @@ static instance *build(hd_graph *graph)
         return NULL;
     self->graph = graph;
     domain_init(&self->domain, graph->runtime, DOMAIN_INSTANCE, NULL);
-    self->nodes = allocate_nodes(graph->tasks.count);
+    self->nodes = allocate_nodes(graph);
+    if (self->nodes)
+        outlooks_attach(graph->runtime, self->nodes, graph->tasks.count);
     self->buffers = calloc(graph->sizes.count + 1, sizeof(hd_buffer *));
     self->groups = calloc(graph->groups.count + 1, sizeof(group *));
     bool whole =

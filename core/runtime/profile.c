@@ -268,7 +268,7 @@ hd_status profile_open(hd_runtime *runtime)
     if (kinds & (HD_PROFILE_BIT(HD_PROFILE_BLOCK) | HD_PROFILE_BIT(HD_PROFILE_QUEUE)))
         kinds |= HD_PROFILE_BIT(HD_PROFILE_RUN);
     for (size_t i = 0; i < source_count(runtime); i++) {
-        source_at(runtime, i)->profile_kinds = kinds;
+        source_at(runtime, i)->profile_kinds |= kinds;
         source_at(runtime, i)->clock = runtime->clock;
     }
     for (size_t i = 0; i < runtime->worker_count; i++)

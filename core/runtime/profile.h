@@ -24,6 +24,14 @@ static inline bool profiling(const agent *self, hd_profile_kind kind)
     return unlikely(self->profile_kinds & HD_PROFILE_BIT(kind));
 }
 
+/* Among an agent's kinds, it has runs timed for estimates. */
+#define TIMES_RUNS HD_PROFILE_BIT(63)
+
+static inline bool is_timing_runs(const agent *self)
+{
+    return unlikely(self->profile_kinds & (HD_PROFILE_BIT(HD_PROFILE_RUN) | TIMES_RUNS));
+}
+
 /* Never before `since`, though a thread that changes processor can see the counter step back. */
 static inline uint64_t profile_now(const agent *self, uint64_t since)
 {

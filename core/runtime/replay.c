@@ -1,6 +1,7 @@
 /* Submitting a replay, and its beginning and end on the workers. */
 #include "error.h"
 #include "flow.h"
+#include "scheduling/outlook.h"
 #include "spoil.h"
 #include "sprint.h"
 
@@ -178,13 +179,17 @@ static void bind(instance *self, task *replay, const agent *starter)
     store_relaxed(&self->sinks_left, graph->sink_count + 1);
 }
 
+/* Through its successors, the first node leads the scheduler to the others. */
 static void tell_scheduler_of_nodes(const instance *self)
 {
     hd_runtime *runtime = self->graph->runtime;
     for (uint32_t i = 0; i < self->graph->tasks.count; i++) {
         self->nodes[i].sched.id = self->first_id + i;
-        runtime->scheduler.submitted(runtime->scheduler_state, &self->nodes[i].sched);
+        if (runtime->outlook_size)
+            outlook_reset(&self->nodes[i]);
     }
+    for (uint32_t i = 0; runtime->scheduler.submitted && i < self->graph->tasks.count; i++)
+        runtime->scheduler.submitted(runtime->scheduler_state, &self->nodes[i].sched);
 }
 
 void replay_start(frame *running)
@@ -197,7 +202,7 @@ void replay_start(frame *running)
     if (self) {
         bind(self, replay, starter);
         frame_hold_task(running);
-        if (graph->runtime->scheduler.submitted)
+        if (graph->runtime->scheduler.submitted || graph->runtime->outlook_size)
             tell_scheduler_of_nodes(self);
     } else if (graph->tasks.count) {
         task_fail(replay, HD_NO_MEMORY, NULL, "out of memory for another instance of the graph");

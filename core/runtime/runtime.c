@@ -8,6 +8,8 @@
 #include "event.h"
 #include "graph.h"
 #include "nest.h"
+#include "scheduling/estimates.h"
+#include "scheduling/host.h"
 #include "wait.h"
 
 #include <heddle/tools.h>
@@ -73,81 +75,6 @@ hd_status runtime_plugin_failed(hd_runtime *self, plugin *failed, hd_status stat
     return setup_plugin_failed(self->setup, failed);
 }
 
-static hd_runtime *runtime_of(const hd_sched_host *host)
-{
-    return (hd_runtime *)host;
-}
-
-static uint64_t host_now(const hd_sched_host *host)
-{
-    (void)host;
-    return clock_ns();
-}
-
-static void host_wake(const hd_sched_host *host, uint32_t index)
-{
-    if (index < host->worker_count)
-        park_wake(&runtime_of(host)->workers[index]);
-}
-
-static void host_wake_at(const hd_sched_host *host, uint32_t index, uint64_t time)
-{
-    if (index < host->worker_count)
-        park_set_alarm(&runtime_of(host)->workers[index], time);
-}
-
-static bool host_program_waits(const hd_sched_host *host)
-{
-    return wait_is_anyone_waiting(runtime_of(host));
-}
-
-static const char *host_kernel_name(const hd_sched_host *host, const hd_sched_task *scheduled)
-{
-    (void)host;
-    return ((const task *)scheduled)->kernel->name;
-}
-
-static bool host_precedes(const hd_sched_host *host, const hd_sched_task *a, const hd_sched_task *b)
-{
-    (void)host;
-    return task_precedes((const task *)a, (const task *)b);
-}
-
-static hd_status open_scheduler(hd_runtime *self)
-{
-    plugin *chosen = self->setup->scheduler;
-    self->scheduler = chosen->table.scheduler;
-    self->late_intake = (self->scheduler.flags & HD_SCHEDULER_LATE_INTAKE) &&
-                        !self->scheduler.submitted && self->host_devices;
-    self->runs_successors = (self->scheduler.flags & HD_SCHEDULER_RUN_SUCCESSOR) &&
-                            !self->scheduler.submitted && !self->scheduler.finished;
-    self->chains = (self->scheduler.flags & HD_SCHEDULER_CHAIN) && !self->scheduler.submitted &&
-                   !self->scheduler.finished &&
-                   !(self->scheduler.flags & HD_SCHEDULER_REPRODUCIBLE);
-    self->reproducible = self->scheduler.flags & HD_SCHEDULER_REPRODUCIBLE;
-    self->sched_host = (hd_sched_host){
-        .size = sizeof self->sched_host,
-        .worker_count = self->worker_count,
-        .workers = self->worker_infos,
-        .seed = self->options.seed,
-        .now = host_now,
-        .wake = host_wake,
-        .wake_at = host_wake_at,
-        .program_waits = host_program_waits,
-        .kernel_name = host_kernel_name,
-        .precedes = host_precedes,
-    };
-    unsigned errors = *error_counter();
-    hd_status status =
-        self->scheduler.open(&chosen->host, &self->sched_host, &self->scheduler_state);
-    if (status) {
-        (void)runtime_plugin_failed(self, chosen, status, errors);
-        return status;
-    }
-    self->scheduler_is_open = true;
-    return HD_OK;
-}
-
 /* The first failure is the one to report, whatever goes wrong afterwards. */
 static hd_status after_failure(hd_runtime *self, hd_status status, hd_status (*step)(hd_runtime *))
 {
@@ -165,9 +92,9 @@ static hd_status destroy(hd_runtime *self)
 {
     dump_signal_stop(self);
     park_stop_threads(self);
-    if (self->scheduler_is_open)
-        self->scheduler.close(self->scheduler_state);
+    scheduler_close(self);
     hd_status status = after_failure(self, tenures_end(self), profile_close);
+    estimates_close(self);
     kernels_free_states(self);
     graphs_leave_devices(self);
     devices_close(self);
@@ -220,7 +147,7 @@ hd_status hd_open_with(const hd_config *config, hd_runtime **runtime)
     if (plugins->profiler_count)
         stopwatch_start(&self->clock);
 
-    if ((status = devices_open(self)) || (status = open_scheduler(self)) ||
+    if ((status = devices_open(self)) || (status = scheduler_open(self)) ||
         (status = profile_open(self)) || (status = park_start_threads(self)) ||
         (status = dump_signal_start(self)))
         return after_failure(self, status, destroy);

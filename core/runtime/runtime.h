@@ -24,8 +24,10 @@ struct hd_runtime {
     hd_scheduler_table scheduler;
     void *scheduler_state;
     runtime_options options;
-    bool late_intake, reproducible, chains, scheduler_is_open;
-    bool runs_with_care; /* every task needs more than the standing frame does */
+    bool late_intake, reproducible, chains, prefetches, scheduler_is_open;
+    size_t outlook_size;         /* 0 unless tasks have one; see scheduling/outlook.h */
+    struct estimates *estimates; /* NULL unless the scheduler wants them */
+    bool runs_with_care;         /* every task needs more than the standing frame does */
     unsigned fork_generation;
     uint64_t all_devices, host_devices;
     worker *workers;
@@ -46,6 +48,7 @@ struct hd_runtime {
 
     OWN_LINES _Atomic uint32_t open_offers;
     atomic_bool runs_successors;
+    _Atomic uint32_t flags_missed; /* those that the scheduler has been warned about */
     _Atomic uint32_t
         cancelling; /* unswept cancelled tasks: while none, no ancestry need be walked */
     OWN_LINES _Atomic uint32_t open_sprints;

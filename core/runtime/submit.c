@@ -5,6 +5,7 @@
 #include "graph.h"
 #include "group.h"
 #include "nest.h"
+#include "scheduling/outlook.h"
 #include "window.h"
 
 #define QUICK_USES 8
@@ -150,11 +151,20 @@ ALWAYS_INLINE void prefetch_next_slot(const domain *self, bool long_task)
     }
 }
 
+static void introduce(const hd_runtime *runtime, task *added)
+{
+    if (runtime->outlook_size)
+        outlook_reset(added);
+    if (runtime->scheduler.flags & HD_SCHEDULER_LOOKS_AHEAD)
+        outlook_list_as_successor(added);
+    if (runtime->scheduler.submitted)
+        runtime->scheduler.submitted(runtime->scheduler_state, &added->sched);
+}
+
 static void link_now(agent *linker, task *added)
 {
-    hd_runtime *runtime = linker->runtime;
-    if (runtime->scheduler.submitted && !(added->traits & TRAIT_BARE))
-        runtime->scheduler.submitted(runtime->scheduler_state, &added->sched);
+    if (!(added->traits & TRAIT_BARE))
+        introduce(linker->runtime, added);
     task_link(linker, added);
 }
 

@@ -16,6 +16,20 @@ char *task_describe(const task *self)
                            self->kernel->name, self->ledger.file, self->ledger.line);
 }
 
+bool task_uses_any(const task *user, const hd_buffer *buffer, const box *shape, bool to_change)
+{
+    for (uint32_t i = 0; i < user->use_count; i++) {
+        const use *one = &task_uses(user)[i];
+        if (one->buffer != buffer || one->mode == HD_UNTRACKED ||
+            (to_change && one->mode == HD_READ))
+            continue;
+        box used = use_box(user, one);
+        if (boxes_overlap(shape, &used))
+            return true;
+    }
+    return false;
+}
+
 hd_task task_handle(task *self)
 {
     return (hd_task){self, self->sched.id, self->ledger.domain->parent_id};

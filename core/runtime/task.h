@@ -21,7 +21,8 @@ struct hd_kernel {
     bool particular; /* each of its tasks needs task_choose_devices */
     uint64_t devices;
     uint64_t flags;
-    struct repertoire *repertoire; /* NULL for the runtime's own */
+    struct repertoire *repertoire;     /* NULL for the runtime's own */
+    _Atomic(struct timings *) timings; /* see scheduling/estimates.c */
 };
 
 struct hd_reducer {
@@ -126,7 +127,11 @@ enum {
     SIGNAL_CHAINED = 1 << 11,        /* it was launched before it was due; see device/chain.h */
     SIGNAL_LAUNCHED = 1 << 12,       /* on a device's queue */
     SIGNAL_SET_ASIDE = 1 << 13,      /* it needs room on a device, which an acquire holds */
-    SIGNAL_REROUTED = 1 << 14        /* a device gave it up */
+    SIGNAL_REROUTED = 1 << 14,       /* a device gave it up */
+    /* Only while the scheduler may prefetch; see device/prefetch.h. */
+    SIGNAL_PREFETCHED = 1 << 15,
+    SIGNAL_STARTED = 1 << 16,
+    SIGNAL_OVER = 1 << 17 /* it writes no more, though it is not marked done yet */
 };
 
 /* Empty unless the task is troubled. */
@@ -159,7 +164,8 @@ typedef struct ledger {
     bool named; /* the program has a handle to it */
     unsigned char *spill;
     size_t spill_size;
-    domain *domain; /* fixed */
+    domain *domain;          /* fixed */
+    struct outlook *outlook; /* fixed; see scheduling/outlook.h */
     hd_scope *scope;
     struct backtrace *backtrace;
     uint64_t owner; /* who acquired; see acquire_owner */
@@ -274,6 +280,9 @@ bool task_descends_from(const task *self, const task *ancestor);
 bool task_precedes(const task *a, const task *b);
 /* Whether it or an ancestor was cancelled. */
 bool task_is_doomed(const task *self);
+
+/* Whether the task has a use of any of those bytes; with `to_change`, one that is not a read. */
+bool task_uses_any(const task *user, const hd_buffer *buffer, const box *shape, bool to_change);
 
 hd_task task_handle(task *self);
 

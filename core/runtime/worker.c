@@ -1,6 +1,7 @@
 #include "worker.h"
 
 #include "device/driver.h"
+#include "device/prefetch.h"
 #include "error.h"
 #include "execute.h"
 #include "flow.h"
@@ -250,7 +251,8 @@ static bool linger(seat *self, uint64_t since)
     hd_runtime *runtime = holder->agent.runtime;
     while (!load_relaxed(&runtime->park.stopping) && queued_spin(holder->driver->on, since)) {
         begin_idle(holder);
-        if (driver_progress(self) || !intake_is_empty(&runtime->intake) ||
+        if (driver_progress(self) || prefetch_one(holder->driver->on) ||
+            !intake_is_empty(&runtime->intake) ||
             (!load_relaxed(&holder->full) && (holder->carried = next_task(holder))))
             return true;
     }
@@ -278,7 +280,7 @@ static bool drive(seat *self)
             task_run(self, take_carried(holder));
             has_worked = true;
         } else if (!intake_is_empty(&holder->batch) || take_in(holder) || busy ||
-                   (has_worked && linger(self, clock_ns()))) {
+                   prefetch_one(holder->driver->on) || (has_worked && linger(self, clock_ns()))) {
             has_worked = true;
         } else if (worker_try_sleep(holder)) {
             return false;

@@ -117,4 +117,19 @@ static inline void worker_end_idle(worker *self)
     }
 }
 
+/* Around getting a task's data into place. What was there already takes too little time to show. */
+#define SHORTEST_FETCH_NS 5000
+
+static inline uint64_t worker_begin_fetch(worker *self)
+{
+    worker_end_idle(self);
+    return profile_begin(&self->agent, HD_PROFILE_PHASE);
+}
+
+static inline void worker_end_fetch(worker *self, uint64_t begin, const task *due)
+{
+    if (begin && profile_now(&self->agent, begin) - begin >= SHORTEST_FETCH_NS)
+        profile_phase(&self->agent, HD_PHASE_FETCH, begin, due->sched.id);
+}
+
 #endif

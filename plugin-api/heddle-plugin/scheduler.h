@@ -72,8 +72,8 @@ struct hd_sched_host {
                     hd_sched_operand *operand);
     /* The memory that a worker's tasks work on, below HD_MAX_MEMORIES. The program's is 0. */
     uint32_t (*memory_of)(const hd_sched_host *host, uint32_t worker);
-    /* Bit m is set if memory m has an operand's latest bytes, or is getting them; where they are
-     * scattered, if it has any. A task that is not ready may find them elsewhere when it is. */
+    /* Bit m is set if memory m has any of an operand's latest bytes; a host may count those on
+     * their way. A task that is not ready may find them elsewhere when it is. */
     uint64_t (*holders)(const hd_sched_host *host, const hd_sched_task *task, size_t operand);
 
     /* These two need HD_SCHEDULER_ESTIMATES. */
@@ -88,9 +88,9 @@ struct hd_sched_host {
 
     /* These two need HD_SCHEDULER_LOOKS_AHEAD. */
 
-    /* One of the siblings submitted so far that wait for this task, or NULL past the last. It is
-     * valid at least until `next` returns this task, and perhaps before its `submitted`. A task
-     * that gives up a region early has no successors from then on. */
+    /* One of the siblings submitted so far that wait for this task, or NULL past the last. It may
+     * be listed just before its `submitted`. It is not ready until this task is over, or has given
+     * up a region early; from then on none is listed. */
     hd_sched_task *(*successor)(const hd_sched_host *host, const hd_sched_task *task, size_t index);
     /* A hint, for a task that `next` has not returned: starts to bring to a memory those inputs
      * whose writers have finished. It evicts nothing. Hints with an earlier `needed_at` go first.

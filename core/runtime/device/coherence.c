@@ -354,6 +354,28 @@ hd_status coherence_evict(replica *victim)
     return status;
 }
 
+static bool add_holders(history *found, const box *bytes, void *holders)
+{
+    (void)bytes;
+    *(uint32_t *)holders |= found->colour;
+    return true;
+}
+
+uint32_t coherence_holders(hd_buffer *real, const box *shape)
+{
+    if (!load_acquire(&real->residence) || box_is_empty(shape))
+        return HOST_SPACE;
+    box simple = box_simplified(*shape);
+    memory_lock(real->runtime);
+    tracker *current = &load_relaxed(&real->residence)->current;
+    const history *known = current->map ? tracker_lookup(current, &simple) : &current->whole;
+    uint32_t holders = known ? known->colour : 0;
+    if (!known && !tracker_visit(current, &simple, add_holders, &holders))
+        holders = HOST_SPACE;
+    memory_unlock(real->runtime);
+    return holders;
+}
+
 hd_status coherence_bring_home(hd_buffer *real, const box *shape, uint32_t mode)
 {
     memory_lock(real->runtime);

@@ -25,6 +25,9 @@ hd_status coherence_evict(replica *victim);
 
 /* These take the lock. */
 
+/* The memories that have any of the bytes. The box may be empty. */
+uint32_t coherence_holders(hd_buffer *real, const box *shape);
+
 /* For a use by the host's processors. */
 hd_status coherence_bring_home(hd_buffer *real, const box *shape, uint32_t mode);
 

@@ -5,6 +5,7 @@
 #include "flow.h"
 #include "lowering.h"
 #include "runtime.h"
+#include "scheduling/estimates.h"
 #include "spoil.h"
 
 /* One to run, and one whose inputs arrive meanwhile. More would keep work from other devices. */
@@ -154,9 +155,24 @@ static void pass_on(driver *self, task *due)
     end_task(self, due);
 }
 
+/* The host's view, from its launch or from the end before it, is what a task costs this worker.
+ * Nobody looks for the end of one that has a successor behind it. */
+static void learn_from(driver *self, const job *ended)
+{
+    uint64_t now = clock_ns();
+    uint64_t time = now - MAX(ended->launched_at, self->last_end);
+    self->last_end = now;
+    if (!ended->chained && !ended->followed && !(ended->task->traits & TRAIT_REPLAY))
+        estimate_learn_run(ended->task, self->on->index,
+                           MAX(time, (now - ended->launched_at) / (self->depth + 1)),
+                           self->was_copying);
+}
+
 static void finish(driver *self, job *ended, hd_status status)
 {
     task *over = ended->task;
+    if (self->on->runtime->estimates && !status && !ended->fault)
+        learn_from(self, ended);
     job_end(ended, status);
     if (ended->chained)
         task_judge_late(over);
@@ -215,6 +231,7 @@ static void reap_queue(driver *self, uint32_t index)
 static bool reap(driver *self)
 {
     self->rings_seen = atomic_load(&self->on->rings);
+    self->was_copying = driver_should_poll(self);
     self->copies_seen = load_relaxed(&self->on->copies[HD_QUEUE_IN].operations);
     uint32_t before = self->depth;
     for (uint32_t i = 0; i < self->queue_count && self->depth; i++)
@@ -351,5 +368,6 @@ uint64_t driver_prepare_sleep(driver *self)
 bool driver_has_news(const driver *self)
 {
     return atomic_load(&self->handed_over) || should_retry(self) ||
+           atomic_load(&self->on->wish_count) ||
            (self->depth && atomic_load(&self->on->rings) != self->rings_seen);
 }

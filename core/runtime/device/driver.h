@@ -25,7 +25,8 @@ typedef struct driver {
     uint32_t queue_count;
     uint32_t depth, shared_depth;
     uint64_t rings_seen, copies_seen; /* as of the last poll */
-    uint64_t quiet_since;
+    bool was_copying; /* between the last two polls, so that ends were noticed late */
+    uint64_t quiet_since, last_end;
     job *spare;
     task *first_follower, *last_follower; /* handed over, and waiting for room */
     task *set_aside; /* until `releases` moves on from the next; joined by `next_parked` */

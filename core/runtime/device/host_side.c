@@ -27,8 +27,10 @@ static hd_status gather(const task *due, bool write_only)
 /* A write claims its bytes without bringing them, and another use may read them. */
 void host_side_gather(const seat *self, task *due)
 {
+    uint64_t begin = worker_begin_fetch(self->worker);
     if (touches_data(due) && (gather(due, false) || gather(due, true)))
         fail_on_device(self, due, hd_last_error()->code, hd_last_error()->message);
+    worker_end_fetch(self->worker, begin, due);
 }
 
 typedef struct loan {

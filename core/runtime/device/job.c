@@ -264,6 +264,7 @@ static hd_status launch(job *self)
         stake_describe(&self->stakes.items[i], on, &self->operands.items[i],
                        &self->places.items[i]);
     self->began = profile_begin(own, HD_PROFILE_RUN);
+    self->launched_at = on->runtime->estimates ? clock_ns() : 0;
     unsigned errors = *error_counter();
     hd_status status = on->table->launch(on->state, &self->launch);
     if (status)
@@ -297,8 +298,11 @@ staging job_start(job *self, seat *driving, task *due, uint32_t queue, bool may_
         return planned;
     hd_status status = HD_FAILED;
     bool reserved = false;
-    if (!(due->traits & TRAIT_GROUPED) || lend_copies(self, driving))
+    if (!(due->traits & TRAIT_GROUPED) || lend_copies(self, driving)) {
+        uint64_t begin = worker_begin_fetch(driving->worker);
         reserved = (status = reservation_open(&self->room, may_wait, self->chained)) == HD_OK;
+        worker_end_fetch(driving->worker, begin, due);
+    }
     if (reserved) {
         job_place_extras(self, (hd_place){self->room.extra ? self->room.extra->handle : NULL, 0},
                          workspace_size);

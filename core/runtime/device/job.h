@@ -24,8 +24,9 @@ typedef struct job {
     hd_status fault;
     char *fault_words;
 
-    uint64_t operation; /* its number on its queue */
-    uint64_t began;     /* for profiles */
+    uint64_t operation;   /* its number on its queue */
+    uint64_t began;       /* for profiles */
+    uint64_t launched_at; /* for estimates */
     bool chained;
     bool shared; /* another device could have run it */
     bool

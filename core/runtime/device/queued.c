@@ -3,6 +3,7 @@
 #include "error.h"
 #include "replica.h"
 #include "runtime.h"
+#include "scheduling/estimates.h"
 
 /* A device that rings is still polled, since a vendor's callbacks may stop after a fault. */
 #define SOONEST_POLL_NS 20000
@@ -48,6 +49,12 @@ void queued_free(queued *self)
     g_free(self->lane_ends);
     g_free(load_relaxed(&self->loss));
     free(self);
+}
+
+queued *queued_with_memory(const hd_runtime *runtime, uint32_t memory)
+{
+    queued *found = memory && memory <= runtime->queued_count ? runtime->queued[memory - 1] : NULL;
+    return found && !queued_is_unified(found) ? found : NULL;
 }
 
 hd_status queued_report_loss(const queued *self)
@@ -176,10 +183,21 @@ static hd_status await_copy(queued *self, uint32_t queue, bool *watched)
     return queued_report_loss(self);
 }
 
+static void learn_from_copies(const queued *self, uint32_t queue, const move *moves, size_t count,
+                              uint64_t began)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        bytes += moves[i].copy.width * moves[i].copy.rows;
+    if (count && moves->copy.host) /* not from a peer, which is another link */
+        estimate_learn_copy(self, queue, bytes, clock_ns() - began);
+}
+
 hd_status queued_copy(queued *self, uint32_t queue, move *moves, size_t count)
 {
     pthread_mutex_lock(&self->copies[queue].lock);
     uint64_t begin = profile_begin(&self->reporter, HD_PROFILE_COPY);
+    uint64_t timed_from = self->runtime->estimates ? clock_ns() : 0;
     hd_status status = HD_OK;
     size_t started = 0;
     while (started < count && (status = start_copy(self, queue, &moves[started].copy)) == HD_OK)
@@ -197,6 +215,8 @@ hd_status queued_copy(queued *self, uint32_t queue, move *moves, size_t count)
                            HD_PROFILE_COPY, queue, moves[i].copy.width * moves[i].copy.rows, begin,
                            profile_now(&self->reporter, begin));
     }
+    if (timed_from && !status)
+        learn_from_copies(self, queue, moves, count, timed_from);
     pthread_mutex_unlock(&self->copies[queue].lock);
     if (!status)
         return HD_OK;

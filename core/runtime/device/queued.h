@@ -11,6 +11,16 @@ typedef struct copy_queue {
     _Atomic uint64_t operations;
 } copy_queue;
 
+/* An input to be brought ahead of time; see prefetch.h. */
+typedef struct wish {
+    task *task;
+    uint64_t needed_at;
+    uint32_t use;
+    bool is_for_host;
+} wish;
+
+#define MOST_WISHES 64
+
 typedef struct queued {
     agent reporter; /* for all its lanes */
     pthread_mutex_t report_lock;
@@ -40,11 +50,17 @@ typedef struct queued {
     GQueue wrapped;        /* the program's own */
     uint32_t passing_pins; /* those that will go without the program's help */
     uint32_t held_pins;
+    wish wishes[MOST_WISHES];
+    _Atomic uint32_t wish_count;
+    const task *prefetching;
 } queued;
 
 /* NULL if memory is short. */
 queued *queued_create(hd_runtime *runtime, const device *owner);
 void queued_free(queued *self);
+
+/* The device whose memory has this bit in a set of memories; NULL if there is none. */
+queued *queued_with_memory(const hd_runtime *runtime, uint32_t memory);
 
 static inline bool queued_is_unified(const queued *self)
 {

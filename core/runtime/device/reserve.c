@@ -119,9 +119,9 @@ static void let_go(reservation *self)
 }
 
 /* Evicts one replica. Without any to evict, HD_NO_MEMORY and the error stay as they are. */
-static hd_status make_room(queued *on)
+static hd_status make_room(const reservation *self)
 {
-    GList *link = on->by_age.head;
+    GList *link = self->evicts_nothing ? NULL : self->on->by_age.head;
     while (link && ((replica *)link->data)->pins)
         link = link->next;
     return link ? coherence_evict(link->data) : HD_NO_MEMORY;
@@ -170,7 +170,7 @@ static hd_status add_for(const reservation *self, residence *owner, const box *s
         status = add_replica(on, owner, &all);
     if (status == HD_NO_MEMORY)
         status = add_replica(on, owner, shape);
-    return status == HD_NO_MEMORY ? make_room(on) : status;
+    return status == HD_NO_MEMORY ? make_room(self) : status;
 }
 
 static bool is_evictable(const replica *one)
@@ -195,7 +195,7 @@ static hd_status place(const reservation *self, stake *one, const box *wanted, u
             return HD_OK;
         if (!found)
             status = add_for(self, owner, wanted, frugal ? UINT64_MAX : headroom);
-        else if (is_evictable(found))
+        else if (is_evictable(found) && !self->evicts_nothing)
             status = coherence_evict(found);
         else
             status = error_set(HD_NO_MEMORY, "on %s it needs bytes that are held in another shape",
@@ -215,7 +215,7 @@ static hd_status take_extra(reservation *self)
     while (self->extra_size && !self->extra && !status) {
         status = pool_take(self->on, self->extra_size, &self->extra);
         if (status == HD_NO_MEMORY)
-            status = make_room(self->on);
+            status = make_room(self);
     }
     self->on->passing_pins += self->extra != NULL;
     return status;
@@ -270,7 +270,7 @@ static hd_status make_places(reservation *self, const want *wants, bool may_wait
     hd_status status = check_total(self, wants, &total);
     for (bool frugal = false; !status;) {
         status = place_all(self, wants, total, frugal);
-        if (status != HD_NO_MEMORY)
+        if (status != HD_NO_MEMORY || self->evicts_nothing)
             return status;
         if (on->passing_pins && !may_wait)
             return HD_BUSY;

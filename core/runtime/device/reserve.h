@@ -23,6 +23,7 @@ typedef struct reservation {
     size_t extra_size; /* for scratch and workspace */
     allocation *extra;
     bool held; /* by the program */
+    bool evicts_nothing;
 } reservation;
 
 /* These take the memory lock. */

@@ -111,9 +111,8 @@ static bool program_waits(const hd_sched_host *host)
 
 static const char *kernel_name(const hd_sched_host *host, const hd_sched_task *task)
 {
-    static const char *const names[] = {"red", "green", "blue"};
-    const world *self = (const world *)host;
-    return names[(size_t)(task_at(self, task) - self->tasks) % G_N_ELEMENTS(names)];
+    static const char *const names[KERNELS] = {"red", "green", "blue"};
+    return names[task_at((const world *)host, task)->kernel];
 }
 
 static bool precedes(const hd_sched_host *host, const hd_sched_task *a, const hd_sched_task *b)
@@ -123,13 +122,15 @@ static bool precedes(const hd_sched_host *host, const hd_sched_task *a, const hd
 
 hd_sched_host world_services(plot story)
 {
-    return (hd_sched_host){.size = sizeof(hd_sched_host),
-                           .worker_count = (size_t)story.devices * story.workers_each,
-                           .seed = story.seed,
-                           .now = now,
-                           .wake = wake,
-                           .wake_at = wake_at,
-                           .program_waits = program_waits,
-                           .kernel_name = kernel_name,
-                           .precedes = precedes};
+    hd_sched_host host = {.size = sizeof(hd_sched_host),
+                          .worker_count = (size_t)story.devices * story.workers_each,
+                          .seed = story.seed,
+                          .now = now,
+                          .wake = wake,
+                          .wake_at = wake_at,
+                          .program_waits = program_waits,
+                          .kernel_name = kernel_name,
+                          .precedes = precedes};
+    add_cost_services(&host);
+    return host;
 }

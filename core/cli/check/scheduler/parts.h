@@ -5,6 +5,8 @@
 #include "world.h"
 
 #define NO_ALARM UINT64_MAX
+#define KERNELS 3
+#define MOST_DEVICES 64
 
 typedef enum task_state {
     UNREADY,
@@ -18,6 +20,7 @@ typedef struct sim_task {
     hd_sched_task facts; /* what the scheduler was told */
     task_state state;
     bool returns, is_spoiled;
+    uint32_t kernel;
     struct sim_task *first_successor, *next_sibling;
 } sim_task;
 
@@ -45,12 +48,15 @@ struct world {
     void *state;
     sim_worker *workers;
     sim_task *tasks;
+    unsigned char *storage; /* for each task, if the scheduler wants any */
+    size_t storage_pitch;
 
     pthread_mutex_t lock; /* over the rest; it is let go while the scheduler runs */
     pthread_cond_t changed;
     GRand *random;
     uint64_t time, history;
     uint32_t submitted, over, taken;
+    uint32_t runs[KERNELS][MOST_DEVICES]; /* that have ended */
     bool program_waits, is_closing;
 };
 
@@ -76,6 +82,10 @@ void rouse_one_for(world *self, const hd_sched_task *task);
 bool none_is_above(const world *self, worker_state state);
 /* Moves time on to the first alarm. False if there is none. */
 bool ring_alarm(world *self);
+
+/* costs.c: what the scheduler may ask about data, times and successors */
+
+void add_cost_services(hd_sched_host *host);
 
 /* tasks.c: a task's life */
 

@@ -18,7 +18,7 @@ void require_untouched(const sim_task *task)
                 "it wrote to task %" PRIu64 " when that was no longer valid", task->facts.id);
 }
 
-static void make_valid(sim_task *task)
+static void make_valid(const world *self, sim_task *task)
 {
     require_untouched(task);
     task->is_spoiled = false;
@@ -26,6 +26,9 @@ static void make_valid(sim_task *task)
     task->shared.devices = task->facts.devices;
     task->shared.worker = task->facts.worker;
     task->shared.priority = task->facts.priority;
+    if (self->storage)
+        task->shared.own.pointer =
+            self->storage + (size_t)(task - self->tasks) * self->storage_pitch;
 }
 
 static void announce(world *self, sim_task *task, uint32_t caller)
@@ -72,12 +75,15 @@ void task_announce_anew(world *self, sim_task *task, uint32_t worker)
     if (others && task->facts.worker == HD_NO_WORKER && world_chance(self, 50))
         task->facts.devices = others;
     task->returns = false;
-    make_valid(task);
+    if (task->is_spoiled)
+        make_valid(self, task);
+    task->shared.devices = task->facts.devices;
     announce(self, task, worker);
 }
 
 void task_finish(world *self, sim_task *task, uint32_t worker)
 {
+    self->runs[task->kernel][self->workers[worker].info.device]++;
     if (self->table.finished) {
         UNLOCKED(self,
                  IN_SLOT("finished", self->table.finished(self->state, &task->shared, worker)));
@@ -120,10 +126,11 @@ void task_submit(world *self)
 {
     sim_task *task = &self->tasks[self->submitted];
     task->facts = invent_task(self);
+    task->kernel = self->submitted % KERNELS;
     task->returns = world_chance(self, self->plot.returning);
     self->submitted++;
     spoil(self, task);
-    make_valid(task);
+    make_valid(self, task);
     if (self->table.submitted)
         UNLOCKED(self, IN_SLOT("submitted", self->table.submitted(self->state, &task->shared)));
     sim_task *predecessor = pick_predecessor(self, task);

@@ -130,6 +130,11 @@ world *world_open(const subject *tested, plot story)
     pthread_cond_init(&self->changed, NULL);
     add_workers(self);
     copy_sized(&self->table, sizeof self->table, tested->plugin->table);
+    require(self->table.task_storage <= HD_MAX_TASK_STORAGE,
+            "its task_storage is %zu bytes; the limit is %d", self->table.task_storage,
+            HD_MAX_TASK_STORAGE);
+    self->storage_pitch = (self->table.task_storage + 15) / 16 * 16;
+    self->storage = g_malloc0_n(story.tasks, self->storage_pitch);
     set_circumstance("with %u device%s of %u worker%s", story.devices, story.devices > 1 ? "s" : "",
                      story.workers_each, story.workers_each > 1 ? "s" : "");
     require_opened(IN_SLOT("open", self->table.open(self->host, &self->sched, &self->state)));
@@ -186,6 +191,7 @@ void world_close(world *self)
     g_rand_free(self->random);
     g_free((void *)self->sched.workers);
     g_free(self->workers);
+    g_free(self->storage);
     g_free(self->tasks);
     g_free(self);
 }
