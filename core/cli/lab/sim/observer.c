@@ -19,7 +19,8 @@ struct observer {
     const problem *problem;
     GArray *lanes; /* of hd_worker_info */
     uint16_t link_lanes[HD_MAX_MEMORIES][HD_MAX_MEMORIES];
-    GArray **batches; /* for each lane, and the program's */
+    GArray **batches;     /* for each lane, and the program's */
+    uint64_t *free_since; /* for each worker */
     GArray *listeners;
     uint64_t kinds, now;
     char *failure;
@@ -60,26 +61,33 @@ static const char *task_name(const hd_profile_host *host, uint64_t id)
     return graph->task_names && id - 1 < graph->task_count ? graph->task_names[id - 1] : NULL;
 }
 
-/* A link's lane belongs to the device that it leads to, unless that is the program's memory. */
-static hd_worker_info lane_of_link(const machine *model, uint32_t from, uint32_t to)
+/* The first worker on a memory, or NULL. */
+static const hd_worker_info *worker_on(const machine *model, uint32_t memory)
 {
-    uint32_t memory = to ? to : from;
-    uint32_t device = 0;
-    while (device < model->device_count && model->devices[device].memory != memory)
-        device++;
-    bool has_workers = device < model->device_count;
-    const hd_worker_info *owner = &g_array_index(
-        model->workers, hd_worker_info, has_workers ? model->devices[device].first_worker : 0);
-    hd_worker_info info =
-        plain_worker(has_workers ? owner->device_name : model->memories[memory].name, owner->family,
-                     to ? "copy in" : "copy out", owner->device);
-    info.memory_size = model->memories[memory].size;
+    for (uint32_t i = 0; i < model->device_count; i++)
+        if (model->devices[i].memory == memory)
+            return &g_array_index(model->workers, hd_worker_info, model->devices[i].first_worker);
+    return NULL;
+}
+
+/* A link's lane belongs to the device that it leads to, unless that is the program's memory. It is
+ * named after the memory, or after both if neither is the program's. */
+static hd_worker_info lane_of_link(machine *model, uint32_t from, uint32_t to)
+{
+    const machine_memory *home = &model->memories[to ? to : from];
+    const hd_worker_info *owner = worker_on(model, to ? to : from);
+    if (!owner)
+        owner = &g_array_index(model->workers, hd_worker_info, 0);
+    g_autofree char *both = g_strconcat(model->memories[from].name, " to ", home->name, NULL);
+    hd_worker_info info = plain_worker(from && to ? machine_keep(model, both) : home->name,
+                                       owner->family, to ? "copy in" : "copy out", owner->device);
+    info.memory_size = home->size;
     return info;
 }
 
 observer *observer_new(const problem *observed, const char *scheduler)
 {
-    const machine *model = observed->machine;
+    machine *model = observed->machine;
     observer *self = g_new0(observer, 1);
     self->problem = observed;
     self->listeners = g_array_new(FALSE, FALSE, sizeof(listener));
@@ -95,6 +103,7 @@ observer *observer_new(const problem *observed, const char *scheduler)
     const hd_worker_info **lanes = g_new(const hd_worker_info *, self->lanes->len);
     for (guint i = 0; i < self->lanes->len; i++)
         lanes[i] = &g_array_index(self->lanes, hd_worker_info, i);
+    self->free_since = g_new0(uint64_t, model->workers->len);
     self->batches = g_new(GArray *, self->lanes->len + 1);
     for (guint i = 0; i <= self->lanes->len; i++)
         self->batches[i] = g_array_new(FALSE, FALSE, sizeof(hd_profile_event));
@@ -156,8 +165,17 @@ static void emit(observer *self, size_t lane, hd_profile_kind kind, uint32_t det
         deliver(self, self->batches[lane]);
 }
 
+static void idle_until(observer *self, size_t worker, uint64_t time)
+{
+    if (self->free_since[worker] < time && self->kinds & HD_PROFILE_BIT(HD_PROFILE_PHASE))
+        emit(self, worker, HD_PROFILE_PHASE, HD_PHASE_IDLE,
+             (uint64_t[]){0, self->free_since[worker], time});
+}
+
 char *observer_close(observer *self)
 {
+    for (size_t worker = 0; worker < self->host.worker_count; worker++)
+        idle_until(self, worker, self->now);
     for (size_t lane = self->lanes->len + 1; lane-- > 0;) {
         deliver(self, self->batches[lane]);
         g_array_unref(self->batches[lane]);
@@ -173,6 +191,7 @@ char *observer_close(observer *self)
     g_array_unref(self->lanes);
     g_free((void *)self->host.lanes);
     g_free(self->batches);
+    g_free(self->free_since);
     g_free(self);
     return failure;
 }
@@ -230,6 +249,10 @@ static void emit_span(observer *self, size_t lane, hd_profile_kind kind, uint32_
                       const uint64_t fields[3])
 {
     self->now = MAX(self->now, fields[2]);
+    if (lane < self->host.worker_count) {
+        idle_until(self, lane, fields[1]);
+        self->free_since[lane] = fields[2];
+    }
     emit(self, lane, kind, detail, fields);
 }
 

@@ -59,6 +59,17 @@ static json_t *recorded_workers(const dag *graph)
     return texts_to_json((char **)kinds->pdata);
 }
 
+static json_t *classes_to_json(const machine *model)
+{
+    json_t *classes = json_array();
+    for (const worker_class *class = model->classes; class < model->classes + model->class_count;
+         class ++)
+        json_array_append_new(classes, json_pack("{sosiso}", "name", text_to_json(class->name),
+                                                 "workers", (int)class->worker_count, "overhead",
+                                                 seconds(class->overhead)));
+    return classes;
+}
+
 json_t *comparison_to_json(const problem *posed, bool is_on_recorded_machine, json_t *results)
 {
     const dag *graph = posed->graph;
@@ -70,11 +81,11 @@ json_t *comparison_to_json(const problem *posed, bool is_on_recorded_machine, js
                                        "makespan", seconds(run->end - run->begin), "same_machine",
                                        is_on_recorded_machine, "ran_on", recorded_workers(graph))
                            : json_null();
-    return json_pack("{sosIsososisosososo so}", "graph", text_to_json(graph->name), "tasks", tasks,
-                     "machine", text_to_json(posed->machine->name), "machine_summary",
-                     text_to_json(posed->machine->summary), "workers",
-                     (int)posed->machine->workers->len, "lower_bound",
-                     seconds(problem_lower_bound(posed)), "critical_path",
+    return json_pack("{so sI so so si so so so so so so}", "graph", text_to_json(graph->name),
+                     "tasks", tasks, "machine", text_to_json(posed->machine->name),
+                     "machine_summary", text_to_json(posed->machine->summary), "workers",
+                     (int)posed->machine->workers->len, "classes", classes_to_json(posed->machine),
+                     "lower_bound", seconds(problem_lower_bound(posed)), "critical_path",
                      seconds(posed->critical_path), "work_bound", seconds(posed->work_bound),
                      "recorded", recorded, "results", results);
 }
@@ -140,12 +151,16 @@ void print_comparison(const json_t *comparison)
 {
     time_unit unit = unit_for(number_at(comparison, "lower_bound"));
     double tasks = number_at(comparison, "tasks");
-    double workers = number_at(comparison, "workers");
+    const char *summary = text_at(comparison, "machine_summary");
+    const json_t *classes = json_object_get(comparison, "classes");
     printf("graph        %s: %.0f task%s\n", text_at(comparison, "graph"), tasks,
            tasks == 1 ? "" : "s");
-    printf("machine      %s: %.0f worker%s\n", text_at(comparison, "machine"), workers,
-           workers == 1 ? "" : "s");
-    print_indented((int)strlen("machine      "), text_at(comparison, "machine_summary"));
+    printf("machine      %s%s%s\n", text_at(comparison, "machine"), *summary ? ": " : "", summary);
+    for (size_t i = 0; i < json_array_size(classes); i++)
+        printf("%s%.0f %s", i ? ", " : "workers      ",
+               number_at(json_array_get(classes, i), "workers"),
+               text_at(json_array_get(classes, i), "name"));
+    putchar('\n');
     if (json_is_object(json_object_get(comparison, "recorded")))
         print_recorded(json_object_get(comparison, "recorded"), unit);
     print_time("lower bound  ", comparison, "lower_bound", unit);

@@ -3,6 +3,7 @@
 #include "../../cli.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 char *task_label(const dag *graph, uint32_t task)
 {
@@ -57,6 +58,27 @@ static uint64_t duration_by_rule(const kernel_rule *rule, uint64_t given)
     return rule->speed == 1 || given == DAG_NO_TIME ? given : scale_time(given, 1 / rule->speed);
 }
 
+/* Rules for other graphs' kernels are in order, but "gemm" for "hd.gemm" would go unnoticed. */
+static void warn_of_near_miss(const problem *self, const worker_class *class, const char *pattern)
+{
+    g_autofree char *wanted = g_ascii_strdown(pattern, -1);
+    const char *near = NULL;
+    for (guint i = 0; i < self->graph->kernels->len; i++) {
+        const char *kernel = self->graph->kernels->pdata[i];
+        g_autofree char *plain = g_ascii_strdown(kernel, -1);
+        if (g_pattern_match_simple(pattern, kernel))
+            return;
+        if (g_str_has_suffix(plain, wanted))
+            near = kernel;
+    }
+    if (near)
+        (void)fprintf(
+            stderr,
+            "heddle: warning: \"%s\" of the workers \"%s\" matches no kernel of the graph; "
+            "did you mean \"%s\"?\n",
+            pattern, class->name, near);
+}
+
 static void apply_rules(problem *self)
 {
     const dag *graph = self->graph;
@@ -91,9 +113,11 @@ static void apply_costs(problem *self)
             g_string_append_printf(unknown, "%s\"%s\"", unknown->len ? ", " : "", name);
     }
     if (unknown->len)
-        g_printerr("heddle: warning: the graph's costs for %s are not used, since the machine has "
-                   "no such class of workers\n",
-                   unknown->str);
+        (void)fprintf(
+            stderr,
+            "heddle: warning: the graph's costs for %s are not used, since the machine has "
+            "no such class of workers\n",
+            unknown->str);
     for (guint i = 0; i < graph->costs->len; i++) {
         const dag_cost *cost = &g_array_index(graph->costs, dag_cost, i);
         if (classes[cost->class_name] < model->class_count)
@@ -104,6 +128,10 @@ static void apply_costs(problem *self)
 problem *problem_new(const dag *graph, machine *model)
 {
     problem *self = problem_begin(graph, model);
+    for (const worker_class *class = model->classes; class < model->classes + model->class_count;
+         class ++)
+        for (guint i = 0; i < class->rules->len; i++)
+            warn_of_near_miss(self, class, g_array_index(class->rules, kernel_rule, i).pattern);
     apply_rules(self);
     apply_costs(self);
     return problem_complete(self);

@@ -15,11 +15,39 @@ void fault(world *self, const char *format, ...)
 
 /* Dependencies */
 
+/* One that has operands is the program's own use of them, and waits until they are in its memory.
+ */
+static void start_join(world *self, uint32_t index)
+{
+    const dag_task *join = &self->graph->tasks[index];
+    if (!self->memories || join->first_use == join[1].first_use) {
+        g_array_append_val(self->ended_joins, index);
+        return;
+    }
+    job *gathering = g_new(job, 1);
+    *gathering = (job){.task = index, .worker = HD_NO_WORKER, .missing = 1};
+    self->job_count++;
+    memories_admit(self, gathering);
+}
+
+void job_has_operand(world *self, job *waiting)
+{
+    if (--waiting->missing)
+        return;
+    if (waiting->worker != HD_NO_WORKER) {
+        start_if_possible(self, waiting->worker);
+        return;
+    }
+    g_array_append_val(self->ended_joins, waiting->task);
+    self->job_count--;
+    g_free(waiting);
+}
+
 static void release(world *self, uint32_t index, uint32_t by)
 {
     task *due = &self->tasks[index];
     if (!self->graph->tasks[index].blocks) {
-        g_array_append_val(self->ended_joins, index);
+        start_join(self, index);
         return;
     }
     due->state = TASK_READY;
@@ -179,6 +207,7 @@ static void advance(world *self)
             break;
         case EVENT_ARRIVAL:
             transfer_arrives(self, subject);
+            pass_joins(self, HD_NO_WORKER);
             break;
         case EVENT_ALARM:
             ring_alarm(self, subject);

@@ -151,8 +151,7 @@ static void help_if_idle(world *self, uint32_t index)
     wake_worker(self, index);
 }
 
-/* A worker runs its tasks in the order in which it took them. */
-static void start_if_possible(world *self, uint32_t index)
+void start_if_possible(world *self, uint32_t index)
 {
     worker *one = &self->workers[index];
     job *work = one->held.first;
@@ -171,12 +170,6 @@ static void start_if_possible(world *self, uint32_t index)
     run_blocks(self, index, work);
     for (uint32_t i = 0; i < device->worker_count && work->next_block < work->blocks; i++)
         help_if_idle(self, device->first_worker + i);
-}
-
-void job_has_operand(world *self, job *waiting)
-{
-    if (!--waiting->missing)
-        start_if_possible(self, waiting->worker);
 }
 
 void blocks_end(world *self, uint32_t index)

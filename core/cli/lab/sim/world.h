@@ -21,7 +21,7 @@ typedef struct task {
     task_state state;
 } task;
 
-/* A task, from when a worker takes it until it ends. */
+/* A task, from when a worker takes it until it ends. That of a join has no worker. */
 typedef struct job job;
 struct job {
     uint32_t task, worker, memory;
@@ -104,6 +104,7 @@ typedef struct world {
 
 /* Ends the run. Only the first fault is kept. */
 void fault(world *self, const char *format, ...) G_GNUC_PRINTF(2, 3);
+void job_has_operand(world *self, job *waiting);
 void finish_task(world *self, uint32_t index, uint32_t by);
 
 static inline void schedule(world *self, uint64_t time, event_kind kind, uint32_t subject)
@@ -135,7 +136,8 @@ void wake_for_task(world *self, uint32_t index, uint32_t whom);
 void workers_ask(world *self);
 /* Whether they have asked so often, to no end, that they would for ever. */
 bool workers_ask_in_vain(const world *self);
-void job_has_operand(world *self, job *waiting);
+/* A worker runs its tasks in the order in which it took them. */
+void start_if_possible(world *self, uint32_t index);
 void blocks_end(world *self, uint32_t index);
 
 #endif
