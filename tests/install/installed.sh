@@ -95,6 +95,12 @@ new_plugins_work_with_nothing_rebuilt() {
         fail "the device did not run every task: $(<my-profiler.csv)"
 }
 
+machines_are_found_by_name() {
+    "$heddle" sim "$(find "$moved" -name heft-paper.json)" --machine heft-paper >out ||
+        fail "heddle sim: $(<out)"
+    grep -q 'critical path 41.000 s' out || fail "heddle sim printed: $(<out)"
+}
+
 the_manual_is_installed() {
     local readme page
     readme=$(find "$moved" -name README.md)
@@ -138,6 +144,7 @@ only_the_interface_is_exported() {
 runs_from_the_moved_files_alone
 programs_and_plugins_build_through_pkg_config
 the_manuals_operator_code_builds
+machines_are_found_by_name
 the_manual_is_installed
 each_header_compiles_alone
 only_the_interface_is_exported

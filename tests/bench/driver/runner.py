@@ -91,13 +91,18 @@ class Runner:
     verbose: bool
     round_trips: list[float] = field(default_factory=list)
 
-    def run(self, command: Command) -> dict[str, Any]:
+    def environment(self, command: Command) -> dict[str, str]:
+        """Also writes the command's configuration."""
         config = self.scratch / "heddle.conf"
         config.write_text(command.config, encoding="utf-8")
         environment = {k: v for k, v in os.environ.items() if not k.startswith(TUNING_PREFIXES)}
         environment.update(command.environment, HEDDLE_CONFIG=str(config))
         for name in (name for name, value in command.environment if not value):
             del environment[name]
+        return environment
+
+    def run(self, command: Command) -> dict[str, Any]:
+        environment = self.environment(command)
         line = shlex.join(command.words)
         try:
             done = subprocess.run(

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import gemm
+import laboratory
 import llm
 import opencl
 import peers
@@ -246,6 +247,10 @@ SECTIONS: dict[str, Callable[[Bench], list[Target]]] = {
     "open": open_and_close,
     "trace": trace,
     "cholesky": cholesky,
+    "sim-speed": lambda bench: laboratory.speed(bench.runner),
+    "sim-accuracy": lambda bench: laboratory.accuracy(bench.runner),
+    "heft": lambda bench: laboratory.gpu_node(bench.runner),
+    "prio": lambda bench: laboratory.real_cores(bench.runner),
     "opencl": lambda bench: opencl.chain(bench.runner),
     "copies": lambda bench: opencl.copies(bench.runner),
     "pending": lambda bench: opencl.pending(bench.runner, SCHEDULERS),

@@ -117,9 +117,12 @@ graph 'x=40' 'a 1 - x x' 'b 1 a x -'
 play 'a b' '.a10'
 logged 'run 0 a 0 1' 'in g0 40 0 4' 'in g0 40 4 8' 'fetch 1 b 1 9' 'run 1 b 9 10'
 
-# The paper's own schedule of its example, where edges take given times and no link.
+# The HEFT paper's example, where edges take given times and no link: by heft, and by the paper's
+# own schedule.
 cp "$SOURCE_DIR/config/heft-paper.json" g.json
 cp "$SOURCE_DIR/config/machines/heft-paper.conf" m.conf
+exits 0 heddle sim g.json --machine m.conf --scheduler heft --json
+figure makespan 80
 for number in 10 9 8 7 6 5 4 3 2 1; do
     letter=$(echo abcdefghij | cut -c "$number")
     sed -i "s/\"n$number\"/\"$letter\"/g" g.json

@@ -27,7 +27,7 @@ static uint64_t shortest_span(const problem *self, uint32_t task)
 static uint64_t critical_path(const problem *self)
 {
     const dag *graph = self->graph;
-    g_autofree uint64_t *ends = g_new(uint64_t, graph->task_count);
+    g_autofree uint64_t *ends = large_array(graph->task_count, sizeof(uint64_t));
     uint64_t longest = 0;
     for (uint32_t i = 0; i < graph->task_count; i++) {
         uint64_t begin = 0;

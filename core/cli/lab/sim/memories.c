@@ -225,7 +225,7 @@ void memories_open(world *self)
 {
     uint32_t count = self->graph->datum_count;
     memories *all = self->memories = g_new0(memories, 1);
-    all->copies = g_new(copies, count);
+    all->copies = large_array(count, sizeof(copies));
     for (uint32_t i = 0; i < count; i++)
         all->copies[i] = (copies){.valid = BIT(PROGRAM_MEMORY)};
     for (uint32_t i = 0; i < self->machine->memory_count; i++) {

@@ -4,6 +4,21 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/mman.h>
+
+#define HUGE_PAGE ((size_t)2 << 20)
+
+void *large_array(size_t count, size_t size)
+{
+    char *array = g_malloc0_n(MAX(count, 1), MAX(size, 1));
+#ifdef MADV_HUGEPAGE
+    size_t unaligned = -(uintptr_t)array % HUGE_PAGE;
+    if (count * size >= unaligned + HUGE_PAGE)
+        madvise(array + unaligned, (count * size - unaligned) / HUGE_PAGE * HUGE_PAGE,
+                MADV_HUGEPAGE);
+#endif
+    return array;
+}
 
 char *task_label(const dag *graph, uint32_t task)
 {
@@ -18,7 +33,7 @@ problem *problem_begin(const dag *graph, machine *model)
     problem *self = g_new0(problem, 1);
     self->graph = graph;
     self->machine = model;
-    self->durations = g_new(uint64_t, (size_t)graph->task_count * model->class_count);
+    self->durations = large_array(graph->task_count, model->class_count * sizeof(uint64_t));
     return self;
 }
 
@@ -210,7 +225,7 @@ static void find_last_writers(problem *self)
     g_autofree uint32_t *writers = g_new(uint32_t, graph->datum_count);
     for (uint32_t i = 0; i < graph->datum_count; i++)
         writers[i] = DAG_NONE;
-    self->last_writers = g_new(uint32_t, graph->tasks[graph->task_count].first_use);
+    self->last_writers = large_array(graph->tasks[graph->task_count].first_use, sizeof(uint32_t));
     for (uint32_t i = 0; i < graph->task_count; i++)
         for (uint32_t use = graph->tasks[i].first_use; use < graph->tasks[i + 1].first_use; use++) {
             self->last_writers[use] = writers[graph->uses[use].datum];

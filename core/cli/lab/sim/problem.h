@@ -41,6 +41,9 @@ static inline uint64_t problem_lower_bound(const problem *self)
 /* Such as `task 7 (gemm)` or `task "align_3" (bwa)`. The caller frees it. */
 char *task_label(const dag *graph, uint32_t task);
 
+/* Zeros, for g_free. It has huge pages if it can, since tasks run in no order that caches like. */
+void *large_array(size_t count, size_t size);
+
 /* The steps of making one. */
 
 /* Takes the machine. The durations are for the caller to fill in, without overhead. */

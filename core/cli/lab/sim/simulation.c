@@ -46,6 +46,9 @@ void job_has_operand(world *self, job *waiting)
 static void release(world *self, uint32_t index, uint32_t by)
 {
     task *due = &self->tasks[index];
+    __builtin_prefetch(due, 1);
+    __builtin_prefetch(&self->problem->successors.first[index]);
+    __builtin_prefetch(problem_durations(self->problem, index));
     if (!self->graph->tasks[index].blocks) {
         start_join(self, index);
         return;
@@ -68,7 +71,7 @@ static void release_successors(world *self, uint32_t index, uint32_t by)
 {
     const task_lists *lists = &self->problem->successors;
     for (uint32_t edge = lists->first[index]; edge < lists->first[index + 1]; edge++)
-        if (!--self->tasks[lists->items[edge]].unfinished_predecessors)
+        if (!--self->obstacles[lists->items[edge]])
             release(self, lists->items[edge], by);
 }
 
@@ -104,14 +107,14 @@ static size_t storage_stride(const world *self)
     return (self->table.task_storage + STORAGE_ALIGNMENT - 1) & ~(size_t)(STORAGE_ALIGNMENT - 1);
 }
 
-/* Each also waits for its own submission. */
 static void make_tasks(world *self)
 {
     const problem *given = self->problem;
     uint32_t count = self->graph->task_count;
     size_t stride = storage_stride(self);
-    self->tasks = g_new(task, count);
-    self->storage = g_malloc0_n(count, stride);
+    self->tasks = large_array(count, sizeof(task));
+    self->obstacles = large_array(count, sizeof(uint32_t));
+    self->storage = large_array(count, stride);
     for (uint32_t i = 0; i < count; i++) {
         const dag_task *original = &self->graph->tasks[i];
         uint64_t devices = 0;
@@ -123,9 +126,8 @@ static void make_tasks(world *self)
                              .id = (uint64_t)i + 1,
                              .devices = devices,
                              .worker = given->only_worker ? given->only_worker[i] : HD_NO_WORKER,
-                             .priority = original->priority},
-                   .unfinished_predecessors =
-                       original[1].first_predecessor - original->first_predecessor + 1};
+                             .priority = original->priority}};
+        self->obstacles[i] = original[1].first_predecessor - original->first_predecessor + 1;
     }
 }
 
@@ -146,7 +148,7 @@ static void submit(world *self, uint32_t count)
     }
     for (uint32_t i = first; i < first + count; i++) {
         self->plan.whereabouts->progress++;
-        if (!--self->tasks[i].unfinished_predecessors)
+        if (!--self->obstacles[i])
             release(self, i, HD_NO_WORKER);
         pass_joins(self, HD_NO_WORKER);
     }
@@ -313,6 +315,7 @@ outcome simulate(const simulation *plan)
     workers_close(&self);
     g_free(self.events.entries);
     g_free(self.storage);
+    g_free(self.obstacles);
     g_free(self.tasks);
     return self.outcome;
 }

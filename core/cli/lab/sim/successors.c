@@ -7,7 +7,8 @@
 static task_lists invert(const dag *graph)
 {
     uint32_t edges = graph->tasks[graph->task_count].first_predecessor;
-    task_lists lists = {g_new0(uint32_t, (size_t)graph->task_count + 1), g_new(uint32_t, edges)};
+    task_lists lists = {large_array((size_t)graph->task_count + 1, sizeof(uint32_t)),
+                        large_array(edges, sizeof(uint32_t))};
     for (uint32_t edge = 0; edge < edges; edge++)
         lists.first[graph->predecessors[edge]]++;
     for (uint32_t i = 0; i < graph->task_count; i++)

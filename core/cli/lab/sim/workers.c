@@ -210,6 +210,8 @@ static bool shares_blocks(const world *self, const worker *one, const task *take
 static void take(world *self, uint32_t index, uint32_t chosen)
 {
     worker *one = &self->workers[index];
+    const task_lists *successors = &self->problem->successors;
+    __builtin_prefetch(successors->items + successors->first[chosen]);
     job *work = self->spare_jobs;
     self->spare_jobs = work->next;
     self->job_count++;

@@ -17,7 +17,6 @@ typedef enum task_state {
 
 typedef struct task {
     hd_sched_task sched;
-    uint32_t unfinished_predecessors;
     task_state state;
 } task;
 
@@ -78,6 +77,7 @@ typedef struct world {
     uint32_t event_count;
 
     task *tasks;
+    uint32_t *obstacles; /* for each: unfinished predecessors, and one until it is submitted */
     char *storage;
     uint32_t submitted, finished;
     bool is_submitting;
