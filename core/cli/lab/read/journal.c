@@ -113,11 +113,11 @@ static bool end_description(journal *self, lane_state *state, GError **error)
     entry *task = &self->entries.at[state->task];
     task->first_use = (uint32_t)self->uses.count;
     for (size_t i = 0; i < state->uses.count; i++) {
-        const described_use *one = &state->uses.at[i];
+        described_use *one = &state->uses.at[i];
         if (one->mode == HD_UNTRACKED || !one->shape.width || !one->shape.rows ||
             !one->shape.planes)
             continue;
-        uint32_t index = region_set_add(&self->regions, one->shape);
+        uint32_t index = region_set_add(&self->regions, &one->shape);
         if (index == DAG_NONE)
             return refuse(error, "task %" PRIu64 " uses a region that overlaps itself or overflows",
                           task->id);

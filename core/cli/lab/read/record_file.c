@@ -136,6 +136,14 @@ static bool parse_names(parser *self, cursor *body, GError **error)
     return true;
 }
 
+static inline uint64_t take_field(cursor *body, bool has_changed, uint64_t *last)
+{
+    if (!has_changed)
+        return *last;
+    uint64_t step = take_number(body);
+    return *last += step >> 1 ^ -(step & 1);
+}
+
 static bool parse_events(parser *self, cursor *body, GError **error)
 {
     uint64_t last[KIND_LONG + 1][FIELDS] = {0};
@@ -156,16 +164,14 @@ static bool parse_events(parser *self, cursor *body, GError **error)
             kind = take_number(body);
             memset(fields, 0, sizeof last[0]);
         }
-        for (unsigned i = 0; i < FIELDS; i++) {
-            if (tag >> i & 1) {
-                uint64_t step = take_number(body);
-                fields[i] += step >> 1 ^ -(step & 1);
-            }
-        }
+        uint64_t detail = take_field(body, tag & 1, &fields[0]);
+        uint64_t first = take_field(body, tag & 2, &fields[1]);
+        uint64_t second = take_field(body, tag & 4, &fields[2]);
+        uint64_t third = take_field(body, tag & 8, &fields[3]);
         if (body->is_spoiled || kind >= SHORT_KINDS)
             continue;
-        events[count++] = (hd_profile_event){(uint16_t)kind, (uint16_t)on_lane, (uint32_t)fields[0],
-                                             .run = {fields[1], fields[2], fields[3]}};
+        events[count++] = (hd_profile_event){(uint16_t)kind, (uint16_t)on_lane, (uint32_t)detail,
+                                             .run = {first, second, third}};
         if (count == EVENTS_AT_ONCE && !journal_add(self->journal, events, count, error))
             return false;
         count %= EVENTS_AT_ONCE;

@@ -38,9 +38,9 @@ static void simplify(region *shape)
 static size_t hash(const region *shape)
 {
     const uint64_t odd = UINT64_C(0x9e3779b97f4a7c15);
-    uint64_t sum = (shape->buffer * odd + shape->offset) * odd + shape->width;
-    sum = ((sum * odd + shape->rows) * odd + shape->pitch) * odd + shape->planes;
-    sum = (sum * odd + shape->plane_pitch) * odd;
+    uint64_t place = (shape->buffer * odd + shape->offset) * odd + shape->width;
+    uint64_t extent = (shape->rows * odd + shape->pitch) * odd + shape->planes;
+    uint64_t sum = ((extent * odd + shape->plane_pitch) ^ place) * odd;
     sum = (sum ^ sum >> 32) * odd;
     return (size_t)(sum >> 32);
 }
@@ -58,22 +58,22 @@ static void grow_table(region_set *self)
     }
 }
 
-uint32_t region_set_add(region_set *self, region shape)
+uint32_t region_set_add(region_set *self, region *shape)
 {
-    if (!is_possible(&shape))
+    if (!is_possible(shape))
         return DAG_NONE;
-    simplify(&shape);
+    simplify(shape);
     if (self->all.count * 2 >= self->slot_count)
         grow_table(self);
-    size_t slot = hash(&shape);
+    size_t slot = hash(shape);
     for (; self->slots[slot &= self->slot_count - 1]; slot++) {
         uint32_t index = self->slots[slot] - 1;
-        if (memcmp(&self->all.at[index], &shape, sizeof shape) == 0) {
+        if (memcmp(&self->all.at[index], shape, sizeof *shape) == 0) {
             self->use_counts.at[index]++;
             return index;
         }
     }
-    list_add(&self->all, shape);
+    list_add(&self->all, *shape);
     list_add(&self->use_counts, 1);
     self->slots[slot] = (uint32_t)self->all.count;
     return self->slots[slot] - 1;

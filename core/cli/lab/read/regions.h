@@ -16,8 +16,9 @@ typedef struct region_set {
     size_t slot_count;
 } region_set;
 
-/* Counts a use of a region that is not empty. DAG_NONE if no buffer could have it. */
-uint32_t region_set_add(region_set *self, region shape);
+/* Counts a use of a region that is not empty, and simplifies it. DAG_NONE if no buffer could have
+ * it. */
+uint32_t region_set_add(region_set *self, region *shape);
 void region_set_clear(region_set *self);
 
 /* One past its last byte. */
