@@ -129,6 +129,8 @@ int main(void)
         IN_FOLDER(a_bad_path_fails_at_once),
         IN_FOLDER(a_broken_pipe_is_an_error_and_no_signal),
     };
+    plugin = "record";
+    failures += cmocka_run_group_tests_name(plugin, of_any_format, NULL, NULL);
     plugin = "graph";
     return failures + cmocka_run_group_tests_name(plugin, of_any_format, NULL, NULL);
 }

@@ -185,20 +185,34 @@ static uint32_t gate_for(flattener *self, const family *home, const entry *child
     return is_late ? home->head : start_of(self->target, home->head);
 }
 
-static bool find_recorded(flattener *self, const entry *task, GError **error)
+static bool has_access(const builder *target, size_t first_access, uint32_t modes)
+{
+    for (size_t i = first_access; i < target->accesses.count; i++)
+        if (target->accesses.at[i].mode & modes)
+            return true;
+    return false;
+}
+
+/* The runtime may mistake one finished writer for another, where the regions do not. */
+static bool find_recorded(flattener *self, const entry *task, size_t first_access, GError **error)
 {
     const journal *source = self->journal;
+    bool knows_writers = !source->run->is_cut_off && task->use_count > 0 &&
+                         !has_access(self->target, first_access, ACCESS_ROUGH);
     for (uint32_t link = task->last_edge; link != DAG_NONE;
          link = source->edges.at[link].previous) {
-        uint32_t index = source->edges.at[link].value;
+        uint32_t index = source->edges.at[link].predecessor;
         uint32_t earlier = self->target->task_of_entry[index];
-        if (earlier != DAG_NONE)
-            list_add(&self->found, earlier);
-        else if (source->entries.at[index].kernel != DAG_NONE && !source->run->is_cut_off)
+        if (earlier == DAG_NONE && source->entries.at[index].kernel != DAG_NONE &&
+            !source->run->is_cut_off)
             return refuse(error,
                           "task %" PRIu64 " follows task %" PRIu64 ", which is no earlier in the "
                           "serial order, as in a cycle",
                           task->id, source->entries.at[index].id);
+        if (earlier != DAG_NONE &&
+            !(knows_writers && source->edges.at[link].is_read_after_write &&
+              self->target->nodes.at[earlier].finish <= task->history.submitted))
+            list_add(&self->found, earlier);
     }
     return true;
 }
@@ -244,30 +258,25 @@ static void end_task(flattener *self, uint32_t index, uint32_t end, size_t first
     }
 }
 
-static bool commutes(const builder *target, size_t first_access)
-{
-    for (size_t i = first_access; i < target->accesses.count; i++)
-        if (target->accesses.at[i].mode == ACCESS_COMMUTE)
-            return true;
-    return false;
-}
-
 static bool add_task(flattener *self, uint32_t index, GError **error)
 {
     builder *target = self->target;
     const entry *task = &self->journal->entries.at[index];
     family *home = open_one(self);
+    if (task->parent != home->parent && !self->journal->run->is_cut_off)
+        return refuse(error, "task %" PRIu64 " has the missing parent %" PRIu64, task->id,
+                      self->journal->entries.at[task->parent].id);
     pass_waits(self, home, task->history.submitted);
     size_t first_access = builder_push_accesses(target, task);
     self->found.count = 0;
     hazards_find(self->hazards, first_access, &self->found);
-    if (!find_recorded(self, task, error))
+    if (!find_recorded(self, task, first_access, error))
         return false;
     follow_found(self, home, task);
 
     bool is_parent = self->first_child[index] != DAG_NONE;
     uint32_t start = DAG_NONE;
-    if (is_parent && commutes(target, first_access)) {
+    if (is_parent && has_access(target, first_access, ACCESS_COMMUTE)) {
         start = builder_add_join(target, JOIN_START, task->history.submitted);
         builder_follow(target, start);
     }

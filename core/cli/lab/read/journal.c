@@ -247,7 +247,8 @@ static void add_edge(journal *self, const hd_profile_event *event)
 {
     uint32_t from = entry_of(self, event->edge.predecessor), to = entry_of(self, event->edge.task);
     uint32_t *last = &self->entries.at[to].last_edge;
-    list_add(&self->edges, (link_item){from, *last});
+    list_add(&self->edges,
+             (recorded_edge){from, event->detail == HD_HAZARD_READ_AFTER_WRITE, *last});
     *last = (uint32_t)self->edges.count - 1;
 }
 

@@ -30,6 +30,12 @@ typedef struct region_use {
     uint32_t region, mode;
 } region_use;
 
+typedef struct recorded_edge {
+    uint32_t predecessor : 31;
+    uint32_t is_read_after_write : 1;
+    uint32_t previous; /* of the same task, or DAG_NONE */
+} recorded_edge;
+
 /* An item of a chain within one list. */
 typedef struct link_item {
     uint32_t value, previous;
@@ -47,7 +53,7 @@ typedef struct journal {
     index_list submitted;     /* entries, in the file's order */
     LIST(const char *) names; /* by entry; it may be shorter */
     LIST(region_use) uses;
-    LIST(link_item) edges; /* the values are predecessors */
+    LIST(recorded_edge) edges;
     region_set regions;
     keyed_list wait_ends; /* the program's */
     uint64_t total_duration, greatest_overlap;

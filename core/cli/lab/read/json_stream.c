@@ -161,15 +161,23 @@ static bool expected(json_stream *self, const char *what)
                                          : fail(self, "%s is expected", what);
 }
 
+static bool comes_next(const json_stream *self, const char *text)
+{
+    size_t length = strlen(text);
+    return self->end - self->next >= length && memcmp(self->window + self->next, text, length) == 0;
+}
+
 static void report(json_stream *self, json_error_t *error)
 {
     pass(self, MIN((size_t)MAX(error->position, 1) - 1, self->end - self->next));
     bool is_not_finite = json_error_code(error) == json_error_numeric_overflow ||
-                         g_str_has_suffix(error->text, "'NaN'") ||
+                         comes_next(self, "-Infinity") || g_str_has_suffix(error->text, "'NaN'") ||
                          g_str_has_suffix(error->text, "'Infinity'");
     for (char *c = error->text; *c; c++)
         if (!g_ascii_isprint(*c))
             *c = '?';
+    if (json_error_code(error) == json_error_null_character)
+        fail(self, "a string may not contain \\u0000");
     fail(self, "%s%s", is_not_finite ? "a number is not finite: " : "", error->text);
 }
 

@@ -43,7 +43,7 @@ static void copy_simulation(builder *target, edge_list *edges)
     for (size_t i = 0; i < source->entries.count; i++) {
         for (uint32_t link = source->entries.at[i].last_edge; link != DAG_NONE;
              link = source->edges.at[link].previous) {
-            edge one = {target->task_of_entry[source->edges.at[link].value],
+            edge one = {target->task_of_entry[source->edges.at[link].predecessor],
                         target->task_of_entry[i]};
             if (one.from != DAG_NONE && one.to != DAG_NONE)
                 list_add(edges, one);

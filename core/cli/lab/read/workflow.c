@@ -17,7 +17,6 @@ typedef struct reader {
     /* From names to their numbers. */
     GHashTable *tasks, *files, *kernels, *classes;
     place here;
-    /* After a refusal the text is still searched for its version, which may explain it. */
     GError *refusal;
     bool has_version, has_extension, has_extension_version;
     bool has_part[PART_COUNT];
@@ -309,6 +308,13 @@ static bool is_too_large(const workflow *result)
            MOST_ITEMS;
 }
 
+/* After a refusal the text is still searched for its versions, which may explain it. */
+static bool is_settled(const reader *self)
+{
+    return self->refusal && self->has_version &&
+           (self->has_extension_version || !self->has_extension);
+}
+
 static void read_part(reader *self, workflow_part part)
 {
     static bool (*const readers[PART_COUNT])(reader *, json_t *) = {read_task, read_file, read_run,
@@ -316,8 +322,7 @@ static void read_part(reader *self, workflow_part part)
     if (self->has_part[part] && !self->refusal)
         refuse(&self->refusal, "%s is given twice", part_paths[part]);
     self->has_part[part] = true;
-    for (uint32_t i = 0;
-         !(self->refusal && self->has_version) && json_stream_element(self->text, i); i++) {
+    for (uint32_t i = 0; !is_settled(self) && json_stream_element(self->text, i); i++) {
         json_stream_peek(self->text);
         self->here = (place){(uint32_t)json_stream_line(self->text), i, part};
         json_t *element = json_stream_value(self->text);
@@ -373,8 +378,7 @@ static void read_object(reader *self, const char *prefix)
     static const char *const objects[] = {"workflow", "workflow.specification",
                                           "workflow.execution", "workflow.heddle", NULL};
     const char *key;
-    for (size_t i = 0;
-         !(self->refusal && self->has_version) && (key = json_stream_member(self->text, i)); i++) {
+    for (size_t i = 0; !is_settled(self) && (key = json_stream_member(self->text, i)); i++) {
         g_autofree char *path = g_strconcat(prefix, *prefix ? "." : "", key, NULL);
         workflow_part part = 0;
         while (part < PART_COUNT && strcmp(path, part_paths[part]) != 0)
