@@ -100,7 +100,7 @@ static void any_axis_is_folded(void **state)
         hd_tensor x = scattered(full.rank, full.shape, full.rank);
         full.shape[axis] = 1;
         hd_tensor y = scattered(full.rank, full.shape, full.rank);
-        g_autofree double *expected = g_new0(double, count_of(&y) + 1);
+        double *expected = g_new0(double, count_of(&y) + 1);
         for (size_t step = 0; step < x.shape[axis] && count_of(&y); step++) {
             g_autofree double *terms = values_of(hd_tensor_select(x, axis, step));
             for (size_t i = 0; i < count_of(&y); i++)
@@ -110,6 +110,7 @@ static void any_axis_is_folded(void **state)
         assert_ok(hd_fold(
             &via, &(hd_fold_desc){HD_SUM, axis, x, round % 2 ? y : hd_tensor_select(y, axis, 0)}));
         assert_result(y, expected, before, 0);
+        g_free(expected);
     }
 }
 
