@@ -51,7 +51,10 @@ pipeline=($((33 * 20)) pipeline --width 33 --height 20 --depth 4)
 beside_cpu='--device cpu --set cpu.workers=1'
 cramped='--set ascend-sim.memory_limit=8KiB'
 
-for chip in a2 a3 a5; do
+# The chips share their code, so a sanitizer gets only the A3, which is two devices.
+chips=(a2 a3 a5)
+[[ ${SANITIZER:-no} == no ]] || chips=(a3)
+for chip in "${chips[@]}"; do
     for switches in '' --unsealed --graph '--graph --unsealed'; do
         read -ra options <<<"--rounds 2 $switches"
         expect_right "${bgemm[@]}" "${options[@]}"

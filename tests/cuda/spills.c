@@ -129,10 +129,8 @@ int main(int count, char **words)
     is_exhaustive = count == 2 && g_str_equal(words[1], "--all");
     /* A distribution's toolkit lies on the compiler's and the loader's own paths. */
     const char *path = g_file_test(OWN_NVRTC, G_FILE_TEST_EXISTS) ? OWN_NVRTC : "auto";
-    const char *sanitizer = g_getenv("SANITIZER");
-    g_autofree char *obstacle = sanitizer && *sanitizer
-                                    ? g_strdup("a sanitizer sees nothing of NVRTC")
-                                    : nvrtc_api_load(&rtc, path, CUDA_VERSION);
+    g_autofree char *obstacle = under_sanitizer() ? g_strdup("a sanitizer sees nothing of NVRTC")
+                                                  : nvrtc_api_load(&rtc, path, CUDA_VERSION);
     if (obstacle || !knows_every_architecture()) {
         printf("skipped: %s\n", obstacle ? obstacle : "this NVRTC is too old for sm_100");
         return 77;

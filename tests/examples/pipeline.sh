@@ -21,9 +21,13 @@ try() {
         fail "the runtime's refusal is missing from '${command[*]}': $(<err)"
 }
 
+# A sanitizer gets a third of the mixes, in which any two values still meet.
+turn=0
 for workers in 1 2 4; do
     for depth in 1 2 3 4 5 8 21; do
         for nesting in 0 1 2 3 8; do
+            turn=$((turn + 1))
+            [[ ${SANITIZER:-no} == no ]] || ((turn % 3 == 0)) || continue
             try ws "$workers" "$depth" "$nesting"
             ((nesting == 0)) || try ws "$workers" "$depth" "$nesting" --wait --unsealed
         done

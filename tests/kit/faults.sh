@@ -4,8 +4,12 @@
 . "$SOURCE_DIR/tests/kit/common.sh"
 
 # blames KIND FAULT CASE WORDS [OPTION]...: of all the cases, that one is the first to fail.
+# A sanitizer runs only that one, since the others would show it the same thing each time.
 blames() {
-    exits 1 heddle check "$(faulty "$1")" --set "faulty.fault=$2" --fail-fast "${@:5}"
+    local only=()
+    [[ ${SANITIZER:-no} == no ]] || only=(--case "$3")
+    exits 1 heddle check "$(faulty "$1")" --set "faulty.fault=$2" --fail-fast \
+        ${only[@]+"${only[@]}"} "${@:5}"
     has out "FAIL $3 rule: " "$4" ' 1 failed'
 }
 

@@ -159,9 +159,11 @@ static void a_cache_must_fit_in_memory(void **state)
     (void)state;
     tiny_free(install_model(llama));
     g_autoptr(GString) arguments = g_string_new("m.gguf --context 16777216 -n 16777216");
-    for (size_t i = 0; i < 1000; i++)
+    size_t prompts = rounds_of(1000);
+    for (size_t i = 0; i < prompts; i++)
         g_string_append(arguments, " -pa");
-    assert_ends_with(2, "a cache of 16777216000 tokens", arguments->str);
+    g_autofree char *message = g_strdup_printf("a cache of %zu tokens", prompts * 16777216);
+    assert_ends_with(2, message, arguments->str);
 }
 
 int main(void)

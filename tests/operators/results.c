@@ -108,8 +108,7 @@ static void matches_reference(void **state)
         skip();
     memset((void *)current->kernels, 0, sizeof current->kernels);
     /* A sanitizer sees nothing of what a device computes, and slows the reference. */
-    const char *sanitizer = g_getenv("SANITIZER");
-    size_t stride = sanitizer && *sanitizer && current->stride ? 23 : current->stride;
+    size_t stride = under_sanitizer() && current->stride ? 23 : current->stride;
     for (uint32_t type = 0; (type = trial_next_type(op, type));) {
         guard_against_hang("%s %s", op->name, current->name);
         for (size_t index = 0; index < (stride ? op->thorough : op->quick);

@@ -8,15 +8,16 @@ typedef void (*round_trip)(const rig *on, latch *done, unsigned number);
 
 static void go_round(const char *scheduler, round_trip trip)
 {
+    unsigned trips = rounds_of(ROUND_TRIPS);
     for (unsigned workers = 1; workers <= 3; workers++) {
         rig on = rig_open(scheduler, workers, "spin = \"0 s\"; stall_timeout = \"0 s\";");
         latch done = LATCH;
-        for (unsigned number = 1; number <= ROUND_TRIPS; number++) {
+        for (unsigned number = 1; number <= trips; number++) {
             trip(&on, &done, number);
             latch_await(&done, number);
         }
         rig_close(&on);
-        assert_int_equal(latch_count(&done), ROUND_TRIPS);
+        assert_int_equal(latch_count(&done), trips);
     }
 }
 

@@ -29,6 +29,17 @@ void check_status(hd_status got, hd_status wanted, const char *const *fragments,
     check_contains(error->message, fragments, file, line);
 }
 
+bool under_sanitizer(void)
+{
+    const char *sanitizer = g_getenv("SANITIZER");
+    return sanitizer && *sanitizer && !g_str_equal(sanitizer, "no");
+}
+
+unsigned rounds_of(unsigned count)
+{
+    return under_sanitizer() ? (count + 4) / 5 : count;
+}
+
 static char last_words[1024];
 
 static void report_hang(int signal_number)

@@ -50,6 +50,10 @@ uint64_t read_number(hd_runtime *runtime, hd_buffer *buffer);
 #define try_submit(runtime, ...) hd_submit(runtime, &(hd_task_desc){__VA_ARGS__}, NULL)
 hd_task submit_at(hd_runtime *runtime, const hd_task_desc *desc, const char *file, int line);
 
+bool under_sanitizer(void);
+/* The count, or a fifth of it under a sanitizer, where each round costs that much more. */
+unsigned rounds_of(unsigned count);
+
 /* Aborts with these words unless it is called again, or the program ends, within two minutes.
  * Opening a runtime calls it. */
 void guard_against_hang(const char *format, ...) HD_PRINTF(1, 2);

@@ -2,7 +2,10 @@
 
 #include <string.h>
 
-#ifdef __SANITIZE_THREAD__
+#ifndef __has_feature
+#define __has_feature(feature) 0 /* NOLINT(bugprone-reserved-identifier) */
+#endif
+#if defined(__SANITIZE_THREAD__) || __has_feature(thread_sanitizer)
 #define SEES_RACES true
 #else
 #define SEES_RACES false

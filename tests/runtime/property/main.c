@@ -11,11 +11,9 @@
 
 #include <support/harness.h>
 
-#define DEFAULT_SEEDS "1-600"
-#define DEFAULT_DEVICE_SEEDS "1-250"
-#define ENOUGH_DEVICE_SEEDS 250
 /* So many seeds give every fate. */
 #define ENOUGH_SEEDS 600
+#define ENOUGH_DEVICE_SEEDS 250
 
 static void list_program(const program *plan)
 {
@@ -95,12 +93,12 @@ static void check_queued(const tally *counts, bool is_complete)
 static void try_seeds(bool with_devices)
 {
     const char *asked = g_getenv("HEDDLE_TEST_SEEDS");
-    g_auto(GStrv) bounds = g_strsplit(asked          ? asked
-                                      : with_devices ? DEFAULT_DEVICE_SEEDS
-                                                     : DEFAULT_SEEDS,
-                                      "-", 2);
-    uint32_t first = parse_seed(bounds[0]);
-    uint32_t last = bounds[1] ? parse_seed(bounds[1]) : first;
+    uint32_t first = 1, last = rounds_of(with_devices ? ENOUGH_DEVICE_SEEDS : ENOUGH_SEEDS);
+    if (asked) {
+        g_auto(GStrv) bounds = g_strsplit(asked, "-", 2);
+        first = parse_seed(bounds[0]);
+        last = bounds[1] ? parse_seed(bounds[1]) : first;
+    }
     assert_true(first <= last);
 
     tally counts = {0};
