@@ -41,11 +41,11 @@ include tests/build.am
 install-data-local:
 	$(MKDIR_P) "$(DESTDIR)$(docdir)/docs"
 	$(INSTALL_DATA) $(srcdir)/LICENSE $(srcdir)/README.md "$(DESTDIR)$(docdir)"
-	$(INSTALL_DATA) $(srcdir)/docs/*.md "$(DESTDIR)$(docdir)/docs"
+	$(INSTALL_DATA) $(srcdir)/docs/*.md $(srcdir)/docs/*.png "$(DESTDIR)$(docdir)/docs"
 
 uninstall-local:
 	rm -f "$(DESTDIR)$(docdir)/LICENSE" "$(DESTDIR)$(docdir)/README.md"
-	for page in $(srcdir)/docs/*.md; do rm -f "$(DESTDIR)$(docdir)/docs/$${page##*/}"; done
+	for page in $(srcdir)/docs/*.md $(srcdir)/docs/*.png; do rm -f "$(DESTDIR)$(docdir)/docs/$${page##*/}"; done
 
 # Gives the build tree the installed layout, so that ./heddle works before `make install`.
 all-local: $(plugin_LTLIBRARIES) $(example_PROGRAMS) plugin-api/heddle-plugin-uninstalled.pc

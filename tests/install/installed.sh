@@ -104,7 +104,7 @@ machines_are_found_by_name() {
 the_manual_is_installed() {
     local readme page
     readme=$(find "$moved" -name README.md)
-    for page in "$SOURCE_DIR"/docs/*.md; do
+    for page in "$SOURCE_DIR"/docs/*.{md,png}; do
         cmp "$page" "${readme%/*}/docs/${page##*/}" || fail "${page##*/} is not installed"
     done
 }

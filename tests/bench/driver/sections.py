@@ -11,6 +11,7 @@ import llm
 import opencl
 import peers
 import rebinding
+import report_page
 import sealing
 from grain import FINALISTS, find_crossings
 from report import Target, amount, note, print_table
@@ -246,6 +247,7 @@ SECTIONS: dict[str, Callable[[Bench], list[Target]]] = {
     "idle": idle,
     "open": open_and_close,
     "trace": trace,
+    "report": lambda bench: report_page.measure(bench.runner),
     "cholesky": cholesky,
     "sim-speed": lambda bench: laboratory.speed(bench.runner),
     "sim-accuracy": lambda bench: laboratory.accuracy(bench.runner),

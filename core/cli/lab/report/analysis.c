@@ -103,7 +103,7 @@ static void time_task(analysis *self, uint32_t task)
     block_run **runs = self->runs_by_task + times->first_run;
     size_t count = times[1].first_run - times->first_run;
     if (count > 1)
-        qsort(runs, count, sizeof *runs, compare_run_pointers);
+        qsort(runs, count, sizeof(block_run *), compare_run_pointers);
     /* A predecessor may give up a region early, or be ahead on the same queue. */
     if (count > 0)
         times->ready = MIN(times->ready, runs[0]->begin);
@@ -134,7 +134,7 @@ static uint32_t longest_before(const dag *graph, const uint64_t *lengths, uint32
 static void find_critical_path(analysis *self)
 {
     const dag *graph = self->graph;
-    g_autofree uint64_t *lengths = g_new0(uint64_t, graph->task_count + (size_t)1);
+    uint64_t *lengths = g_new0(uint64_t, graph->task_count + (size_t)1);
     uint32_t last = DAG_NONE;
     for (uint32_t t = 0; t < graph->task_count; t++) {
         uint32_t before = longest_before(graph, lengths, t);
@@ -148,6 +148,7 @@ static void find_critical_path(analysis *self)
     for (uint32_t t = last; t != DAG_NONE; t = longest_before(graph, lengths, t))
         if (first_run_of(self, t))
             g_array_append_val(path, t);
+    g_free(lengths);
     for (guint i = 0; i < path->len / 2; i++) {
         uint32_t *early = &g_array_index(path, uint32_t, i);
         uint32_t *late = &g_array_index(path, uint32_t, path->len - 1 - i), moved = *early;

@@ -201,7 +201,7 @@ void blame_scheduler(analysis *self)
     g_autoptr(GPtrArray) classes = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GHashTable) class_numbers = g_hash_table_new(g_int64_hash, g_int64_equal);
     g_autoptr(GPtrArray) ready_classes = g_ptr_array_new();
-    g_autofree worker_state *workers = g_new0(worker_state, run->worker_count + (size_t)1);
+    worker_state *workers = g_new0(worker_state, run->worker_count + (size_t)1);
     sweep pass = {.run = run,
                   .events = events,
                   .classes = classes,
@@ -226,4 +226,5 @@ void blame_scheduler(analysis *self)
         self->tracks[w] = track_with_charges(uncharged, workers[w].flips);
         g_array_unref(workers[w].flips);
     }
+    g_free(workers);
 }

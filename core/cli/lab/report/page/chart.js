@@ -142,9 +142,10 @@ class Chart {
     }
     const scale = devicePixelRatio;
     const { kernels } = this.run.tasks;
+    const { colourIndices } = this;
     const taskPixel = (task) =>
       (this.isFaded(task) ? palette.fadedPixels : palette.kernelPixels)[
-        this.colourIndices[kernels[task]]
+        colourIndices[kernels[task]]
       ];
     const left = Math.round(view.gutter * scale);
     const raster = new Raster(this.image, left, scale, view, palette.pixels, taskPixel);

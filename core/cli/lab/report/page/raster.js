@@ -3,6 +3,8 @@
 const NARROWEST_OUTLINED = 5; // CSS pixels
 const NARROWEST_LABELLED = 34;
 const STRIPE_PITCH = 5;
+// Fractions that are spread evenly over any few columns.
+const DITHER = Float64Array.from({ length: 1024 }, (_, x) => 0.001 + 0.998 * ((x * 0.618034) % 1));
 
 class Raster {
   /** `left` is the first column of the time scale; `taskPixel` gives a task's colour. */
@@ -18,10 +20,12 @@ class Raster {
     this.taskPixel = taskPixel;
   }
 
-  fill(x, top, bottom, pixel) {
+  fill(x, top, bottom, pixel, columns = 1) {
     const { pixels, width } = this;
     const end = Math.min(bottom, this.height) * width;
-    for (let at = Math.max(top, 0) * width + x; at < end; at += width) pixels[at] = pixel;
+    for (let at = Math.max(top, 0) * width + x; at < end; at += width) {
+      for (let i = 0; i < columns; i++) pixels[at + i] = pixel;
+    }
   }
 
   /** The two causes slant in opposite ways, for readers who cannot tell their colours apart. */
@@ -37,31 +41,31 @@ class Raster {
     }
   }
 
-  paintSegment(track, index, x, top, bottom) {
+  paintSegment(track, index, x, top, bottom, columns = 1) {
     const state = track.states[index];
-    if (state === BUSY) this.fill(x, top, bottom, this.taskPixel(track.subjects[index]));
-    else if (state === COPY) this.fill(x, top, bottom, this.colours.copy);
-    else if (state === NO_TASK) this.fill(x, top, bottom, this.colours.noTask);
-    else this.hatch(x, top, bottom, state);
+    if (state === BUSY) this.fill(x, top, bottom, this.taskPixel(track.subjects[index]), columns);
+    else if (state === COPY) this.fill(x, top, bottom, this.colours.copy, columns);
+    else if (state === NO_TASK) this.fill(x, top, bottom, this.colours.noTask, columns);
+    else for (let i = 0; i < columns; i++) this.hatch(x + i, top, bottom, state);
   }
 
   /** Stacks the states by their shares of the column. The work has the colour of one of its tasks,
    * drawn by time, so that each kernel colours its share of the columns. */
   paintMixture(track, from, to, first, last, x, top, bottom) {
-    const dither = (x * 0.618034) % 1;
+    const dither = DITHER[x & (DITHER.length - 1)];
     let reached = 0;
     let floor = bottom;
-    for (let state = BUSY; state <= COPY; state++) {
+    for (let state = BUSY; state <= COPY && floor > top; state++) {
       const before = track.timeBefore(state, from, first);
       const time = track.timeBefore(state, to, last) - before;
       if (time <= 0) continue;
       reached += (time / (to - from)) * (bottom - top);
-      const ceiling = Math.max(top, bottom - Math.floor(reached + clamp(dither, 0.01, 0.99)));
+      const ceiling = Math.max(top, bottom - Math.floor(reached + dither));
       const sample = lastAtMost(track.sums[state], before + time * dither, first, last);
       this.paintSegment(track, sample, x, ceiling, floor);
       floor = ceiling;
     }
-    this.fill(x, top, floor, this.colours.noTask);
+    if (floor > top) this.fill(x, top, floor, this.colours.noTask);
   }
 
   /** Returns the segments of work that are wide enough for a label. */
@@ -70,11 +74,14 @@ class Raster {
     const wide = [];
     let first = track.indexAt(this.begin);
     let shown = -1;
-    for (let x = this.left; x < this.width && count > 0; x++) {
+    for (let x = this.left, columns = 1; x < this.width && count > 0; x += columns) {
       const from = this.begin + (x - this.left) * this.columnTime;
       const to = Math.min(from + this.columnTime, edges[count]);
       if (from >= to) break;
       const last = track.indexAt(to, first);
+      // The inside of a wide segment is painted at once.
+      const inside = last === shown ? Math.floor((edges[last + 1] - from) / this.columnTime) : 1;
+      columns = first === last ? clamp(inside, 1, this.width - x) : 1;
       if (last - first > 1) {
         this.paintMixture(track, from, to, first, last, x, top, bottom);
       } else {
@@ -83,12 +90,12 @@ class Raster {
         const width = (edges[index + 1] - edges[index]) / this.columnTime / this.scale;
         if (isNewWork && width >= NARROWEST_LABELLED) wide.push(index);
         if (!isNewWork || width < NARROWEST_OUTLINED || x === this.left) {
-          this.paintSegment(track, index, x, top, bottom);
+          this.paintSegment(track, index, x, top, bottom, columns);
         }
         shown = index;
       }
       if (track.timeBefore(CRITICAL, to, last) > track.timeBefore(CRITICAL, from, first)) {
-        this.fill(x, bottom - underline, bottom, this.colours.ink);
+        this.fill(x, bottom - underline, bottom, this.colours.ink, columns);
       }
       first = last;
     }

@@ -29,7 +29,7 @@ class Track {
     this.states = new Uint8Array(count);
     this.subjects = new Float64Array(count);
     // For each measure that occurs, its time before each edge. Any stretch then costs two searches.
-    this.sums = [];
+    this.sums = new Array(CRITICAL + 1).fill(null);
   }
 
   accumulate(isCritical) {
