@@ -82,6 +82,9 @@ static inline hd_sched_transfer machine_transfer(const machine *self, const dag_
 {
     if (from != to && datum->delay != DAG_NO_TIME)
         return (hd_sched_transfer){0, MIN(datum->delay, END_OF_TIME)};
+    const channel *direct = &self->channels[from][to];
+    if (direct->exists)
+        return (hd_sched_transfer){scale_time(datum->bytes, direct->ns_per_byte), direct->latency};
     uint64_t slowest = 0;
     uint64_t total = 0;
     while (from != to) {
