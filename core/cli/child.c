@@ -66,9 +66,12 @@ void child_catch_interruptions(void)
     }
 }
 
-int child_interruption(void)
+void child_obey_interruption(void)
 {
-    return interruption;
+    if (!interruption)
+        return;
+    (void)signal(interruption, SIG_DFL);
+    (void)raise(interruption);
 }
 
 /* NULL without a file. */

@@ -23,8 +23,8 @@ char *child_fork(void (*job)(void *data), void *data, const volatile uint64_t *p
 
 /* From now on, a signal that would end this process ends the child, and is kept for later. */
 void child_catch_interruptions(void);
-/* That signal, or 0. */
-int child_interruption(void);
+/* Ends this process by that signal, if one has come. */
+void child_obey_interruption(void);
 
 /* The rest are for the job. */
 

@@ -2,7 +2,6 @@
 #include "report.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -225,10 +224,7 @@ static int run_in_children(check *self)
         g_autofree char *output = NULL;
         g_autoptr(json_t) verdict = judge_in_child(self, &output);
         end_case(self);
-        if (child_interruption()) {
-            (void)signal(child_interruption(), SIG_DFL);
-            (void)raise(child_interruption());
-        }
+        child_obey_interruption();
         if (is(verdict, RESULT_REFUSED))
             return refuse(self, verdict);
         report_add(&self->results, self->current, verdict, output);

@@ -44,6 +44,10 @@ figure makespan 13
 play 'b c a' '' --set 'script.start=7 s'
 figure makespan 20
 
+# Polling is wasteful, but breaks no rule.
+play 'b c a' '' --set script.fault=polls
+figure makespan 13
+
 # `flush`, and tables of other versions.
 exits 0 heddle sim g.json --workers 2 --scheduler faulty --set faulty.fault=batches --json
 figure makespan 7

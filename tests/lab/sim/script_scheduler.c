@@ -171,6 +171,8 @@ static hd_sched_task *script_next(void *state, uint32_t worker)
         g_queue_delete_link(queue, each);
         return has_fault(self, "invents") ? (hd_sched_task *)(void *)self : task;
     }
+    if (has_fault(self, "polls"))
+        sched->wake(sched, worker);
     return NULL;
 }
 

@@ -3,9 +3,12 @@
 #include "contest.h"
 #include "output.h"
 
+#include <math.h>
 #include <stdio.h>
 
+/* A scheduler may plan the whole graph in one call. */
 #define DEFAULT_TIMEOUT_SECONDS 30
+#define TASKS_FOR_A_SECOND_MORE 50000
 
 typedef struct request {
     contest_rules rules;
@@ -63,7 +66,7 @@ static int report(const request *self, const json_t *comparison)
     return status;
 }
 
-static int compare(const command *about, const request *self, int workers)
+static int compare(const command *about, request *self, int workers)
 {
     g_autoptr(contest) field = contest_new(about, &self->rules);
     g_autoptr(machine) model = NULL;
@@ -75,6 +78,9 @@ static int compare(const command *about, const request *self, int workers)
     g_autoptr(dag) graph = dag_read(self->rules.graph_path, &error);
     if (!graph)
         return bad_input("%s", error->message);
+    uint32_t extra_seconds = graph->task_count / TASKS_FOR_A_SECOND_MORE;
+    if (isnan(self->rules.timeout_seconds))
+        self->rules.timeout_seconds = DEFAULT_TIMEOUT_SECONDS + extra_seconds;
     bool is_on_recorded_machine = !model;
     if (is_on_recorded_machine && !graph->run)
         return bad_usage(about, "%s is a workflow, which needs --machine or --workers",
@@ -90,7 +96,7 @@ static int compare(const command *about, const request *self, int workers)
 
 static int run(const command *about, char **arguments)
 {
-    g_auto(request) self = {.rules.timeout_seconds = DEFAULT_TIMEOUT_SECONDS};
+    g_auto(request) self = {.rules.timeout_seconds = NAN};
     contest_rules *rules = &self.rules;
     const GOptionEntry entries[] = {
         {"machine", 'm', 0, G_OPTION_ARG_FILENAME, &self.machine,
@@ -110,13 +116,15 @@ static int run(const command *about, char **arguments)
         {"set", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &rules->settings,
          "Set PLUGIN.OPTION or runtime.seed", "KEY=VALUE"},
         {"timeout", 0, 0, G_OPTION_ARG_DOUBLE, &rules->timeout_seconds,
-         "Stop a scheduler that gets nowhere for this long (default 30)", "SECONDS"},
+         "Stop a scheduler that gets nowhere for this long (30, or more for a large graph)",
+         "SECONDS"},
         {"json", 0, 0, G_OPTION_ARG_NONE, &self.json, "Print JSON, with times in seconds", NULL},
         {0},
     };
     g_auto(GStrv) operands = parse_arguments(about, entries, arguments);
     int workers = 0;
-    if (!operands || !timeout_is_sound(about, rules->timeout_seconds) ||
+    if (!operands ||
+        !(isnan(rules->timeout_seconds) || timeout_is_sound(about, rules->timeout_seconds)) ||
         !read_count(about, "--workers", self.workers, MOST_WORKERS, &workers) ||
         !read_count(about, "--window", self.window, G_MAXINT, &rules->window))
         return EXIT_BAD_INPUT;

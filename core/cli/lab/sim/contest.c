@@ -290,6 +290,7 @@ json_t *contest_run(const contest *self, const problem *posed)
         bad_input("cannot share memory with the simulations: %s", g_strerror(errno));
         return NULL;
     }
+    child_catch_interruptions();
     json_t *results = json_array();
     for (guint i = 0; results && i < self->entrants->len; i++) {
         const entrant *one = &g_array_index(self->entrants, entrant, i);
@@ -298,6 +299,7 @@ json_t *contest_run(const contest *self, const problem *posed)
             (void)fprintf(stderr, "simulating %s\n", one->label);
         json_t *result = run_entrant(self, one, posed, shared);
         json_array_append_new(results, result);
+        child_obey_interruption();
         if (json_object_get(result, "refused")) {
             bad_input("%s", text_at(result, "refused"));
             json_decref(g_steal_pointer(&results));

@@ -315,21 +315,29 @@ bool workers_ask_in_vain(const world *self)
     return self->vain_calls > MOST_VAIN_CALLS + VAIN_CALLS_EACH * self->host.worker_count;
 }
 
-/* One that has a task already asks after those that have none. */
-static bool asker_goes_first(const world *self, size_t answered)
+/* A scheduler that polls by waking its workers must not keep the clock from going on. */
+static bool workers_spin(const world *self)
 {
-    return self->asker_count && (answered == self->call_count || !self->idle.devices ||
-                                 !self->workers[self->askers[self->first_asker]].load);
+    return self->vain_calls > VAIN_CALLS_EACH * self->host.worker_count;
+}
+
+/* One that has a task already asks after those that have none. */
+static bool asker_goes_before_calls(const world *self)
+{
+    return self->asker_count && !workers_spin(self) &&
+           (!self->idle.devices || !self->workers[self->askers[self->first_asker]].load);
 }
 
 void workers_ask(world *self)
 {
     for (size_t answered = 0; !self->outcome.fault && !workers_ask_in_vain(self);) {
-        if (asker_goes_first(self, answered))
-            ask_next_in_line(self);
-        else if (answered < self->call_count)
+        bool may_go_on = !self->job_count || !workers_spin(self);
+        if (answered < self->call_count && !asker_goes_before_calls(self))
             answered += !answer_call(self, &self->tasks[self->calls[answered]]);
-        else if (self->table.flush && self->flusher != HD_NO_WORKER && !self->working_threads)
+        else if (may_go_on && self->asker_count)
+            ask_next_in_line(self);
+        else if (may_go_on && self->table.flush && self->flusher != HD_NO_WORKER &&
+                 !self->working_threads)
             flush(self);
         else
             break;
