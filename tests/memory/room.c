@@ -224,6 +224,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         UNDER_EVERY_SCHEDULER(allocations_are_reused),
         UNDER_EVERY_SCHEDULER(a_device_that_holds_one_task_gets_through_a_thousand),
+        UNDER(a_device_that_holds_one_task_gets_through_a_thousand, "heft"),
+        UNDER(a_device_that_holds_one_task_gets_through_a_thousand, "scout"),
         UNDER_EVERY_SCHEDULER(one_byte_too_many_runs_elsewhere_or_fails_at_once),
         UNDER_EVERY_SCHEDULER(a_task_that_is_too_large_for_all_fails),
         UNDER_EVERY_SCHEDULER(the_oldest_goes_and_only_changes_are_written_back),

@@ -219,6 +219,8 @@ int main(void)
         cmocka_unit_test(fifo_runs_tasks_as_they_became_ready),
         cmocka_unit_test(ws_heeds_the_sign_of_a_priority),
         UNDER_EVERY_SCHEDULER(thousands_of_tasks_become_ready_at_once),
+        UNDER(thousands_of_tasks_become_ready_at_once, "prio"),
+        UNDER(thousands_of_tasks_become_ready_at_once, "heft"),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -8,6 +8,14 @@
 #include <pthread.h>
 #include <string.h>
 
+#ifdef BOARD_IS_MUTE
+#define BOARD_NAME "mute-board"
+#define BOARD_DESCRIPTION "a mute test double"
+#else
+#define BOARD_NAME "board"
+#define BOARD_DESCRIPTION "a test double"
+#endif
+
 #define MOST_QUEUES 6
 #define POISON 0xDB
 #define WORKSPACE 48
@@ -150,7 +158,7 @@ static hd_status board_open(const hd_host *host, const hd_device_host *services,
     self->desc = (hd_device_desc){
         .size = sizeof self->desc,
         .family = "board",
-        .description = "a test double",
+        .description = BOARD_DESCRIPTION,
         .flags = HD_DEVICE_RUNS_CPU_FUNCTIONS |
                  (host->option_int(host, "unified") ? HD_DEVICE_UNIFIED : HD_DEVICE_ADDRESSES),
         .engines = &self->engine,
@@ -205,6 +213,7 @@ static hd_status board_allocate(void *state, G_GNUC_UNUSED uint32_t device, size
     hd_status status = fate(self, ALLOCATE);
     if (!status && self->room && self->view.in_use + size > self->room)
         status = self->host->fail(self->host, HD_NO_MEMORY, "another program has the rest");
+    self->view.refusals += status != HD_OK;
     if (!status) {
         *handle = memset(g_malloc(size), POISON, size);
         g_hash_table_insert(self->sizes, *handle, g_memdup2(&size, sizeof size));
@@ -385,12 +394,6 @@ static const hd_device_table table = {
     .accepts = board_accepts,
     .native = board_native,
 };
-
-#ifdef BOARD_IS_MUTE
-#define BOARD_NAME "mute-board"
-#else
-#define BOARD_NAME "board"
-#endif
 
 HD_PLUGIN(.kind = "device", .name = BOARD_NAME, .version = "1", .summary = "a test double",
           HD_OPTIONS(options), .table = &table);

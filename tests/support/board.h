@@ -9,8 +9,9 @@ typedef struct board_view {
     _Atomic uint64_t allocations, launches, polls;
     _Atomic uint64_t copies[2], bytes[2]; /* by HD_QUEUE_IN and HD_QUEUE_OUT */
     _Atomic uint64_t in_use, most_in_use;
-    _Atomic uint64_t deepest; /* the most launches that one queue has held */
-    _Atomic uint64_t faults;  /* that the options `fail` and `die` have caused */
+    _Atomic uint64_t deepest;  /* the most launches that one queue has held */
+    _Atomic uint64_t faults;   /* that the options `fail` and `die` have caused */
+    _Atomic uint64_t refusals; /* of allocations */
     _Atomic uint64_t imports;
     _Atomic uint32_t way;       /* of the latest launch */
     _Atomic(const void *) code; /* its code's data */

@@ -126,6 +126,8 @@ void program_add_devices(program *self)
         add_device(&mix, &boards);
     if (chance(&mix, 50)) /* the one that chains */
         self->scheduler = "\"ws\"";
+    else if (chance(&mix, 40)) /* those that prefetch */
+        self->scheduler = chance(&mix, 50) ? "\"heft\"" : "\"scout\"";
     self->checks_access &= chance(&mix, 20);
     mark_hosted(self);
     for (int i = 0; i < step_count(self); i++) {

@@ -371,7 +371,10 @@ static void choose_configuration(generator *self)
                                              "\"debug\"",
                                              "\"ws\"",
                                              "{ plugin = \"debug\"; order = \"reverse\"; }",
-                                             "{ plugin = \"debug\"; order = \"random\"; }"};
+                                             "{ plugin = \"debug\"; order = \"random\"; }",
+                                             "\"prio\"",
+                                             "\"heft\"",
+                                             "\"scout\""};
     program *whole = self->program;
     int workers = ONE_OF(self, 1, 2, 4);
     whole->scheduler = schedulers[whole->seed % G_N_ELEMENTS(schedulers)];
