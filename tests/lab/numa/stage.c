@@ -137,7 +137,7 @@ uint64_t insist(stage *self, uint32_t worker)
 
 void write_on(stage *self, uint32_t worker, uint64_t datum)
 {
-    uint64_t id = announce(self, OUTSIDE, .uses = {{HD_WRITE, datum, 1}}, .is_pinned = true,
+    uint64_t id = announce(self, OUTSIDE, .uses = {{HD_WRITE, datum, 1, 0}}, .is_pinned = true,
                            .worker = worker);
     assert_int_equal(ask(self, worker), id);
 }
