@@ -1,5 +1,6 @@
 #include "faults.h"
 
+/* NOLINTBEGIN(clang-analyzer-unix.Malloc): it does not see g_autofree. */
 static const char *lists_fault(const dag *graph)
 {
     g_autofree uint32_t *last_successor = g_new0(uint32_t, graph->task_count + 1);
@@ -115,3 +116,4 @@ const char *schedule_fault(const dag *graph)
     }
     return NULL;
 }
+/* NOLINTEND(clang-analyzer-unix.Malloc) */

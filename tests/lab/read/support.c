@@ -86,8 +86,10 @@ static bool *ancestors(const dag *graph, uint32_t later, uint64_t last_id)
 
 bool follows(const dag *graph, uint32_t later, uint32_t earlier)
 {
-    g_autofree bool *is_reached = ancestors(graph, later, 0);
-    return is_reached[earlier];
+    bool *is_reached = ancestors(graph, later, 0);
+    bool answer = is_reached[earlier];
+    g_free(is_reached);
+    return answer;
 }
 
 static int compare_pairs(const void *a, const void *b)
@@ -101,12 +103,13 @@ void assert_edges(const dag *graph, uint64_t last_id, const char *expected)
 {
     g_autoptr(GArray) pairs = g_array_new(false, false, 2 * sizeof(uint64_t));
     for (uint32_t t = 0; t < graph->task_count; t++) {
-        g_autofree bool *is_reached = ancestors(graph, t, last_id);
+        bool *is_reached = ancestors(graph, t, last_id);
         for (uint32_t p = 0; p < t; p++) {
             const uint64_t pair[] = {graph->tasks[p].id, graph->tasks[t].id};
             if (is_reached[p] && MAX(pair[0], pair[1]) <= last_id)
                 g_array_append_vals(pairs, pair, 1);
         }
+        g_free(is_reached);
     }
     g_array_sort(pairs, compare_pairs);
     g_autoptr(GString) text = g_string_new(NULL);

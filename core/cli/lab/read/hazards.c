@@ -146,7 +146,7 @@ void hazards_chain_groups(hazards *self, edge_list *edges)
 {
     const node *nodes = self->target->nodes.at;
     sort_keyed(self->turns.at, self->turns.count);
-    g_autofree uint32_t *latest = g_new0(uint32_t, (size_t)self->group_count + 1); /* plus one */
+    uint32_t *latest = g_new0(uint32_t, (size_t)self->group_count + 1); /* plus one */
     for (size_t i = 0; i < self->turns.count; i++) {
         const keyed *turn = &self->turns.at[i];
         uint32_t end = (uint32_t)turn->value, head = nodes[end].head;
@@ -156,4 +156,5 @@ void hazards_chain_groups(hazards *self, edge_list *edges)
             list_add(edges, (edge){*before - 1, head == end ? head : nodes[head].start});
         *before = end + 1;
     }
+    g_free(latest);
 }

@@ -45,7 +45,7 @@ static bool find_order(uint32_t count, const links *all, uint32_t *order, uint32
                        index_list *cycle)
 {
     const uint32_t unseen = DAG_NONE, on_trail = DAG_NONE - 1;
-    g_autofree visit *trail = g_new(visit, (size_t)count + 1);
+    visit *trail = g_new(visit, (size_t)count + 1);
     for (uint32_t t = 0; t < count; t++)
         position[t] = unseen;
     for (uint32_t root = 0, placed = 0; root < count; root++) {
@@ -54,6 +54,7 @@ static bool find_order(uint32_t count, const links *all, uint32_t *order, uint32
         do {
             if (position[next] == on_trail) {
                 take_cycle(trail, depth, next, cycle);
+                g_free(trail);
                 return false;
             }
             if (position[next] == unseen) {
@@ -71,13 +72,14 @@ static bool find_order(uint32_t count, const links *all, uint32_t *order, uint32
             }
         } while (depth > 0);
     }
+    g_free(trail);
     return true;
 }
 
 static void replace_links(dag *self, const links *all, const uint32_t *order,
                           const uint32_t *position)
 {
-    g_autofree uint32_t *last_successor = g_new0(uint32_t, (size_t)self->task_count + 1);
+    uint32_t *last_successor = g_new0(uint32_t, (size_t)self->task_count + 1);
     g_free(self->predecessors);
     self->predecessors = g_new(uint32_t, (size_t)all->first[self->task_count] + 1);
     uint32_t count = 0;
@@ -91,6 +93,7 @@ static void replace_links(dag *self, const links *all, const uint32_t *order,
         }
     }
     self->tasks[self->task_count].first_predecessor = count;
+    g_free(last_successor);
 }
 
 static void move_tasks(dag *self, const uint32_t *order)
@@ -148,8 +151,8 @@ static void move_costs(GArray *costs, const uint32_t *position)
 bool dag_link(dag *self, const edge_list *edges, index_list *cycle)
 {
     links all = gather_links(self, edges);
-    g_autofree uint32_t *order = g_new0(uint32_t, (size_t)self->task_count + 1);
-    g_autofree uint32_t *position = g_new0(uint32_t, (size_t)self->task_count + 1);
+    uint32_t *order = g_new0(uint32_t, (size_t)self->task_count + 1);
+    uint32_t *position = g_new0(uint32_t, (size_t)self->task_count + 1);
     bool has_order = find_order(self->task_count, &all, order, position, cycle);
     if (has_order) {
         uint32_t unmoved = 0;
@@ -164,6 +167,8 @@ bool dag_link(dag *self, const edge_list *edges, index_list *cycle)
     }
     g_free(all.first);
     g_free(all.at);
+    g_free(order);
+    g_free(position);
     return has_order;
 }
 

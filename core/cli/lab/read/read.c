@@ -91,14 +91,15 @@ static bool read_either(dag *graph, FILE *file, const char *path, GError **error
 
 dag *dag_read_stream(FILE *file, const char *path, GError **error)
 {
-    g_autoptr(dag) graph = dag_new();
+    dag *graph = dag_new();
     if (!read_either(graph, file, path, error)) {
         g_prefix_error(error, "%s: ", path);
+        dag_free(graph);
         return NULL;
     }
     if (!graph->name)
         graph->name = g_filename_display_basename(path);
-    return g_steal_pointer(&graph);
+    return graph;
 }
 
 dag *dag_read(const char *path, GError **error)

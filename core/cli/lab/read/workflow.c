@@ -48,6 +48,7 @@ static uint32_t number(reader *self, GHashTable *table, const char *name, size_t
     if (known)
         return known - 1;
     char *copy = g_string_chunk_insert(self->graph->strings, name);
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
     g_hash_table_insert(table, copy, GUINT_TO_POINTER(next + 1));
     *kept = copy;
     return (uint32_t)next;

@@ -84,7 +84,7 @@ static uint32_t place_of(const workflow *self, uint32_t task)
 
 static void fill_tasks(const workflow *self, dag *graph)
 {
-    g_autofree uint32_t *kernel_numbers = g_new0(uint32_t, self->kernels.count); /* plus one */
+    uint32_t *kernel_numbers = g_new0(uint32_t, self->kernels.count); /* plus one */
     graph->task_count = (uint32_t)self->tasks.count;
     graph->tasks = g_new0(dag_task, self->tasks.count + 1);
     graph->task_names = g_new(const char *, self->tasks.count);
@@ -108,11 +108,12 @@ static void fill_tasks(const workflow *self, dag *graph)
         cost.task = place_of(self, cost.task);
         g_array_append_val(graph->costs, cost);
     }
+    g_free(kernel_numbers);
 }
 
 static void fill_uses(const workflow *self, dag *graph)
 {
-    g_autofree uint32_t *ends = g_new0(uint32_t, self->tasks.count + 1);
+    uint32_t *ends = g_new0(uint32_t, self->tasks.count + 1);
     dag_use *uses = graph->uses = g_new0(dag_use, self->uses.count + 1);
     for (size_t i = 0; i < self->uses.count; i++)
         ends[place_of(self, self->uses.at[i].task) + 1]++;
@@ -122,7 +123,7 @@ static void fill_uses(const workflow *self, dag *graph)
         uses[ends[place_of(self, self->uses.at[i].task)]++] = self->uses.at[i].use;
 
     /* A task may name a file more than once. */
-    g_autofree uint32_t *last_use = g_new0(uint32_t, self->files.count + 1); /* plus one */
+    uint32_t *last_use = g_new0(uint32_t, self->files.count + 1); /* plus one */
     for (uint32_t t = 0, i = 0, kept = 0; t < graph->task_count; t++) {
         for (; i < ends[t]; i++) {
             uint32_t *last = &last_use[uses[i].datum];
@@ -139,6 +140,8 @@ static void fill_uses(const workflow *self, dag *graph)
     graph->data = g_new0(dag_datum, self->files.count + 1);
     for (size_t f = 0; f < self->files.count; f++)
         graph->data[f] = self->files.at[f].datum;
+    g_free(ends);
+    g_free(last_use);
 }
 
 static bool link_tasks(workflow *self, dag *graph, GError **error)
