@@ -23,7 +23,7 @@ dag *read_events(const hd_profile_event *events, size_t count)
 {
     dag *graph = try_events(NULL, events, count);
     assert_string_equal(said, "");
-    assert_null(schedule_fault(graph));
+    assert_null(schedule_fault(graph, 0));
     return graph;
 }
 

@@ -90,7 +90,7 @@ const char *dag_fault(const dag *graph)
     return fault || !graph->run ? fault : timeline_fault(graph);
 }
 
-const char *schedule_fault(const dag *graph)
+const char *schedule_fault(const dag *graph, uint64_t skew)
 {
     g_autofree uint64_t *begins = g_new0(uint64_t, graph->task_count + 1);
     g_autofree uint64_t *ends = g_new0(uint64_t, graph->task_count + 1);
@@ -109,9 +109,10 @@ const char *schedule_fault(const dag *graph)
     for (uint32_t t = 0; t < graph->task_count; t++) {
         const dag_task *task = &graph->tasks[t];
         for (uint32_t i = task->first_predecessor; i < task[1].first_predecessor; i++) {
-            if (ends[graph->predecessors[i]] > begins[t])
+            if (begins[t] != DAG_NO_TIME && ends[graph->predecessors[i]] > begins[t] + skew)
                 return "a task began before its predecessor ended";
-            ends[t] = MAX(ends[t], ends[graph->predecessors[i]]);
+            if (begins[t] == DAG_NO_TIME)
+                ends[t] = MAX(ends[t], ends[graph->predecessors[i]]);
         }
     }
     return NULL;

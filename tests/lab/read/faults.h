@@ -5,7 +5,7 @@
 #include "cli/lab/timeline.h"
 
 const char *dag_fault(const dag *graph);
-/* No task of the record began before its predecessors had ended. */
-const char *schedule_fault(const dag *graph);
+/* No task of the record began more than `skew` before its predecessors had ended. */
+const char *schedule_fault(const dag *graph, uint64_t skew);
 
 #endif

@@ -106,7 +106,7 @@ static void a_cut_at_any_byte_leaves_what_came_before(void **state)
         g_autoptr(dag) graph = try_bytes(bytes->str, size);
         assert_said("warning: input: the record is cut off");
         assert_true(graph->run->is_cut_off);
-        assert_null(schedule_fault(graph));
+        assert_null(schedule_fault(graph, 0));
         uint64_t work = 0;
         for (uint32_t t = 0; t < graph->task_count; t++) {
             const dag_task *task = &graph->tasks[t];

@@ -163,20 +163,24 @@ static void after_an_early_release_a_task_follows_the_start(void **state)
     g_autoptr(dag) graph = read_events(
         EVENTS(SUBMIT(1, 0, X(WRITE)), SUBMIT(2, 0, X(READWRITE), Y(WRITE)), SUBMIT(3, 0, X(READ)),
                EDGE(READ_AFTER_WRITE, 2, 3), SUBMIT(4, 0, Y(READ)), IN_TURN(1),
-               RUN(1, 0, 2, 200, 390), IN_TURN(3), IN_TURN(4)));
+               RUN(1, 0, 2, 200, 9000), IN_TURN(3), RUN(0, 0, 4, 9000, 9010)));
     assert_edges(graph, 4, "1>2 1>3 2>4");
 }
 
-static void a_devices_clock_costs_no_edge(void **state)
+static void clocks_that_disagree_cost_no_edge(void **state)
 {
     (void)state;
     const hd_worker_info any = {sizeof any, "gpu0", "gpu", "queue", 0, -1, -1, -1, 0};
     const hd_worker_info *const lanes[] = {&any, &any};
     host_double host = {.profile = {.lanes = lanes, .lane_count = 2, .worker_count = 1}};
-    g_autoptr(dag) graph = try_events(
-        &host, EVENTS(SUBMIT(1, 0, X(WRITE)), SUBMIT(2, 0, X(READWRITE)), SUBMIT(3, 0, X(READ)),
-                      IN_TURN(1), RUN(1, 0, 2, 105, 305), IN_TURN(3)));
+    g_autoptr(dag) graph =
+        try_events(&host, EVENTS(SUBMIT(1, 0, X(WRITE)), SUBMIT(2, 0, X(READWRITE)),
+                                 SUBMIT(3, 0, X(READ)), RUN(0, 0, 1, 0, 50000),
+                                 RUN(1, 0, 2, 10000, 90000), RUN(0, 0, 3, 60000, 70000)));
     assert_edges(graph, 3, "1>2 2>3");
+    g_autoptr(dag) on_cores = try_events(NULL, EVENTS(SUBMIT(1, 0, X(WRITE)), SUBMIT(2, 0, X(READ)),
+                                                      IN_TURN(1), RUN(1, 0, 2, 90, 250)));
+    assert_edges(on_cores, 2, "1>2");
 }
 
 static void tasks_without_a_run_only_order_others(void **state)
@@ -222,7 +226,7 @@ int run_flattening_tests(void)
         IN_FOLDER(commuting_tasks_keep_the_order_in_which_they_ran),
         IN_FOLDER(reducing_tasks_are_independent),
         IN_FOLDER(after_an_early_release_a_task_follows_the_start),
-        IN_FOLDER(a_devices_clock_costs_no_edge),
+        IN_FOLDER(clocks_that_disagree_cost_no_edge),
         IN_FOLDER(tasks_without_a_run_only_order_others),
         IN_FOLDER(a_simulation_has_only_the_edges_that_it_gave),
     };

@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #define PROFILER "profilers = ( { plugin = \"record\"; output = \"%s\"; } )"
+#define SKEW_NS 2000 /* between processors */
 
 static char *path;
 
@@ -35,7 +36,7 @@ static dag *close_and_read(hd_runtime *runtime)
 {
     assert_ok(hd_close(runtime));
     dag *graph = read_file(path);
-    assert_null(schedule_fault(graph));
+    assert_null(schedule_fault(graph, SKEW_NS));
     return graph;
 }
 
@@ -155,12 +156,10 @@ static void replays_and_waits_keep_their_order(void **state)
     assert_int_equal(graph->run->tasks[pinned].worker, 1);
 }
 
-/* These have children, replays, groups, acquires, failures, suspension and early release. */
-static void record_program(uint32_t seed, bool with_devices, const char *output)
+/* These have children, replays, groups, acquires, failures, suspension and early release. It frees
+ * the plan. */
+static void record_program(program *plan, const char *output)
 {
-    program *plan = program_generate(seed);
-    if (with_devices)
-        program_add_devices(plan);
     g_autofree char *settings = g_strdup_printf("%s; " PROFILER, plan->scheduler, output);
     plan->scheduler = settings;
     record_free(program_run(plan));
@@ -173,10 +172,14 @@ static void random_programs_give_valid_schedules(void **state)
     const char *asked = g_getenv("HEDDLE_TEST_RECORDS");
     uint64_t seeds = asked ? g_ascii_strtoull(asked, NULL, 10) : 60, ran = 0, on_engines = 0;
     for (uint32_t seed = 1; seed <= seeds; seed++) {
-        record_program(seed, seed % 4 == 0, path);
+        program *plan = program_generate(seed);
+        if (seed % 4 == 0)
+            program_add_devices(plan);
+        record_program(plan, path);
         g_autoptr(dag) graph = read_file(path);
-        const char *fault =
-            graph->run->lane_count == graph->run->worker_count ? schedule_fault(graph) : NULL;
+        const char *fault = graph->run->lane_count == graph->run->worker_count
+                                ? schedule_fault(graph, SKEW_NS)
+                                : NULL;
         if (fault)
             fail_msg("seed %u: %s", seed, fault);
         for (uint32_t t = 0; t < graph->task_count; t++) {
@@ -213,7 +216,7 @@ static void a_killed_program_leaves_a_readable_record(void **state)
     assert_true(g_file_get_contents(path, &bytes, &size, NULL));
     g_autoptr(dag) graph = try_bytes(bytes, size);
     assert_said("the record is cut off");
-    assert_null(schedule_fault(graph));
+    assert_null(schedule_fault(graph, SKEW_NS));
     assert_true(graph->run->end > graph->run->begin && graph->task_count > 5000);
     for (uint32_t t = 1; t < 5000; t++) {
         assert_int_equal(graph->tasks[t].first_predecessor, t - 1);
@@ -225,7 +228,9 @@ int main(int argc, char **argv)
 {
     for (uint32_t seed = 1; argc > 1 && seed <= 20; seed++) {
         g_autofree char *output = g_strdup_printf("%s/seed-%u.record", argv[1], seed);
-        record_program(seed, false, output);
+        program *plan = program_generate(seed);
+        plan->scheduler = "\"ws\""; /* the doubles may not be built */
+        record_program(plan, output);
     }
     if (argc > 1)
         return 0;

@@ -5,7 +5,8 @@
 
 #include <inttypes.h>
 
-/* How far a device's clock may lag behind the host's. */
+/* How far one processor's clock may lag behind another's, and a device's behind the host's. */
+#define PROCESSOR_SKEW_NS 2000
 #define DEVICE_SKEW_NS 1000000
 
 /* The children of one task, or the program's tasks. */
@@ -124,11 +125,10 @@ static uint32_t start_of(builder *target, uint32_t task)
 static bool may_follow(const flattener *self, const entry *task, uint32_t earlier)
 {
     const node *facts = &self->target->nodes.at[earlier];
-    if (facts->finish <= task->begin)
-        return true;
-    /* No task on a device releases early, so it is the clocks that disagree. */
-    return facts->is_timed_by_device || (task->ran_on >= self->journal->run->worker_count &&
-                                         facts->finish - task->begin <= DEVICE_SKEW_NS);
+    bool is_on_host = task->ran_on < self->journal->run->worker_count;
+    /* No task on a device releases early, so there it is always the clocks that disagree. */
+    return facts->finish <= task->begin || facts->is_timed_by_device ||
+           facts->finish - task->begin <= (is_on_host ? PROCESSOR_SKEW_NS : DEVICE_SKEW_NS);
 }
 
 /* A task that began before its predecessor ended was let go early, and follows only its start. */
