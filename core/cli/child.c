@@ -268,8 +268,8 @@ static char *run_with_stage(const errand *task, int stage_file, json_t *record)
     (void)signal(SIGCHLD, SIG_DFL); /* an inherited SIG_IGN would discard the child's status */
     (void)fflush(NULL);
     pid_t child = 0;
-    int fault = task->job ? spawn(&child, task->job, ends[1], stage_file, task->output)
-                          : branch(&child, task, ends[1], stage);
+    int fault = task->function ? branch(&child, task, ends[1], stage)
+                               : spawn(&child, task->job, ends[1], stage_file, task->output);
     close(ends[1]);
     char *mishap = fault ? not_tried(g_strerror(fault))
                          : watch(child, ends[0], stage ? stage : "running", task, record);

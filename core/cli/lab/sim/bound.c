@@ -91,19 +91,20 @@ static GArray *lump_tasks(const problem *self)
     uint32_t classes = self->machine->class_count;
     uint32_t count = self->graph->task_count;
     GArray *lumps = g_array_new(FALSE, TRUE, classes * sizeof(double));
-    g_autoptr(GHashTable) rows = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) rows = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
     /* Where hardly two tasks are alike, an even sample of them stands for all. */
     for (uint32_t stride = 1, task = 0; task < count; task += stride) {
         double loads[MOST_DEVICES];
         if (!self->graph->tasks[task].blocks)
             continue;
         loads_of(self, task, loads);
-        gpointer key =
-            GSIZE_TO_POINTER(likeness(loads, classes, count > FEW_TASKS ? COARSE_RATIO_BITS : 0));
-        guint row = GPOINTER_TO_UINT(g_hash_table_lookup(rows, key));
+        uint64_t key = likeness(loads, classes, count > FEW_TASKS ? COARSE_RATIO_BITS : 0);
+        const uint64_t *known = g_hash_table_lookup(rows, &key);
+        guint row = known ? (guint)known[1] : 0;
         if (!row) {
             row = g_array_set_size(lumps, lumps->len + 1)->len;
-            g_hash_table_insert(rows, key, GUINT_TO_POINTER(row));
+            const uint64_t entry[] = {key, row};
+            g_hash_table_add(rows, g_memdup2(entry, sizeof entry));
             if (row == MOST_LUMPS)
                 stride = (count - task) / MOST_LUMPS + 1;
         }
@@ -160,8 +161,7 @@ static double sum_if_allowed(const double *weights, uint32_t classes, double *sl
 /* The bound is concave in the weights, so the ellipsoid method finds its top. */
 static void find_weights(const GArray *lumps, uint32_t classes, double *best_weights)
 {
-    g_autofree ellipsoid *search = g_new0(ellipsoid, 1);
-    search->size = classes;
+    ellipsoid *search = &(ellipsoid){.size = classes};
     for (uint32_t i = 0; i < classes; i++) {
         search->centre[i] = 0.5 / classes;
         search->shape[i][i] = 2;

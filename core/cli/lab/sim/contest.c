@@ -124,7 +124,7 @@ static int configure(const contest *self, const entrant *one)
 
 contest *contest_new(const command *about, const contest_rules *rules)
 {
-    g_autoptr(contest) self = g_new(contest, 1);
+    contest *self = g_new(contest, 1);
     *self =
         (contest){rules, g_array_new(FALSE, FALSE, sizeof(entrant)), split_lists(rules->profilers)};
     g_array_set_clear_func(self->entrants, entrant_clear);
@@ -142,7 +142,9 @@ contest *contest_new(const command *about, const contest_rules *rules)
         status = enter(self, usual_schedulers[i], i > 0);
     for (guint i = 0; !status && i < self->entrants->len; i++)
         status = configure(self, &g_array_index(self->entrants, entrant, i));
-    return status ? NULL : g_steal_pointer(&self);
+    if (status)
+        contest_free(g_steal_pointer(&self));
+    return self;
 }
 
 /* In the child */

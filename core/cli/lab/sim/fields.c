@@ -20,9 +20,10 @@ const hd_node *list_item(const hd_node *list, size_t index)
 static bool convert(hd_setting written, hd_option row, field *value)
 {
     value->text = written.text;
-    g_autofree char *amount = NULL;
+    g_autofree char *amount = g_strdup(written.text);
     if (row.type == FIELD_RATE) {
-        written.text = amount = g_strndup(written.text, strlen(written.text) - strlen("/s"));
+        amount[strlen(amount) - strlen("/s")] = '\0';
+        written.text = amount;
         row.type = HD_OPTION_BYTES;
     }
     bool is_sound = hd_setting_convert(&written, &row) == HD_OK;
@@ -55,9 +56,9 @@ bool read_fields(const hd_node *group, const char *what, const hd_option *rows, 
 {
     if (group->kind != HD_NODE_GROUP)
         return bad_node(group, "expected %s as a group, such as { %s = ...; }", what, rows->name);
-    g_autofree const char **names = g_new(const char *, count);
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
     for (size_t i = 0; i < count; i++) {
-        names[i] = rows[i].name;
+        g_ptr_array_add(names, (char *)rows[i].name);
         fields[i] = (field){0};
         if (rows[i].default_value)
             convert((hd_setting){.text = rows[i].default_value}, rows[i], &fields[i]);
@@ -65,10 +66,11 @@ bool read_fields(const hd_node *group, const char *what, const hd_option *rows, 
     for (size_t i = 0; i < group->child_count; i++) {
         const hd_node *node = group->children[i];
         size_t row = 0;
-        while (row < count && !g_str_equal(names[row], node->setting->name))
+        while (row < count && !g_str_equal(rows[row].name, node->setting->name))
             row++;
         if (row == count) {
-            g_autofree char *advice = hd_spelling_advice(node->setting->name, names, count);
+            g_autofree char *advice =
+                hd_spelling_advice(node->setting->name, (const char *const *)names->pdata, count);
             return bad_node(node, "%s has no setting \"%s\"; %s", what, node->setting->name,
                             advice);
         }

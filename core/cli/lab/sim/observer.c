@@ -61,13 +61,14 @@ static const char *task_name(const hd_profile_host *host, uint64_t id)
     return graph->task_names && id - 1 < graph->task_count ? graph->task_names[id - 1] : NULL;
 }
 
-/* The first worker on a memory, or NULL. */
+/* The first worker on a memory, or else the first of all. */
 static const hd_worker_info *worker_on(const machine *model, uint32_t memory)
 {
-    for (uint32_t i = 0; i < model->device_count; i++)
+    uint32_t first = 0;
+    for (uint32_t i = model->device_count; i-- > 0;)
         if (model->devices[i].memory == memory)
-            return &g_array_index(model->workers, hd_worker_info, model->devices[i].first_worker);
-    return NULL;
+            first = model->devices[i].first_worker;
+    return &g_array_index(model->workers, hd_worker_info, first);
 }
 
 /* A link's lane belongs to the device that it leads to, unless that is the program's memory. It is
@@ -76,8 +77,6 @@ static hd_worker_info lane_of_link(machine *model, uint32_t from, uint32_t to)
 {
     const machine_memory *home = &model->memories[to ? to : from];
     const hd_worker_info *owner = worker_on(model, to ? to : from);
-    if (!owner)
-        owner = &g_array_index(model->workers, hd_worker_info, 0);
     g_autofree char *both = g_strconcat(model->memories[from].name, " to ", home->name, NULL);
     hd_worker_info info = plain_worker(from && to ? machine_keep(model, both) : home->name,
                                        owner->family, to ? "copy in" : "copy out", owner->device);

@@ -44,7 +44,7 @@ json_t *outcome_to_json(const problem *posed, const outcome *result)
 /* What a speed of 1 is, when a record runs on another machine. */
 static json_t *recorded_workers(const dag *graph)
 {
-    g_autofree bool *is_used = g_new0(bool, graph->run->lane_count);
+    bool *is_used = g_new0(bool, graph->run->lane_count);
     for (uint32_t i = 0; i < graph->task_count; i++)
         if (graph->tasks[i].ran_on != DAG_NONE)
             is_used[graph->tasks[i].ran_on] = true;
@@ -55,6 +55,7 @@ static json_t *recorded_workers(const dag *graph)
         if (is_used[i] && !g_ptr_array_find_with_equal_func(kinds, kind, g_str_equal, NULL))
             g_ptr_array_add(kinds, g_steal_pointer(&kind));
     }
+    g_free(is_used);
     g_ptr_array_add(kinds, NULL);
     return texts_to_json((char **)kinds->pdata);
 }

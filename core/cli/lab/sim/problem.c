@@ -99,7 +99,7 @@ static void apply_rules(problem *self)
     const dag *graph = self->graph;
     uint32_t classes = self->machine->class_count;
     size_t count = (size_t)graph->kernels->len * classes;
-    g_autofree const kernel_rule **rules = g_new(const kernel_rule *, count);
+    const kernel_rule **rules = g_new(const kernel_rule *, count);
     for (size_t i = 0; i < count; i++)
         rules[i] =
             rule_for(&self->machine->classes[i % classes], graph->kernels->pdata[i / classes]);
@@ -109,6 +109,7 @@ static void apply_rules(problem *self)
             problem_durations(self, i)[class] =
                 duration_by_rule(rules[(size_t)task->kernel * classes + class], task->duration);
     }
+    g_free(rules);
 }
 
 static void apply_costs(problem *self)
@@ -117,7 +118,7 @@ static void apply_costs(problem *self)
     const machine *model = self->machine;
     if (!graph->costs || !graph->costs->len)
         return;
-    g_autofree uint32_t *classes = g_new0(uint32_t, graph->class_names->len);
+    uint32_t *classes = g_new0(uint32_t, graph->class_names->len);
     g_autoptr(GString) unknown = g_string_new("");
     for (guint i = 0; i < graph->class_names->len; i++) {
         const char *name = graph->class_names->pdata[i];
@@ -138,6 +139,7 @@ static void apply_costs(problem *self)
         if (classes[cost->class_name] < model->class_count)
             problem_durations(self, cost->task)[classes[cost->class_name]] = cost->duration;
     }
+    g_free(classes);
 }
 
 problem *problem_new(const dag *graph, machine *model)
@@ -222,7 +224,7 @@ static bool settle_durations(problem *self)
 static void find_last_writers(problem *self)
 {
     const dag *graph = self->graph;
-    g_autofree uint32_t *writers = g_new(uint32_t, graph->datum_count);
+    uint32_t *writers = g_new(uint32_t, graph->datum_count);
     for (uint32_t i = 0; i < graph->datum_count; i++)
         writers[i] = DAG_NONE;
     self->last_writers = large_array(graph->tasks[graph->task_count].first_use, sizeof(uint32_t));
@@ -232,6 +234,7 @@ static void find_last_writers(problem *self)
             if (graph->uses[use].mode != HD_READ)
                 writers[graph->uses[use].datum] = i;
         }
+    g_free(writers);
 }
 
 problem *problem_complete(problem *self)

@@ -143,14 +143,14 @@ static bool add_classes(rebuilder *self)
 /* When each task's last run ended, or for a join its predecessors'; then, when it was ready. */
 static uint64_t *find_ready_times(const dag *graph)
 {
-    g_autofree uint64_t *ends = g_new0(uint64_t, graph->task_count);
+    g_autofree uint64_t *ends = large_array(graph->task_count, sizeof(uint64_t));
     for (uint32_t i = 0; i < graph->run->lane_count; i++)
         for (guint j = 0; j < graph->run->lanes[i].slices->len; j++) {
             const slice *one = &g_array_index(graph->run->lanes[i].slices, slice, j);
             if (one->kind == SLICE_RUN)
                 ends[one->subject] = MAX(ends[one->subject], one->end);
         }
-    uint64_t *ready = g_new(uint64_t, graph->task_count);
+    uint64_t *ready = large_array(graph->task_count, sizeof(uint64_t));
     for (uint32_t i = 0; i < graph->task_count; i++) {
         ready[i] = graph->run->tasks[i].submitted;
         for (uint32_t edge = graph->tasks[i].first_predecessor;
@@ -198,7 +198,7 @@ static uint32_t class_that_ran(const rebuilder *self, uint32_t task)
 static sample *take_samples(const rebuilder *self)
 {
     size_t classes = self->result->class_count;
-    sample *samples = g_new0(sample, self->graph->kernels->len * classes);
+    sample *samples = large_array(self->graph->kernels->len * classes, sizeof(sample));
     for (uint32_t i = 0; i < self->graph->task_count; i++) {
         if (class_that_ran(self, i) == DAG_NONE)
             continue;
@@ -272,8 +272,8 @@ problem *problem_on_recorded_machine(const dag *graph)
     g_autofree char *name = g_strconcat(
         run->simulated_machine ? run->simulated_machine : "the machine", ", as recorded", NULL);
     g_autoptr(machine) model = machine_new(name);
-    g_autofree uint32_t *class_of_lane = g_new(uint32_t, run->lane_count);
-    g_autofree uint32_t *worker_of_lane = g_new(uint32_t, run->lane_count);
+    g_autofree uint32_t *class_of_lane = large_array(run->lane_count, sizeof(uint32_t));
+    g_autofree uint32_t *worker_of_lane = large_array(run->lane_count, sizeof(uint32_t));
     rebuilder self = {graph, run, model, .class_of_lane = class_of_lane,
                       .worker_of_lane = worker_of_lane};
     bool fits = !has_too_many_devices(run);
