@@ -19,7 +19,8 @@ typedef struct agent {
 
     uint64_t profile_kinds;
     stopwatch clock;
-    hd_profile_event *next_event, *events_end;
+    _Atomic(hd_profile_event *) next_event; /* the delivering thread may read up to here */
+    hd_profile_event *events_end;
     struct event_batch *batch;
     uint64_t next_sample;
     uint16_t lane;

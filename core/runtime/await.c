@@ -60,11 +60,18 @@ static hd_status await_unlocked(domain *home, waiter *self)
     return status;
 }
 
+static hd_status note_if_over(domain *home, hd_status status)
+{
+    if (!status && home->kind == DOMAIN_TOP && !seat_of_caller(home->runtime))
+        profile_wait_is_over(home->runtime, 0);
+    return status;
+}
+
 hd_status wait_for_task(domain *home, task *pinned, uint32_t or_signals, uint64_t deadline)
 {
     waiter self = waiter_for(home->runtime, &pinned, 1, deadline);
     self.or_signals = or_signals;
-    return await_unlocked(home, &self);
+    return note_if_over(home, await_unlocked(home, &self));
 }
 
 hd_status wait_for_earlier(domain *home, task_filter filter, uint64_t deadline)
@@ -81,7 +88,7 @@ hd_status wait_for_earlier(domain *home, task_filter filter, uint64_t deadline)
     }
     if (!status)
         domain_sweep(home);
-    return status;
+    return note_if_over(home, status);
 }
 
 hd_status wait_for_all(domain *home, uint64_t deadline)
@@ -244,6 +251,11 @@ static hd_status wait_for_handles(hd_runtime *runtime, const hd_task *handles, s
     if (!status && (status = check_may_block(frame_of_caller(runtime), timeout)) == HD_OK)
         status = index ? wait_for_any(runtime, all, count, deadline_after(timeout), index)
                        : wait_for_each(runtime, all, count, deadline_after(timeout));
+    if (profiling(&runtime->outside, HD_PROFILE_TASK) && !seat_of_caller(runtime)) {
+        spin_lock(&runtime->domain.lock);
+        (void)note_if_over(&runtime->domain, status);
+        spin_unlock(&runtime->domain.lock);
+    }
     for (size_t i = 0; i < pinned; i++)
         unpin_awaited(&all[i]);
     if (all != &only)

@@ -52,9 +52,14 @@ bool history_same(history *a, history *b)
         return false;
     forget_swept(&a->readers);
     forget_swept(&b->readers);
-    return a->readers.count == b->readers.count &&
-           (a->readers.count == 0 ||
-            memcmp(a->readers.items, b->readers.items, a->readers.count * sizeof(task_ref)) == 0);
+    if (a->readers.count != b->readers.count ||
+        (a->readers.count &&
+         memcmp(a->readers.items, b->readers.items, a->readers.count * sizeof(task_ref)) != 0))
+        return false;
+    /* Joined, they would tell a profiler that one of two swept tasks had written both. */
+    if (a->writer.id != b->writer.id)
+        a->writer = b->writer = (task_ref){0};
+    return true;
 }
 
 void history_spoil(history *self, failure *cause)

@@ -7,10 +7,13 @@
 #define BATCH_EVENTS 4096
 #define SPARE_BATCHES 8
 #define SAMPLE_EVERY_NS 20000
+/* What a crash can lose. */
+#define CATCH_UP_EVERY_NS 100000000
 
 typedef struct event_batch {
     struct event_batch *next;
-    size_t count;
+    size_t count;     /* once it is full */
+    size_t delivered; /* before that */
     hd_profile_event events[BATCH_EVENTS];
 } event_batch;
 
@@ -31,6 +34,7 @@ struct profile {
     event_batch *first_full, *last_full, *empty;
     pthread_t thread;
     bool delivering, closing;
+    uint64_t finished_at_last_wait;
     hd_status status; /* of the first profiler to fail */
     char *message;
 };
@@ -58,17 +62,56 @@ static void deliver_lane(profile *self, const hd_profile_event *events, size_t c
     }
 }
 
-/* A queued device's lanes share a batch. */
-static void deliver(profile *self, const event_batch *batch)
+static size_t source_count(const hd_runtime *runtime)
+{
+    return runtime->worker_count + 1 + runtime->queued_count;
+}
+
+static agent *source_at(hd_runtime *runtime, size_t index)
+{
+    return index <= runtime->worker_count
+               ? runtime_agent(runtime, index)
+               : &runtime->queued[index - runtime->worker_count - 1]->reporter;
+}
+
+/* Lets the lock go meanwhile. A queued device's lanes share a batch. */
+static void deliver(profile *self, event_batch *batch, size_t count)
 {
     const hd_profile_event *events = batch->events;
-    size_t lane = batch->count ? events->lane : 0;
-    bool is_mixed = lane >= self->host.worker_count && lane < self->host.lane_count;
-    for (size_t first = 0, end; first < batch->count; first = end) {
-        end = is_mixed ? first + 1 : batch->count;
-        while (end < batch->count && events[end].lane == events[first].lane)
+    pthread_mutex_unlock(&self->lock);
+    for (size_t first = batch->delivered, end; first < count; first = end) {
+        size_t lane = events[first].lane;
+        bool is_mixed = lane >= self->host.worker_count && lane < self->host.lane_count;
+        end = is_mixed ? first + 1 : count;
+        while (end < count && events[end].lane == lane)
             end++;
         deliver_lane(self, events + first, end - first);
+    }
+    batch->delivered = count;
+    pthread_mutex_lock(&self->lock);
+}
+
+static void deliver_full_batches(profile *self)
+{
+    while (self->first_full) {
+        event_batch *batch = self->first_full;
+        self->first_full = batch->next;
+        deliver(self, batch, batch->count);
+        batch->delivered = 0;
+        batch->next = self->empty;
+        self->empty = batch;
+        pthread_cond_signal(&self->emptied);
+    }
+}
+
+static void catch_up(profile *self)
+{
+    for (size_t i = 0; i < source_count(self->runtime); i++) {
+        deliver_full_batches(self); /* a source's earlier events may be among them */
+        agent *source = source_at(self->runtime, i);
+        if (source->batch)
+            deliver(self, source->batch,
+                    (size_t)(load_acquire(&source->next_event) - source->batch->events));
     }
 }
 
@@ -76,19 +119,14 @@ static void *deliver_batches(void *argument)
 {
     profile *self = argument;
     pthread_mutex_lock(&self->lock);
-    while (self->first_full || !self->closing) {
-        event_batch *batch = self->first_full;
-        if (!batch) {
-            pthread_cond_wait(&self->filled, &self->lock);
-            continue;
+    for (uint64_t due = clock_ns() + CATCH_UP_EVERY_NS; self->first_full || !self->closing;) {
+        if (!self->first_full)
+            condition_wait_until(&self->filled, &self->lock, due);
+        deliver_full_batches(self);
+        if (clock_ns() >= due) {
+            catch_up(self);
+            due = clock_ns() + CATCH_UP_EVERY_NS;
         }
-        self->first_full = batch->next;
-        pthread_mutex_unlock(&self->lock);
-        deliver(self, batch);
-        pthread_mutex_lock(&self->lock);
-        batch->next = self->empty;
-        self->empty = batch;
-        pthread_cond_signal(&self->emptied);
     }
     pthread_mutex_unlock(&self->lock);
     return NULL;
@@ -99,7 +137,7 @@ static void hand_in(profile *self, agent *source)
     event_batch *batch = source->batch;
     if (!batch)
         return;
-    batch->count = (size_t)(source->next_event - batch->events);
+    batch->count = (size_t)(load_relaxed(&source->next_event) - batch->events);
     batch->next = NULL;
     *(self->first_full ? &self->last_full->next : &self->first_full) = batch;
     self->last_full = batch;
@@ -117,10 +155,21 @@ void profile_next_batch(agent *source)
     }
     source->batch = self->empty;
     self->empty = source->batch->next;
+    store_relaxed(&source->next_event, source->batch->events);
+    source->events_end = source->batch->events + BATCH_EVENTS;
     pthread_mutex_unlock(&self->lock);
     pthread_cond_signal(&self->filled);
-    source->next_event = source->batch->events;
-    source->events_end = source->next_event + BATCH_EVENTS;
+}
+
+void profile_wait_is_over(hd_runtime *runtime, uint64_t begin)
+{
+    agent *outside = &runtime->outside;
+    if (!begin && !profiling(outside, HD_PROFILE_TASK))
+        return;
+    uint64_t finished = runtime_finished_count(runtime);
+    if (begin || finished != runtime->profile->finished_at_last_wait)
+        profile_phase(outside, HD_PHASE_WAIT, begin ? begin : profile_now(outside, 1), 0);
+    runtime->profile->finished_at_last_wait = finished;
 }
 
 void profile_sample_queue(agent *self, uint64_t now)
@@ -215,18 +264,6 @@ static hd_status open_listeners(profile *self, uint64_t *kinds)
     return HD_OK;
 }
 
-static size_t source_count(const hd_runtime *runtime)
-{
-    return runtime->worker_count + 1 + runtime->queued_count;
-}
-
-static agent *source_at(hd_runtime *runtime, size_t index)
-{
-    return index <= runtime->worker_count
-               ? runtime_agent(runtime, index)
-               : &runtime->queued[index - runtime->worker_count - 1]->reporter;
-}
-
 hd_status profile_open(hd_runtime *runtime)
 {
     if (!runtime->setup->profiler_count)
@@ -247,7 +284,7 @@ hd_status profile_open(hd_runtime *runtime)
     self->listeners = g_array_new(FALSE, FALSE, sizeof(listener));
     self->buffer_names = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, g_free);
     pthread_mutex_init(&self->lock, NULL);
-    pthread_cond_init(&self->filled, NULL);
+    condition_init(&self->filled);
     pthread_cond_init(&self->emptied, NULL);
 
     size_t batch_count = source_count(runtime) + SPARE_BATCHES;
@@ -255,6 +292,7 @@ hd_status profile_open(hd_runtime *runtime)
     if (!self->batches)
         return error_no_memory("profile events");
     for (size_t i = 0; i < batch_count; i++) {
+        self->batches[i].delivered = 0;
         self->batches[i].next = self->empty;
         self->empty = &self->batches[i];
     }

@@ -1,4 +1,5 @@
-/* Collects events in each agent's own batch; a thread hands full ones to the profilers. */
+/* Collects events in each agent's own batch; a thread hands full ones to the profilers, and from
+ * time to time what the others have so far. */
 #ifndef HEDDLE_RUNTIME_PROFILE_H
 #define HEDDLE_RUNTIME_PROFILE_H
 
@@ -15,6 +16,10 @@ hd_status profile_close(hd_runtime *runtime);
 void profile_name_buffer(hd_runtime *runtime, uint64_t number, const char *name);
 /* Emits HD_PROFILE_TASK, its uses and its terms. */
 void profile_task(agent *self, const task *added);
+
+/* Under the top domain's lock. A wait that finds its work done takes no time, but what the program
+ * submits next still follows that work, which a profiler that follows tasks has to know. */
+void profile_wait_is_over(hd_runtime *runtime, uint64_t begin);
 
 void profile_next_batch(agent *self);
 void profile_sample_queue(agent *self, uint64_t now);
@@ -49,12 +54,14 @@ static inline uint64_t profile_begin(const agent *self, hd_profile_kind kind)
 static inline void profile_emit(agent *self, hd_profile_kind kind, uint32_t detail, uint64_t first,
                                 uint64_t second, uint64_t third)
 {
-    if (unlikely(self->next_event == self->events_end))
+    if (unlikely(load_relaxed(&self->next_event) == self->events_end))
         profile_next_batch(self);
-    *self->next_event++ = (hd_profile_event){.kind = (uint16_t)kind,
-                                             .lane = self->lane,
-                                             .detail = detail,
-                                             .run = {first, second, third}};
+    hd_profile_event *event = load_relaxed(&self->next_event);
+    *event = (hd_profile_event){.kind = (uint16_t)kind,
+                                .lane = self->lane,
+                                .detail = detail,
+                                .run = {first, second, third}};
+    store_release(&self->next_event, event + 1);
 }
 
 static inline void profile_phase(agent *self, hd_phase phase, uint64_t begin, uint64_t count)

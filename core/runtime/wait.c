@@ -167,7 +167,10 @@ static hd_status wait_in_program(waiter *self)
     pthread_mutex_unlock(&runtime->park.lock);
     if (begin) {
         spin_lock(&runtime->domain.lock);
-        profile_phase(&runtime->outside, self->count ? HD_PHASE_WAIT : HD_PHASE_WINDOW, begin, 0);
+        if (self->count)
+            profile_wait_is_over(runtime, begin);
+        else
+            profile_phase(&runtime->outside, HD_PHASE_WINDOW, begin, 0);
         spin_unlock(&runtime->domain.lock);
     }
     return status;

@@ -34,6 +34,28 @@ static void a_known_graph_has_exactly_its_arrows(void **state)
     json_decref(trace);
 }
 
+/* Reading the whole buffer joins the histories of its halves. */
+static void no_arrow_comes_from_a_task_that_wrote_other_bytes(void **state)
+{
+    (void)state;
+    program self;
+    start(&self);
+    hd_buffer *halves;
+    assert_ok(hd_buffer_create(self.runtime,
+                               &(hd_buffer_desc){.size = 16, .flags = HD_BUFFER_ZEROED}, &halves));
+    hd_task first = SUBMIT(&self, HD_USES(hd_readwrite(hd_range(halves, 0, 8))));
+    SUBMIT(&self, HD_USES(hd_readwrite(hd_range(halves, 8, 8))));
+    assert_ok(hd_wait_all(self.runtime, HD_FOREVER));
+    for (int i = 0; i < 2; i++)
+        SUBMIT(&self, HD_USES(hd_readwrite(i ? self.a : self.b), hd_read(halves)));
+    SUBMIT(&self, HD_USES(hd_readwrite(self.c), hd_read(hd_range(halves, 8, 8))));
+    assert_ok(hd_close(self.runtime));
+
+    json_t *trace = read_trace("trace.json");
+    assert_arrows(trace, first.id, "1>3:RAW 1>4:RAW 2>3:RAW 2>4:RAW");
+    json_decref(trace);
+}
+
 static void tasks_appear_on_their_workers_lanes(void **state)
 {
     (void)state;
@@ -168,6 +190,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         IN_FOLDER(a_known_graph_has_exactly_its_arrows),
+        IN_FOLDER(no_arrow_comes_from_a_task_that_wrote_other_bytes),
         IN_FOLDER(tasks_appear_on_their_workers_lanes),
         IN_FOLDER(blocks_and_faults_are_counted),
         IN_FOLDER(a_stream_longer_than_the_window_loses_nothing),

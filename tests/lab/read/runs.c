@@ -224,6 +224,43 @@ static void a_killed_program_leaves_a_readable_record(void **state)
     }
 }
 
+static bool has_run_so_far(uint64_t id)
+{
+    g_autofree char *bytes = NULL;
+    size_t size = 0;
+    assert_true(g_file_get_contents(path, &bytes, &size, NULL));
+    g_autoptr(dag) graph = try_bytes(bytes, size);
+    return graph && graph->task_count && graph->tasks[task_with_id(graph, id)].blocks;
+}
+
+static void a_few_events_reach_the_file_while_the_program_runs(void **state)
+{
+    (void)state;
+    hd_runtime *runtime = open_recorded("ws");
+    hd_task only = submit(runtime, .kernel = make_kernel(runtime, "only", nothing));
+    while (!has_run_so_far(only.id))
+        g_usleep(10000);
+    g_autoptr(dag) graph = close_and_read(runtime);
+    assert_int_equal(graph->task_count, 1);
+}
+
+static void a_wait_that_takes_no_time_still_orders_what_follows(void **state)
+{
+    (void)state;
+    hd_runtime *runtime = open_recorded("ws");
+    hd_kernel *kernel = make_kernel(runtime, "alone", nothing);
+    hd_task first = submit(runtime, .kernel = kernel);
+    while (hd_wait(runtime, first, 0) == HD_BUSY)
+        g_usleep(100);
+    hd_task second = submit(runtime, .kernel = kernel);
+    while (hd_wait_all(runtime, 0) == HD_BUSY)
+        g_usleep(100);
+    hd_task third = submit(runtime, .kernel = kernel);
+    g_autoptr(dag) graph = close_and_read(runtime);
+    assert_true(follows(graph, task_with_id(graph, second.id), task_with_id(graph, first.id)));
+    assert_true(follows(graph, task_with_id(graph, third.id), task_with_id(graph, second.id)));
+}
+
 int main(int argc, char **argv)
 {
     for (uint32_t seed = 1; argc > 1 && seed <= 20; seed++) {
@@ -239,6 +276,8 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_killed_program_leaves_a_readable_record),
         cmocka_unit_test(edges_and_data_equal_those_found_byte_by_byte),
+        cmocka_unit_test(a_few_events_reach_the_file_while_the_program_runs),
+        cmocka_unit_test(a_wait_that_takes_no_time_still_orders_what_follows),
         cmocka_unit_test(replays_and_waits_keep_their_order),
         cmocka_unit_test(random_programs_give_valid_schedules),
     };
