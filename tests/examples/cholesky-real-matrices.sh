@@ -8,7 +8,7 @@
 
 for known in "${real_matrices[@]}"; do
     read -r name _ logdet <<<"$known"
-    for scheduler in ws fifo debug; do
+    for scheduler in ws prio numa heft fifo debug; do
         expect_logdet "$logdet" "$BUILD_DIR/heddle" run --scheduler "$scheduler" \
             cholesky "$HEDDLE_TEST_MATRICES/$name.mtx"
     done

@@ -2,7 +2,7 @@
 # shellcheck source=tests/examples/common.bash
 . "$SOURCE_DIR/tests/examples/common.bash"
 
-for scheduler in ws fifo debug; do
+for scheduler in ws prio numa heft fifo debug; do
     output=$("$BUILD_DIR/heddle" run --scheduler "$scheduler" first)
     [[ $output == "even: 2550, odd: 2500" ]] || fail "under $scheduler it printed: $output"
 done

@@ -27,7 +27,9 @@ for profiler in trace record; do
     passed bad-output full-disk
 done
 
-for chip in a2 a3 a5; do
+chips=(a3)
+[[ ${SANITIZER:-no} != no ]] || chips+=(a2 a5)
+for chip in "${chips[@]}"; do
     passes ascend-sim --set "ascend-sim.chip=$chip"
     passed copy-pitches order reports together clusters program "${operators[@]}"
 done
