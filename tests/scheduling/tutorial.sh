@@ -20,9 +20,10 @@ has gpu.html "<canvas"
 has real.html "<canvas"
 has cache/heddle/estimates 'ascend-sim: ' hd.gemm
 
-# In the order fifo, ws, heft, picky.
+# The recorded run's comes first, and then those of fifo, ws, heft and picky.
 grep -o '"makespan": [0-9.e-]*' gpu.json |
-    awk '{ time[NR] = $2 } END { exit !(NR == 4 && 2 * time[4] < time[1] && 2 * time[4] < time[2]) }'
+    awk '{ t[NR] = $2 } END { exit !(NR == 5 && 2 * t[5] < t[2] && 2 * t[5] < t[3]) }' ||
+    fail "picky is not far ahead of fifo and ws: $(<gpu.json)"
 
 sed -e 's/return HD_WAKE_NONE/return HD_WAKE_ANY/' -e 's/self->host->wake(self->host, w)/(void)w/' \
     picky.c >picky/picky.c

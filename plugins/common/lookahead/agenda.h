@@ -12,9 +12,11 @@ typedef struct entry {
     uint64_t place; /* in that order, from 1 */
     int32_t priority;
     bool is_listed;
-    uint64_t rank; /* the time from its start to the end of all that is known to follow */
     hd_sched_task *task;
     struct entry *earlier, *later;
+    /* The time from its start to the end of all that is known to follow. It is last, so that it
+     * shares a cache line with what a scheduler adds. */
+    uint64_t rank;
 } entry;
 
 typedef struct agenda {
@@ -69,12 +71,57 @@ static inline uint64_t time_sum(uint64_t a, uint64_t b)
     return a > UINT64_MAX - b ? UINT64_MAX : a + b;
 }
 
+/* Goes through a task's successors. In a large graph each is two cache misses, so it asks for a
+ * batch at a time, whose misses overlap. */
+#define SUCCESSOR_BATCH 16
+typedef struct successors {
+    const hd_sched_host *host;
+    const hd_sched_task *task;
+    size_t asked;
+    uint32_t count, given;
+    entry *batch[SUCCESSOR_BATCH];
+} successors;
+
+static inline void successors_fetch(successors *self)
+{
+    const hd_sched_task *tasks[SUCCESSOR_BATCH];
+    uint32_t count = 0;
+    while (count < SUCCESSOR_BATCH &&
+           (tasks[count] = self->host->successor(self->host, self->task, self->asked + count)))
+        __builtin_prefetch(tasks[count++]);
+    for (uint32_t i = 0; i < count; i++) {
+        self->batch[i] = entry_of(tasks[i]);
+        __builtin_prefetch(&self->batch[i]->rank);
+    }
+    self->asked += count;
+    self->count = count;
+    self->given = 0;
+}
+
+static inline void successors_begin(successors *self, const hd_sched_host *host,
+                                    const hd_sched_task *task)
+{
+    self->host = host;
+    self->task = task;
+    self->asked = 0;
+    successors_fetch(self);
+}
+
+/* NULL past the last. */
+static inline entry *successors_next(successors *self)
+{
+    if (self->given == SUCCESSOR_BATCH)
+        successors_fetch(self);
+    return self->given < self->count ? self->batch[self->given++] : NULL;
+}
+
 static inline uint64_t highest_successor_rank(const hd_sched_host *host, const hd_sched_task *task)
 {
     uint64_t highest = 0;
-    const hd_sched_task *later;
-    for (size_t i = 0; (later = host->successor(host, task, i)); i++)
-        highest = time_max(highest, entry_of(later)->rank);
+    successors each;
+    successors_begin(&each, host, task);
+    for (const entry *later; (later = successors_next(&each));)
+        highest = time_max(highest, later->rank);
     return highest;
 }
 

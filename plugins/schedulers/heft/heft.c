@@ -257,18 +257,29 @@ static hd_sched_task *heft_next(void *state, uint32_t worker)
     return taken ? taken->entry.task : NULL;
 }
 
-/* What the task has written can leave at once for where the plan reads it. */
+/* What the task has written can leave at once for where the plan reads it. A single output need
+ * only be asked for by the first to need it there. */
 static void send_outputs_ahead(const heft *self, const job *over)
 {
-    const hd_sched_host *host = self->crews.host;
-    uint32_t memory = self->crews.all[over->crew].memory;
-    const hd_sched_task *later;
-    for (size_t i = 0; (later = host->successor(host, over->entry.task, i)); i++) {
-        const job *coming = job_of(later);
-        if (coming->is_planned && coming->worker == HD_NO_WORKER && !coming->has_many_operands &&
-            self->crews.all[coming->crew].memory != memory)
+    uint32_t here = self->crews.all[over->crew].memory;
+    const job *first_at[HD_MAX_MEMORIES];
+    uint64_t destinations = 0;
+    successors each;
+    successors_begin(&each, self->crews.host, over->entry.task);
+    for (const job *coming; (coming = (const job *)successors_next(&each));) {
+        uint32_t there = self->crews.all[coming->crew].memory;
+        if (!coming->is_planned || coming->worker != HD_NO_WORKER || coming->has_many_operands ||
+            there == here)
+            continue;
+        if (!over->has_one_output) {
             prefetch(self, coming);
+        } else if (!(destinations >> there & 1U) || coming->start < first_at[there]->start) {
+            destinations |= UINT64_C(1) << there;
+            first_at[there] = coming;
+        }
     }
+    for (; destinations; destinations &= destinations - 1)
+        prefetch(self, first_at[source_among(destinations)]);
 }
 
 static void heft_finished(void *state, hd_sched_task *task, uint32_t worker)

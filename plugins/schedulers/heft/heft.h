@@ -24,7 +24,7 @@ typedef struct job {
     bool is_planned;
     bool lacks_estimate; /* on some crew that may run it */
     bool is_probe;       /* it goes to its crew so as to be timed there */
-    bool has_many_operands;
+    bool has_many_operands, has_one_output;
 } job;
 
 typedef struct post {

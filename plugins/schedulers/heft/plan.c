@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #define FEW_OPERANDS 32
+#define LOOKAHEAD 8
 
 typedef struct ranked {
     uint64_t rank, place;
@@ -76,7 +77,7 @@ static void rank(planner *self, job *one)
     const hd_sched_host *host = self->crews->host;
     const hd_sched_task *task = one->entry.task;
     uint64_t ahead = highest_successor_rank(host, task);
-    size_t count = 0;
+    size_t count = 0, outputs = 0;
     hd_sched_operand used;
     for (; has_several_memories(self) && host->operand(host, task, count, &used); count++) {
         if (!mode_writes(used.mode))
@@ -84,9 +85,11 @@ static void rank(planner *self, job *one)
         expectation *output = whereabouts_of(&self->data, used.datum);
         ahead = time_max(ahead, output->time);
         output->time = 0;
+        outputs++;
     }
     one->entry.rank = time_sum(ahead, mean_duration(self->crews, task));
     one->has_many_operands = count > FEW_OPERANDS;
+    one->has_one_output = outputs == 1;
     for (size_t i = 0; i < count && host->operand(host, task, i, &used); i++) {
         if (!mode_reads(used.mode))
             continue;
@@ -137,9 +140,10 @@ static void expect_end(planner *self, const job *one, uint64_t end)
 {
     const hd_sched_host *host = self->crews->host;
     const hd_sched_task *task = one->entry.task;
-    const hd_sched_task *later;
-    for (size_t i = 0; (later = host->successor(host, task, i)); i++)
-        job_of(later)->start = time_max(job_of(later)->start, end);
+    successors each;
+    successors_begin(&each, host, task);
+    for (job *later; (later = (job *)successors_next(&each));)
+        later->start = time_max(later->start, end);
     uint64_t here = UINT64_C(1) << self->crews->all[one->crew].memory;
     hd_sched_operand used;
     for (size_t i = 0; has_several_memories(self) && host->operand(host, task, i, &used); i++) {
@@ -239,7 +243,12 @@ void plan(heft *self, uint64_t now)
             expect_end(tables, started, post_free_at(&self->posts[started->worker], now));
     }
     qsort(order, count, sizeof *order, highest_rank_first);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        if (i + LOOKAHEAD < count) {
+            __builtin_prefetch(order[i + LOOKAHEAD].job);
+            __builtin_prefetch(&order[i + LOOKAHEAD].job->start);
+        }
         place(tables, order[i].job, willing_devices(self, order[i].job->entry.task));
+    }
     free(order);
 }
