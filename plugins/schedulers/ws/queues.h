@@ -84,4 +84,18 @@ static inline hd_sched_task *inbox_take(inbox *self)
     return atomic_load(&self->newest) ? atomic_exchange(&self->newest, NULL) : NULL;
 }
 
+/* Returns the rest of what was taken, without walking it. What has come since goes in front. */
+static inline void inbox_put_back(inbox *self, hd_sched_task *rest)
+{
+    for (hd_sched_task *none = NULL; !atomic_compare_exchange_strong(&self->newest, &none, rest);
+         none = NULL) {
+        hd_sched_task *newer = inbox_take(self);
+        hd_sched_task **end = &newer;
+        while (*end)
+            end = &(*end)->link;
+        *end = rest;
+        rest = newer;
+    }
+}
+
 #endif

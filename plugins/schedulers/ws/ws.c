@@ -129,7 +129,8 @@ static uint32_t ws_ready(void *state, hd_sched_task *task, uint32_t worker)
     return HD_WAKE_ANY;
 }
 
-/* Returns the oldest, and keeps the rest so that they come in order. */
+/* Returns the oldest of as many as a deque holds, and keeps the others so that they come in order.
+ */
 static hd_sched_task *unload(ws *self, uint32_t worker, inbox *source)
 {
     hd_sched_task *task = inbox_take(source);
@@ -137,7 +138,10 @@ static hd_sched_task *unload(ws *self, uint32_t worker, inbox *source)
         return task;
     while (task->link) {
         hd_sched_task *older = task->link;
-        keep(self, &self->lanes[worker], task);
+        if (!deque_push(&self->lanes[worker].deques[band_of(task)], task)) {
+            inbox_put_back(source, older);
+            break;
+        }
         task = older;
     }
     /* They were out of sight for a moment, in which another worker may have gone to sleep. */
