@@ -19,10 +19,12 @@ static void assert_only_kernel(const char *path, const char *name)
     json_decref(root);
 }
 
+/* A profiler that writes as it goes may fail at either step. */
 static hd_status finish(host_double *host)
 {
-    assert_int_equal(double_send(host, &RUN(0, 0, 1, 10, 20), 1), HD_OK);
-    return double_close(host);
+    hd_status sent = double_send(host, &RUN(0, 0, 1, 10, 20), 1);
+    hd_status closed = double_close(host);
+    return sent ? sent : closed;
 }
 
 static void assert_name_becomes(const char *name, const char *expected)
