@@ -156,8 +156,9 @@ static uint64_t idle_now(G_GNUC_UNUSED const hd_sched_host *host)
     return 0;
 }
 
-static void idle_wake(G_GNUC_UNUSED const hd_sched_host *host, G_GNUC_UNUSED uint32_t worker)
+static bool idle_wake(G_GNUC_UNUSED const hd_sched_host *host, G_GNUC_UNUSED uint32_t worker)
 {
+    return false;
 }
 
 static void idle_wake_at(G_GNUC_UNUSED const hd_sched_host *host, G_GNUC_UNUSED uint32_t worker,
@@ -170,12 +171,13 @@ static bool idle_program_waits(G_GNUC_UNUSED const hd_sched_host *host)
     return false;
 }
 
-static const char *idle_kernel_name(G_GNUC_UNUSED const hd_sched_host *host,
-                                    G_GNUC_UNUSED const hd_sched_task *task)
+static uint32_t idle_memory_of(G_GNUC_UNUSED const hd_sched_host *host,
+                               G_GNUC_UNUSED uint32_t worker)
 {
-    return "";
+    return 0;
 }
 
+/* There is no task to ask about, so those services are left out. */
 static hd_status try_scheduler(const hd_scheduler_table *table, const hd_host *host)
 {
     const hd_worker_info worker = plain_worker("cpu0", "cpu", "core", 0);
@@ -187,7 +189,7 @@ static hd_status try_scheduler(const hd_scheduler_table *table, const hd_host *h
                                 .wake = idle_wake,
                                 .wake_at = idle_wake_at,
                                 .program_waits = idle_program_waits,
-                                .kernel_name = idle_kernel_name};
+                                .memory_of = idle_memory_of};
     void *state = NULL;
     hd_status status = table->open(host, &idle, &state);
     if (status != HD_OK)

@@ -399,7 +399,8 @@ void task_let_go_onto(agent *self, task *held, task **over)
     if (atomic_fetch_sub(&held->holds, 1) != 1)
         return;
     hd_runtime *runtime = self->runtime;
-    if (runtime->prefetches)
+    /* An acquire claims what it wrote only as it is wound up. */
+    if (runtime->prefetches && !(held->traits & TRAIT_ACQUIRE))
         task_raise(held, SIGNAL_OVER);
     if (runtime->scheduler.finished && !(held->traits & TRAIT_BARE))
         runtime->scheduler.finished(runtime->scheduler_state, &held->sched, self->index);

@@ -150,15 +150,17 @@ void park_wake_some(const agent *waker, uint64_t devices, uint32_t count)
     pthread_mutex_unlock(&self->lock);
 }
 
-void park_wake(worker *sleeper)
+bool park_wake(worker *sleeper)
 {
     atomic_thread_fence(memory_order_seq_cst);
     if (!is_sleeper(sleeper))
-        return;
+        return false;
     pthread_mutex_lock(&park_of(sleeper)->lock);
-    if (is_sleeper(sleeper))
+    bool slept = is_sleeper(sleeper);
+    if (slept)
         rouse(sleeper);
     pthread_mutex_unlock(&park_of(sleeper)->lock);
+    return slept;
 }
 
 void park_set_alarm(worker *sleeper, uint64_t time)

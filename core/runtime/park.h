@@ -39,7 +39,8 @@ static inline void park_wake_any(park *self, const agent *waker)
     if (unlikely(atomic_load(&self->sleepers)) && !atomic_load(&self->searching))
         park_wake_some(waker, UINT64_MAX, 1);
 }
-void park_wake(worker *sleeper);
+/* False if it was awake. */
+bool park_wake(worker *sleeper);
 
 void park_set_alarm(worker *sleeper, uint64_t time);
 void park_tell_waiters(park *self);

@@ -30,7 +30,7 @@ struct hd_sched_task {
     int32_t priority; /* higher is more urgent; a hint */
 };
 
-/* Bytes that a task uses. */
+/* Bytes that a task uses. This struct and the next never grow; the host gains functions instead. */
 typedef struct hd_sched_operand {
     uint64_t datum; /* never 0; equal for equal regions, and hardly ever for others */
     uint64_t bytes;
@@ -56,8 +56,9 @@ struct hd_sched_host {
     uint64_t seed;
     /* Nanoseconds since some fixed moment. */
     uint64_t (*now)(const hd_sched_host *host);
-    /* Makes sure that the worker calls `next` again. */
-    void (*wake)(const hd_sched_host *host, uint32_t worker);
+    /* Makes sure that the worker calls `next` again. True if that woke it. Otherwise it may be busy
+     * for long, even if it last got NULL: it can be running another worker's blocks. */
+    bool (*wake)(const hd_sched_host *host, uint32_t worker);
     /* The same, once `now` has reached `time`. It replaces that worker's earlier request. */
     void (*wake_at)(const hd_sched_host *host, uint32_t worker, uint64_t time);
     /* Whether a thread of the program is waiting for work that is not done yet. Slow. */
@@ -67,6 +68,8 @@ struct hd_sched_host {
      */
     bool (*precedes)(const hd_sched_host *host, const hd_sched_task *a, const hd_sched_task *b);
 
+    /* At least 1. Idle workers of the same device help with them, unless the task is pinned. */
+    uint32_t (*blocks)(const hd_sched_host *host, const hd_sched_task *task);
     /* False past the last. */
     bool (*operand)(const hd_sched_host *host, const hd_sched_task *task, size_t index,
                     hd_sched_operand *operand);

@@ -16,6 +16,8 @@ for file in "$BUILD_DIR"/.libs/heddle/heddle-*.so; do
     *-profiler-*) due=(unknown-kinds) ;;
     *) due=(blocks engines "${operators[@]}") ;;
     esac
+    exits 0 heddle info "${name%.so}"
+    lacks out 'cannot be used'
     passes "${name%.so}"
     passed "${due[@]}" program
 done

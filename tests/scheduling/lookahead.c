@@ -119,23 +119,58 @@ static void the_hosts_inputs_are_prefetched_too(void **state)
     site_close(&on);
 }
 
-/* Only `after` keeps the reader from the bytes that are half written. */
+/* Only `after`, or a commute group, keeps the reader from the bytes that are not written yet. */
 static void untracked_writes_are_not_overtaken(void **state)
 {
     (void)state;
+    for (size_t by_after = 0; by_after < 2; by_after++) {
+        site on = site_open(SCOUT, ONE_CPU BOARD(""));
+        hd_buffer *data = make_filled(&on, SIZE, 1), *other = make_filled(&on, SIZE / 2, 10);
+        hd_buffer *sum = make_unwritten(on.runtime, NULL, SIZE);
+        hd_use turn = by_after ? hd_read(on.rig.counter) : hd_commute(on.rig.counter);
+        site_wait(&on);
+        barrier half = BARRIER;
+        hd_task writer = submit(on.runtime, STEP(&on, .add = 2, .stops_at = &half),
+                                HD_USES(hd_untracked(data), turn), ON_HOST);
+        latch_await(&half.entered, 1);
+        submit(on.runtime, SET(&on, 0), HD_USES(hd_write(sum), hd_read(data), hd_read(other), turn),
+               .after = &writer, .after_count = by_after, ON_BOARD);
+        await_count(&on.board->bytes[HD_QUEUE_IN], SIZE / 2);
+        latch_raise(&half.lifted);
+        assert_bytes(&on, sum, 13);
+        site_close(&on);
+    }
+}
+
+typedef struct visit {
+    latch written;
+    hd_access access;
+} visit;
+
+static void write_sevens(void *context, hd_status status, const hd_access *access)
+{
+    visit *self = context;
+    if (!status) {
+        memset(access->operand.data, 7, access->operand.width);
+        self->access = *access;
+    }
+    latch_raise(&self->written);
+}
+
+/* Until the release is through, the host's old bytes pass for the latest. */
+static void an_acquire_on_a_device_is_not_overwritten(void **state)
+{
+    (void)state;
     site on = site_open(SCOUT, ONE_CPU BOARD(""));
-    hd_buffer *data = make_filled(&on, SIZE, 1), *other = make_filled(&on, SIZE / 2, 10);
-    hd_buffer *sum = make_unwritten(on.runtime, NULL, SIZE);
-    site_wait(&on);
-    barrier half = BARRIER;
-    hd_task writer = submit(on.runtime, STEP(&on, .add = 2, .stops_at = &half),
-                            HD_USES(hd_untracked(data)), ON_HOST);
-    latch_await(&half.entered, 1);
-    submit(on.runtime, SET(&on, 0), HD_USES(hd_write(sum), hd_read(data), hd_read(other)),
-           HD_AFTER(writer), ON_BOARD);
-    await_count(&on.board->bytes[HD_QUEUE_IN], SIZE / 2);
-    latch_raise(&half.lifted);
-    assert_bytes(&on, sum, 13);
+    for (int round = 0; round < 100; round++) {
+        hd_buffer *data = make_filled(&on, 64, 1);
+        visit one = {LATCH, {0}};
+        assert_ok(hd_acquire_async(on.runtime, hd_write(data), "board0", write_sevens, &one));
+        submit(on.runtime, ADD(&on, 1), HD_USES(hd_readwrite(data)), ON_BOARD);
+        latch_await(&one.written, 1);
+        release(&on, &one.access);
+        assert_bytes(&on, data, 8);
+    }
     site_close(&on);
 }
 
@@ -148,6 +183,7 @@ int main(void)
         cmocka_unit_test(only_written_inputs_are_prefetched),
         cmocka_unit_test(the_hosts_inputs_are_prefetched_too),
         cmocka_unit_test(untracked_writes_are_not_overtaken),
+        cmocka_unit_test(an_acquire_on_a_device_is_not_overwritten),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -46,10 +46,15 @@ static hd_status slow_on_device(const hd_call *call)
 static uint64_t launches_in_a_chain(const char *name, uint32_t slow_device)
 {
     site on = site_open(HEFT, ONE_CPU BOARD(""));
+    detour lingering; /* a task that has run must not keep others from being timed */
+    detour_prepare(&lingering, &on, NULL);
+    latch_await(&lingering.started, 1);
     hd_kernel *kernel = make_kernel(on.runtime, name, slow_on_device);
     for (int i = 0; i < 40; i++)
         submit(on.runtime, .kernel = kernel, HD_USES(hd_readwrite(on.rig.counter)),
                HD_ARGS(&slow_device));
+    read_number(on.runtime, on.rig.counter);
+    assert_ok(hd_signal(on.runtime, &lingering.go, HD_OK, NULL));
     site_wait(&on);
     uint64_t launches = on.board->launches;
     site_close(&on);
@@ -100,6 +105,45 @@ static void heft_moves_work_from_behind_a_task_that_overruns(void **state)
     site_close(&on);
 }
 
+static hd_status nap_in_blocks(const hd_call *call)
+{
+    if (call->device == 0 || call->block == 0)
+        g_usleep(call->device ? 25000 : 10000);
+    return HD_OK;
+}
+
+/* The host's work is four times 10 ms, which its workers share; the board's is 25 ms. */
+static void heft_knows_that_blocks_are_shared(void **state)
+{
+    (void)state;
+    site on = site_open(HEFT, "{ plugin = \"cpu\"; workers = 4; }," BOARD(""));
+    hd_kernel *kernel = make_kernel(on.runtime, "nap", nap_in_blocks);
+    for (int i = 0; i < 16; i++)
+        submit(on.runtime, .kernel = kernel, .blocks = 4, HD_USES(hd_readwrite(on.rig.counter)));
+    site_wait(&on);
+    assert_in_range(on.board->launches, 3, 9);
+    site_close(&on);
+}
+
+/* The worker that helps with the blocks has not called `next` since it got NULL. */
+static void heft_wakes_a_worker_that_really_sleeps(void **state)
+{
+    (void)state;
+    site on = site_open(HEFT, "{ plugin = \"cpu\"; workers = 3; }," BOARD(""));
+    for (int round = 0; round < 10; round++) {
+        latch entered = LATCH, met = LATCH;
+        g_usleep(1000);
+        submit(on.runtime, .kernel = on.rig.signal, .blocks = 2, SIGNAL(&entered, &met, 1),
+               ON_HOST);
+        latch_await(&entered, 2);
+        g_usleep(1000);
+        submit(on.runtime, .kernel = on.rig.signal, SIGNAL(&met, NULL, 0), ON_HOST);
+        latch_await(&met, 1);
+        site_wait(&on);
+    }
+    site_close(&on);
+}
+
 static void heft_stops_offering_what_a_device_gives_up(void **state)
 {
     (void)state;
@@ -142,6 +186,8 @@ int main(void)
         WITH_OWN_CACHE(heft_tries_each_device_and_remembers_the_faster),
         WITH_OWN_CACHE(heft_weighs_transfers),
         WITH_OWN_CACHE(heft_moves_work_from_behind_a_task_that_overruns),
+        WITH_OWN_CACHE(heft_knows_that_blocks_are_shared),
+        WITH_OWN_CACHE(heft_wakes_a_worker_that_really_sleeps),
         WITH_OWN_CACHE(heft_stops_offering_what_a_device_gives_up),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

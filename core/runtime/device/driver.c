@@ -231,7 +231,8 @@ static void reap_queue(driver *self, uint32_t index)
 static bool reap(driver *self)
 {
     self->rings_seen = atomic_load(&self->on->rings);
-    self->was_copying = driver_should_poll(self);
+    self->was_copying = driver_should_poll(self) || self->has_prefetched;
+    self->has_prefetched = false;
     self->copies_seen = load_relaxed(&self->on->copies[HD_QUEUE_IN].operations);
     uint32_t before = self->depth;
     for (uint32_t i = 0; i < self->queue_count && self->depth; i++)

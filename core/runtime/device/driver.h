@@ -25,6 +25,7 @@ typedef struct driver {
     uint32_t queue_count;
     uint32_t depth, shared_depth;
     uint64_t rings_seen, copies_seen; /* as of the last poll */
+    bool has_prefetched;              /* since the last poll */
     bool was_copying; /* between the last two polls, so that ends were noticed late */
     uint64_t quiet_since, last_end;
     job *spare;

@@ -65,9 +65,9 @@ static queued *only_device(const hd_graph *graph)
 void lowering_consider(hd_graph *graph)
 {
     const hd_runtime *runtime = graph->runtime;
-    /* Profilers and the access checker want to see each task. */
+    /* Profilers, estimates and the access checker want to see each task. */
     bool may = runtime->chains && (runtime->scheduler.flags & HD_SCHEDULER_NATIVE_GRAPHS) &&
-               !runtime->outside.profile_kinds && !runtime->checker &&
+               !runtime->outside.profile_kinds && !runtime->estimates && !runtime->checker &&
                graph->boundary.count <= MOST_BOUNDARY_USES;
     queued *on = may ? only_device(graph) : NULL;
     if (!on || queued_is_unified(on) || !on->table->launch_graph || !on->table->release_graph)

@@ -1,6 +1,7 @@
 #include "prefetch.h"
 
 #include "coherence.h"
+#include "driver.h"
 #include "graph.h"
 #include "reserve.h"
 
@@ -32,7 +33,7 @@ static bool find_pending(const task *later, pending *found)
 static bool is_written(const pending *writers, const hd_buffer *buffer, const box *shape)
 {
     /* A program orders untracked writes by means that no region shows. */
-    if (writers->count && load_relaxed(&buffer->real->is_ever_untracked))
+    if (load_relaxed(&buffer->real->is_ever_untracked))
         return false;
     for (uint32_t i = 0; i < writers->count; i++) {
         if (task_uses_any(writers->tasks[i], buffer, shape, true))
@@ -128,6 +129,7 @@ bool prefetch_one(queued *on)
         memory_unlock(on->runtime);
         worker_end_idle(on->worker);
         grant(on, taken);
+        on->worker->driver->has_prefetched = true;
         memory_lock(on->runtime);
         on->prefetching = NULL;
         memory_tell(on->runtime);

@@ -155,7 +155,9 @@ static void learn(estimate *self, uint64_t sample, bool at_most)
     if (samples && samples < CALIBRATION_SAMPLES) {
         sample = MIN(sample, known);
     } else if (samples) {
-        sample = MIN(sample, at_most ? known : known * LARGEST_SURPRISE + SAMPLES_REMEMBERED);
+        if (at_most && sample > known)
+            return; /* that says nothing, so the estimate goes on ageing */
+        sample = MIN(sample, known * LARGEST_SURPRISE + SAMPLES_REMEMBERED);
         sample = (known * (samples - 1) + sample + samples / 2) / samples;
     }
     store_relaxed(&self->time, sample);

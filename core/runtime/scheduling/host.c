@@ -18,10 +18,9 @@ static uint64_t host_now(const hd_sched_host *host)
     return clock_ns();
 }
 
-static void host_wake(const hd_sched_host *host, uint32_t index)
+static bool host_wake(const hd_sched_host *host, uint32_t index)
 {
-    if (index < host->worker_count)
-        park_wake(&runtime_of(host)->workers[index]);
+    return index < host->worker_count && park_wake(&runtime_of(host)->workers[index]);
 }
 
 static void host_wake_at(const hd_sched_host *host, uint32_t index, uint64_t time)
@@ -45,6 +44,13 @@ static bool host_precedes(const hd_sched_host *host, const hd_sched_task *a, con
 {
     (void)host;
     return task_precedes((const task *)a, (const task *)b);
+}
+
+static uint32_t host_blocks(const hd_sched_host *host, const hd_sched_task *scheduled)
+{
+    (void)host;
+    const task *one = (const task *)scheduled;
+    return one->traits & TRAIT_BLOCKS ? one->blocks : 1;
 }
 
 /* The real buffer, or NULL past the last operand. */
@@ -187,6 +193,7 @@ hd_status scheduler_open(hd_runtime *runtime)
         .program_waits = host_program_waits,
         .kernel_name = host_kernel_name,
         .precedes = host_precedes,
+        .blocks = host_blocks,
         .operand = host_operand,
         .memory_of = host_memory_of,
         .holders = host_holders,

@@ -4,6 +4,8 @@
 
 /* Each task after a commute group is listed by every member, unless they are more than this. */
 #define LARGEST_GROUP_SEEN_THROUGH 256
+/* A longer list is not kept for the slot's next task. */
+#define KEPT_SUCCESSORS 64
 
 void outlooks_attach(const hd_runtime *runtime, task *slots, size_t count)
 {
@@ -22,6 +24,10 @@ void outlook_reset(task *added)
     outlook *own = added->ledger.outlook;
     size_t storage_size = added->kernel->runtime->scheduler.task_storage;
     own->successors.count = 0;
+    if (own->successors.capacity > KEPT_SUCCESSORS) {
+        free(g_steal_pointer(&own->successors.items));
+        own->successors.capacity = 0;
+    }
     if (storage_size)
         added->sched.own.pointer = memset(own->storage, 0, storage_size);
 }

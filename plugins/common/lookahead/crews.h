@@ -28,9 +28,20 @@ static inline bool crew_may_run(const crews *self, uint32_t index, const hd_sche
     return task->devices >> self->all[index].device & 1U;
 }
 
+/* How many of the crew would share the task's blocks. */
+static inline uint32_t crew_width(const crews *self, uint32_t index, const hd_sched_task *task)
+{
+    uint32_t size = task->worker == HD_NO_WORKER ? self->all[index].size : 1;
+    uint32_t blocks = size > 1 ? self->host->blocks(self->host, task) : 1;
+    return blocks < size ? blocks : size;
+}
+
+/* From the task's start to its end, or HD_NO_ESTIMATE. */
 static inline uint64_t crew_duration(const crews *self, uint32_t index, const hd_sched_task *task)
 {
-    return self->host->duration(self->host, task, self->all[index].workers[0]);
+    uint64_t work = self->host->duration(self->host, task, self->all[index].workers[0]);
+    uint32_t width = work == HD_NO_ESTIMATE ? 1 : crew_width(self, index, task);
+    return width > 1 ? work / width : work;
 }
 
 /* For a task that has no estimate anywhere. */

@@ -2,6 +2,14 @@
 
 /* An idle worker is not woken more often than this to look at another crew's tasks. */
 #define SOONEST_LOOK_NS 100000
+/* A probe that another crew could run is taken from its own only if that saves this much. */
+#define PROBE_IS_STUCK_NS 100000000
+#define TASKS_UNTIL_FORGIVEN 1000
+
+static uint64_t finished_count(const heft *self)
+{
+    return self->agenda.added - self->agenda.count;
+}
 
 static uint64_t kind_of(const hd_sched_host *host, const hd_sched_task *task)
 {
@@ -15,7 +23,8 @@ void note_refusal(heft *self, const hd_sched_task *task, uint32_t device)
 {
     uint64_t kind = kind_of(self->crews.host, task);
     refusal *slot = &self->refusals[kind % REFUSAL_SLOTS];
-    *slot = (refusal){kind, (slot->kind == kind ? slot->devices : 0) | UINT64_C(1) << device};
+    *slot = (refusal){kind, (slot->kind == kind ? slot->devices : 0) | UINT64_C(1) << device,
+                      finished_count(self) + TASKS_UNTIL_FORGIVEN};
     self->has_refusals = true;
 }
 
@@ -25,7 +34,10 @@ uint64_t willing_devices(const heft *self, const hd_sched_task *task)
         return UINT64_MAX;
     uint64_t kind = kind_of(self->crews.host, task);
     const refusal *slot = &self->refusals[kind % REFUSAL_SLOTS];
-    return slot->kind == kind && (task->devices & ~slot->devices) ? ~slot->devices : UINT64_MAX;
+    return slot->kind == kind && finished_count(self) < slot->until &&
+                   (task->devices & ~slot->devices)
+               ? ~slot->devices
+               : UINT64_MAX;
 }
 
 uint64_t duration_on(const heft *self, uint32_t crew_index, const hd_sched_task *task)
@@ -149,8 +161,9 @@ uint32_t choose_victim(const heft *self, uint32_t worker, uint64_t now, uint64_t
             time_sum(post_free_at(&self->posts[worker], now), duration_on(self, own, task));
         if (ours < theirs)
             ours = time_sum(ours, fetch_time(host, task, self->crews.all[own].memory));
-        if (ours < theirs &&
-            !(first->is_probe && !is_unknown && theirs - ours < SOONEST_LOOK_NS * 1000)) {
+        if (first->is_probe && !is_unknown)
+            ours = time_sum(ours, PROBE_IS_STUCK_NS);
+        if (ours < theirs) {
             best = theirs - ours > best_gain ? i : best;
             best_gain = time_max(best_gain, theirs - ours);
         } else {

@@ -73,7 +73,7 @@ static uint64_t time_now(const heft *self)
     return has_choice(self) ? self->crews.host->now(self->crews.host) : 0;
 }
 
-/* Wakes one of the crew's idle workers. The others will all call `next` unasked. */
+/* Wakes one of the crew's sleepers. Workers that are not marked idle will call `next` unasked. */
 static bool call_on(heft *self, uint32_t crew_index)
 {
     station *base = &self->stations[crew_index];
@@ -82,8 +82,8 @@ static bool call_on(heft *self, uint32_t crew_index)
         self->posts[worker].is_on_call = false;
         if (atomic_load_explicit(&self->posts[worker].is_idle, memory_order_relaxed)) {
             set_idle(self, worker, false);
-            self->crews.host->wake(self->crews.host, worker);
-            return true;
+            if (self->crews.host->wake(self->crews.host, worker))
+                return true;
         }
     }
     return false;
@@ -152,6 +152,12 @@ static void heft_submitted(void *state, hd_sched_task *task)
     pthread_mutex_unlock(&self->lock);
 }
 
+static void end_probe(heft *self, job *one)
+{
+    self->stations[one->crew].probes -= one->is_probe;
+    one->is_probe = false;
+}
+
 /* The task no longer keeps the worker that took it. */
 static void relieve(heft *self, job *taken, uint64_t now)
 {
@@ -161,8 +167,7 @@ static void relieve(heft *self, job *taken, uint64_t now)
         own->since = now;
     }
     own->latest = own->latest == taken ? NULL : own->latest;
-    self->stations[taken->crew].probes -= taken->is_probe;
-    taken->is_probe = false;
+    end_probe(self, taken);
     taken->worker = HD_NO_WORKER;
 }
 
@@ -202,13 +207,13 @@ static job *steal(heft *self, uint32_t worker, uint64_t now)
     uint64_t again = UINT64_MAX;
     uint32_t victim = choose_victim(self, worker, now, &again);
     if (victim == NO_CREW) {
-        if (again != UINT64_MAX)
-            self->crews.host->wake_at(self->crews.host, worker, again);
+        uint64_t *alarm = &self->posts[worker].alarm;
+        if (again != UINT64_MAX && (*alarm <= now || again < *alarm))
+            self->crews.host->wake_at(self->crews.host, worker, *alarm = again);
         return NULL;
     }
     job *taken = take_from(self, victim);
-    self->stations[victim].probes -= taken->is_probe;
-    taken->is_probe = false;
+    end_probe(self, taken);
     taken->crew = self->crews.of_worker[worker];
     taken->duration = duration_on(self, taken->crew, taken->entry.task);
     return taken;
@@ -238,7 +243,9 @@ static hd_sched_task *heft_next(void *state, uint32_t worker)
     pthread_mutex_lock(&self->lock);
     uint64_t now = time_now(self);
     set_idle(self, worker, false);
-    if (!own->is_driver) {
+    if (!own->is_driver) { /* its task may linger, for its children or an event, but has run */
+        if (own->latest)
+            end_probe(self, own->latest);
         own->latest = NULL;
         own->outstanding = 0;
     }
@@ -248,6 +255,7 @@ static hd_sched_task *heft_next(void *state, uint32_t worker)
     if (taken) {
         atomic_fetch_sub(&self->ready_count, 1);
         taken->worker = worker;
+        taken->was_probe = taken->is_probe;
         own->since = own->outstanding ? own->since : now;
         own->outstanding = time_sum(own->outstanding, taken->duration);
         own->latest = taken;
@@ -288,7 +296,7 @@ static void heft_finished(void *state, hd_sched_task *task, uint32_t worker)
     heft *self = state;
     job *over = job_of(task);
     pthread_mutex_lock(&self->lock);
-    if (over->is_probe && crew_duration(&self->crews, over->crew, task) != HD_NO_ESTIMATE)
+    if (over->was_probe && crew_duration(&self->crews, over->crew, task) != HD_NO_ESTIMATE)
         self->agenda.changes += self->agenda.count; /* the plan was made without that estimate */
     relieve(self, over, time_now(self));
     agenda_remove(&self->agenda, &over->entry);

@@ -24,16 +24,18 @@ typedef struct job {
     bool is_planned;
     bool lacks_estimate; /* on some crew that may run it */
     bool is_probe;       /* it goes to its crew so as to be timed there */
+    bool was_probe;
     bool has_many_operands, has_one_output;
 } job;
 
 typedef struct post {
     entry *pinned;
-    const job *latest;           /* that it took, if that is unfinished */
+    job *latest;                 /* that it took, if that is unfinished */
     uint64_t since, outstanding; /* what it has taken should keep it for so long from then */
-    bool is_driver;              /* it takes tasks while earlier ones run */
-    bool is_on_call;             /* it is on its crew's stack */
-    atomic_bool is_idle;         /* it has had NULL, and no wake-up since */
+    uint64_t alarm;
+    bool is_driver;      /* it takes tasks while earlier ones run */
+    bool is_on_call;     /* it is on its crew's stack */
+    atomic_bool is_idle; /* it has had NULL, and no wake-up since */
 } post;
 
 typedef struct station {
@@ -47,6 +49,7 @@ typedef struct station {
 /* Devices that have given up tasks of one kernel and size. */
 typedef struct refusal {
     uint64_t kind, devices;
+    uint64_t until; /* so many tasks have finished; the cause may have been a passing one */
 } refusal;
 
 typedef struct heft {

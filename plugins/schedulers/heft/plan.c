@@ -188,7 +188,10 @@ static void place(planner *self, job *one, uint64_t willing)
     uint32_t memory = self->crews->all[one->crew].memory;
     self->link_free_at[memory] =
         time_sum(self->link_free_at[memory], self->hauls[memory].occupancy);
-    timetable_book(&self->timetables[one->crew], best, one->duration);
+    timetable *chosen = &self->timetables[one->crew];
+    timetable_book(chosen, best, one->duration);
+    for (uint32_t helpers = crew_width(self->crews, one->crew, task) - 1; helpers; helpers--)
+        timetable_book(chosen, timetable_find(chosen, best.start, one->duration), one->duration);
     one->start = best.start;
     expect_end(self, one, time_sum(one->start, one->duration));
 }

@@ -15,6 +15,9 @@ enum {
 typedef struct lane {
     deque deques[BANDS];
     inbox pinned;
+    /* For each deque, devices that may run nothing in it. Their workers would only pass it all on.
+     */
+    OWN_LINES _Atomic uint64_t barred[BANDS];
     /* The worker's own. */
     OWN_LINES hd_sched_task *backlog; /* pinned tasks, oldest first */
     uint32_t device, victim;
@@ -104,9 +107,18 @@ static void send_to_dock(ws *self, hd_sched_task *task)
     wake_device(self, device);
 }
 
+static bool push(lane *own, hd_sched_task *task)
+{
+    int band = band_of(task);
+    uint64_t barred = atomic_load_explicit(&own->barred[band], memory_order_relaxed);
+    if (barred & task->devices)
+        atomic_store(&own->barred[band], barred & ~task->devices);
+    return deque_push(&own->deques[band], task);
+}
+
 static void keep(ws *self, lane *own, hd_sched_task *task)
 {
-    if (!deque_push(&own->deques[band_of(task)], task))
+    if (!push(own, task))
         send_to_dock(self, task);
 }
 
@@ -129,6 +141,16 @@ static uint32_t ws_ready(void *state, hd_sched_task *task, uint32_t worker)
     return HD_WAKE_ANY;
 }
 
+/* The tasks were out of sight for a moment, in which another worker may have gone to sleep. For
+ * restricted ones, any worker that was woken might be the wrong one. */
+static void wake_for_unloaded(const ws *self, uint32_t worker, uint64_t devices, uint32_t count)
+{
+    for (uint32_t i = 0; i < self->worker_count && count; i++) {
+        if (i != worker && (devices >> self->host->workers[i]->device & 1U))
+            count -= self->host->wake(self->host, i);
+    }
+}
+
 /* Returns the oldest of as many as a deque holds, and keeps the others so that they come in order.
  */
 static hd_sched_task *unload(ws *self, uint32_t worker, inbox *source)
@@ -136,19 +158,19 @@ static hd_sched_task *unload(ws *self, uint32_t worker, inbox *source)
     hd_sched_task *task = inbox_take(source);
     if (!task || !task->link)
         return task;
-    while (task->link) {
+    bool is_open_to_all = task->devices == self->all_devices;
+    uint64_t devices = 0;
+    uint32_t count = 0;
+    for (; task->link; count++) {
         hd_sched_task *older = task->link;
-        if (!deque_push(&self->lanes[worker].deques[band_of(task)], task)) {
+        devices |= task->devices;
+        if (!push(&self->lanes[worker], task)) {
             inbox_put_back(source, older);
             break;
         }
         task = older;
     }
-    /* They were out of sight for a moment, in which another worker may have gone to sleep. */
-    for (uint32_t i = 0; i < self->worker_count; i++) {
-        if (i != worker)
-            self->host->wake(self->host, i);
-    }
+    wake_for_unloaded(self, worker, devices, is_open_to_all ? count : UINT32_MAX);
     return task;
 }
 
@@ -156,9 +178,12 @@ static hd_sched_task *steal(ws *self, uint32_t worker, int band)
 {
     lane *own = &self->lanes[worker];
     for (uint32_t tried = 0; tried < self->worker_count; tried++) {
+        lane *victim = &self->lanes[own->victim];
         hd_sched_task *task;
-        while (own->victim != worker &&
-               (task = deque_steal(&self->lanes[own->victim].deques[band]))) {
+        while (
+            victim != own &&
+            !(self->device_count > 1 && atomic_load(&victim->barred[band]) >> own->device & 1U) &&
+            (task = deque_steal(&victim->deques[band]))) {
             if (runs_on(task, own->device))
                 return task;
             send_to_dock(self, task);
@@ -187,6 +212,9 @@ static hd_sched_task *take_from_band(ws *self, uint32_t worker, int band)
 {
     lane *own = &self->lanes[worker];
     hd_sched_task *task = deque_pop(&own->deques[band]);
+    if (!task && self->device_count > 1 &&
+        atomic_load_explicit(&own->barred[band], memory_order_relaxed) != UINT64_MAX)
+        atomic_store(&own->barred[band], UINT64_MAX);
     if (!task)
         task = unload(self, worker, &self->docks[own->device].bands[band]);
     if (!task)

@@ -21,11 +21,12 @@ struct stage {
     uint32_t woken;
 };
 
-static void wake(const hd_sched_host *host, uint32_t worker)
+static bool wake(const hd_sched_host *host, uint32_t worker)
 {
     stage *self = (stage *)host;
     assert_true(worker < host->worker_count);
     self->woken = worker;
+    return true;
 }
 
 static bool operand(const hd_sched_host *host, const hd_sched_task *task, size_t index,

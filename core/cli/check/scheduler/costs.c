@@ -22,6 +22,11 @@ static void require_flag(const hd_sched_host *host, uint64_t flag, const char *n
 
 #define REQUIRE_FLAG(host, flag) require_flag(host, flag, #flag)
 
+static uint32_t blocks(const hd_sched_host *host, const hd_sched_task *task)
+{
+    return valid_task(host, task)->facts.id % 5 ? 1 : 3;
+}
+
 static bool operand(const hd_sched_host *host, const hd_sched_task *task, size_t index,
                     hd_sched_operand *result)
 {
@@ -87,14 +92,19 @@ static void prefetch(const hd_sched_host *host, const hd_sched_task *task, uint3
 {
     (void)needed_at;
     REQUIRE_FLAG(host, HD_SCHEDULER_LOOKS_AHEAD);
-    const world *self = (const world *)host;
+    world *self = (world *)host;
     require(memory < self->plot.devices, "it prefetched to memory %u, which does not exist",
             memory);
-    (void)valid_task(host, task);
+    pthread_mutex_lock(&self->lock);
+    task_state state = valid_task(host, task)->state;
+    pthread_mutex_unlock(&self->lock);
+    require(state < TAKEN, "it prefetched for task %" PRIu64 ", which \"next\" had returned",
+            task->id);
 }
 
 void add_cost_services(hd_sched_host *host)
 {
+    host->blocks = blocks;
     host->operand = operand;
     host->memory_of = memory_of;
     host->holders = holders;

@@ -84,12 +84,14 @@ static uint64_t now(const hd_sched_host *host)
     return time;
 }
 
-static void wake(const hd_sched_host *host, uint32_t worker)
+static bool wake(const hd_sched_host *host, uint32_t worker)
 {
     require(worker < host->worker_count, "it woke worker %u, which does not exist", worker);
     world *self = enter(host);
+    bool slept = self->workers[worker].state != AWAKE;
     rouse(self, worker);
     pthread_mutex_unlock(&self->lock);
+    return slept;
 }
 
 static void wake_at(const hd_sched_host *host, uint32_t worker, uint64_t time)

@@ -53,10 +53,13 @@ static uint64_t now(const hd_sched_host *host)
     return world_of(host)->now;
 }
 
-static void wake(const hd_sched_host *host, uint32_t index)
+static bool wake(const hd_sched_host *host, uint32_t index)
 {
-    if (is_worker(world_of(host), "wake", index))
-        wake_worker(world_of(host), index);
+    world *self = world_of(host);
+    if (!is_worker(self, "wake", index) || self->workers[index].is_to_ask)
+        return false;
+    wake_worker(self, index);
+    return self->workers[index].is_to_ask;
 }
 
 static void wake_at(const hd_sched_host *host, uint32_t index, uint64_t time)
@@ -88,6 +91,12 @@ static bool precedes(G_GNUC_UNUSED const hd_sched_host *host, const hd_sched_tas
                      const hd_sched_task *b)
 {
     return a < b;
+}
+
+static uint32_t blocks(const hd_sched_host *host, const hd_sched_task *sched)
+{
+    const world *self = world_of(host);
+    return self->graph->tasks[index_of(self, sched)].blocks;
 }
 
 static bool operand(const hd_sched_host *host, const hd_sched_task *sched, size_t index,
@@ -167,6 +176,7 @@ hd_sched_host host_services(void)
                            .program_waits = program_waits,
                            .kernel_name = kernel_name,
                            .precedes = precedes,
+                           .blocks = blocks,
                            .operand = operand,
                            .memory_of = memory_of,
                            .holders = holders,
