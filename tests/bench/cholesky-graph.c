@@ -207,7 +207,7 @@ static void write_record(walk *self, const char *path)
                                       .scheduler = "none",
                                       .kernel_name = kernel_name,
                                       .buffer_name = buffer_name,
-                                      .simulated_machine = "a model core"};
+                                      .simulated_machine = "1 equal worker"};
     hd_host *host = load_recorder(self, path);
     must(self->profiler->open(host, &services, &self->state));
     for (int lane = 0; lane < 2; lane++)

@@ -35,7 +35,7 @@ typedef struct timeline {
     lane *lanes;
     uint32_t lane_count, worker_count;
     task_history *tasks; /* as the dag's */
-    uint64_t begin, end; /* of the first slice and of the last */
+    uint64_t begin, end; /* of the first slice and of the last; or 0 and a simulation's makespan */
     bool is_cut_off;
 } timeline;
 

@@ -128,7 +128,7 @@ for number in 10 9 8 7 6 5 4 3 2 1; do
     sed -i "s/\"n$number\"/\"$letter\"/g" g.json
 done
 play 'bh dfij aceg' 'ab00 ad10 af10 bi10 dh00 ei10 fh00 gj10 hj10'
-sed -i '/^fetch/d' log
+sed -i '/^run/!d' log
 logged 'run 2 a 0 9' 'run 2 c 9 28' 'run 2 e 28 38' 'run 2 g 38 49' 'run 1 d 18 26' 'run 1 f 26 42' \
     'run 1 i 56 68' 'run 1 j 73 80' 'run 0 b 27 40' 'run 0 h 57 62'
 figure critical_path 41

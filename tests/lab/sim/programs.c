@@ -126,7 +126,7 @@ static void the_recorded_machine_keeps_restrictions(G_GNUC_UNUSED void **state)
     submit(&self, "c", (hd_task_desc){HD_ON_FAMILY("ascend-sim"), HD_USES(hd_read(self.buffer))});
     end(&self);
     g_autoptr(json_t) output = simulate("run.record --scheduler fifo --profiler log");
-    assert_int_equal(json_integer_value(json_object_get(output, "workers")), 2 + 2 + 4);
+    assert_int_equal(json_integer_value(json_object_get(output, "workers")), 2 + 1);
     assert_int_equal(json_integer_value(json_object_get(result_at(output, 0), "bytes_moved")), 40);
     assert_true(json_number_value(json_object_get(result_at(output, 0), "makespan")) >= 400e-6);
     assert_log_has("run 1 a 0 ");

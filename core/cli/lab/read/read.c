@@ -24,18 +24,26 @@ void warn_about(const char *path, const char *format, ...)
     g_printerr("heddle: warning: %s: %s\n", path, text);
 }
 
+char *printable(const char *text)
+{
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    GString *plain = g_string_new("");
+    for (const char *rest = valid; *rest; rest = g_utf8_next_char(rest)) {
+        gunichar character = g_utf8_get_char(rest);
+        g_string_append_unichar(plain, g_unichar_iscntrl(character) ? '?' : character);
+    }
+    return g_string_free(plain, FALSE);
+}
+
 quotation quote(const char *name)
 {
-    quotation result = {"\""};
-    g_autofree char *valid = g_utf8_make_valid(name, -1);
-    char *end = result.text + 1;
-    const char *rest = valid;
-    for (size_t i = 0; *rest && i < (sizeof result.text - sizeof "\"...\"") / 4; i++) {
-        gunichar character = g_utf8_get_char(rest);
-        end += g_unichar_to_utf8(g_unichar_iscntrl(character) ? '?' : character, end);
+    quotation result;
+    g_autofree char *plain = printable(name);
+    const char *rest = plain;
+    for (size_t i = 0; *rest && i < (sizeof result.text - sizeof "\"...\"") / 4; i++)
         rest = g_utf8_next_char(rest);
-    }
-    g_strlcpy(end, *rest ? "...\"" : "\"", sizeof "...\"");
+    g_snprintf(result.text, sizeof result.text, "\"%.*s%s\"", (int)(rest - plain), plain,
+               *rest ? "..." : "");
     return result;
 }
 

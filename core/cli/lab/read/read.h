@@ -29,6 +29,9 @@ bool read_record(dag *graph, FILE *file, const char *path, GError **error);
 bool refuse(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
 void warn_about(const char *path, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
+/* Valid UTF-8, with "?" for each control character. The caller frees it. */
+char *printable(const char *text);
+
 /* A name from a file, fit for a message: in quotes, cut short, without control characters. */
 typedef struct quotation {
     char text[4 * 100 + sizeof "\"...\""];

@@ -14,7 +14,8 @@ static size_t mend_entries(journal *source)
         entry *task = &source->entries.at[i];
         if (task->kernel == DAG_NONE)
             continue;
-        bool lacks_run = !entry_ran(task) && task->blocks > 0 && task->history.status == HD_OK;
+        bool lacks_run = !entry_ran(task) && task->blocks > 0 &&
+                         (task->history.status == HD_OK || task->history.status == HD_BUSY);
         incomplete += lacks_run || !task->has_terms;
         if (lacks_run && source->run->is_cut_off)
             task->history.status = HD_BUSY;
@@ -22,6 +23,44 @@ static size_t mend_entries(journal *source)
             task->history.submitted = task->begin;
     }
     return incomplete;
+}
+
+/* The simulator marks the tasks that it left unfinished. */
+static bool was_stopped(const journal *source)
+{
+    for (size_t i = 0; source->run->simulated_machine && i < source->entries.count; i++)
+        if (source->entries.at[i].history.status == HD_BUSY)
+            return true;
+    return false;
+}
+
+static void warn_of_cut(const journal *source, const char *cause, size_t incomplete,
+                        const char *path)
+{
+    bool any_ran = false;
+    for (size_t i = 0; !any_ran && i < source->entries.count; i++)
+        any_ran = entry_ran(&source->entries.at[i]);
+    g_autofree char *loss =
+        !any_ran ? g_strdup("no task ran before it")
+        : incomplete
+            ? g_strdup_printf("%zu of its tasks lack their run or their description", incomplete)
+            : g_strdup("any later tasks are missing");
+    warn_about(path, "the record is cut off, %s, and is read up to the cut; %s", cause, loss);
+}
+
+/* A simulated program waits from time 0 until its last task ends. A copy that nothing waited for
+ * may go on after that. */
+static void take_span_of_wait(timeline *run, uint64_t end)
+{
+    run->begin = run->end = 0;
+    for (uint32_t i = 0; i < run->lane_count; i++)
+        for (guint j = 0; j < run->lanes[i].slices->len; j++) {
+            slice *one = &g_array_index(run->lanes[i].slices, slice, j);
+            if (one->kind == SLICE_COPY && i >= run->worker_count)
+                *one = (slice){MIN(one->begin, end), MIN(one->end, end), one->subject, SLICE_COPY};
+            run->end = MAX(run->end, one->end);
+        }
+    run->end = MAX(run->end, end);
 }
 
 static void add_as_given(builder *target, uint32_t index)
@@ -81,6 +120,8 @@ static bool build(dag *graph, journal *source, edge_list *edges, const char *pat
         is_built = flatten(&target, edges, error);
     if (is_built)
         builder_finish(&target);
+    if (is_built && graph->run->simulated_machine && source->wait_ends.count)
+        take_span_of_wait(graph->run, source->wait_ends.at[source->wait_ends.count - 1].key);
     builder_clear(&target);
     return is_built;
 }
@@ -91,12 +132,14 @@ static bool gather_and_build(dag *graph, FILE *file, edge_list *edges, const cha
     g_autoptr(journal) source = journal_new(graph->run);
     if (!journal_read(source, file, graph->strings, error))
         return false;
+    bool is_stopped = was_stopped(source);
+    graph->run->is_cut_off |= is_stopped;
     size_t incomplete = mend_entries(source);
     if (graph->run->is_cut_off)
-        warn_about(path,
-                   "the record is cut off, as by a crash or a missing hd_close, and is read up to "
-                   "the cut; %zu of its tasks lack their run or their description",
-                   incomplete);
+        warn_of_cut(source,
+                    is_stopped ? "since its simulation failed"
+                               : "as by a crash or a missing hd_close",
+                    incomplete, path);
     if (source->greatest_overlap > NOTABLE_OVERLAP_NS)
         warn_about(path, "slices of one lane overlap by up to %" PRIu64 " ns, and were shortened",
                    source->greatest_overlap);

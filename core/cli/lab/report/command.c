@@ -1,4 +1,5 @@
 /* heddle report */
+#include "../paths.h"
 #include "../read/read.h"
 #include "page.h"
 
@@ -32,12 +33,9 @@ static int check_old_output(const char *name, const struct stat *old, char **rec
 {
     if (!S_ISREG(old->st_mode))
         return cannot_write(name, S_ISDIR(old->st_mode) ? "it is a folder" : "it is no plain file");
-    for (char **record = records; *record; record++) {
-        struct stat input;
-        if (stat(*record, &input) == 0 && input.st_dev == old->st_dev &&
-            input.st_ino == old->st_ino)
+    for (char **record = records; *record; record++)
+        if (paths_collide(name, *record))
             return bad_input("cannot write the report to %s: it is the input %s", name, *record);
-    }
     /* As in `heddle report -o *.record`, with the page's name forgotten. */
     return is_record(name) ? cannot_write(name, "it is a record") : EXIT_SUCCESS;
 }
@@ -53,7 +51,7 @@ static int prepare_output(output_file *self, char **records)
     if (status != EXIT_SUCCESS)
         return status;
     self->mode = exists ? (int)(old.st_mode & 0777) : 0666;
-    self->target = exists ? realpath(self->name, NULL) : g_strdup(self->name);
+    self->target = final_path(self->name);
     g_autofree char *folder = self->target ? g_path_get_dirname(self->target) : NULL;
     if (!folder || access(folder, W_OK) != 0 || (exists && access(self->target, W_OK) != 0))
         return cannot_write(self->name, g_strerror(errno));

@@ -7,34 +7,43 @@ static double seconds(uint64_t nanoseconds)
     return (double)nanoseconds / 1e9;
 }
 
-static json_t *with_states(json_t *object, const uint64_t times[WORKER_STATES])
+/* The times are reals, since their sum over many workers can pass 64 bits. */
+static json_t *with_states(json_t *object, const double times[WORKER_STATES])
 {
-    json_object_update_new(object, json_pack("{sf s{sf sf sf}}", "busy", seconds(times[STATE_BUSY]),
-                                             "idle", "no_ready_task", seconds(times[STATE_NO_TASK]),
-                                             "waiting_for_data", seconds(times[STATE_DATA]),
-                                             "scheduler", seconds(times[STATE_SCHEDULER])));
+    json_object_update_new(object, json_pack("{sf s{sf sf sf}}", "busy", times[STATE_BUSY] / 1e9,
+                                             "idle", "no_ready_task", times[STATE_NO_TASK] / 1e9,
+                                             "waiting_for_data", times[STATE_DATA] / 1e9,
+                                             "scheduler", times[STATE_SCHEDULER] / 1e9));
     return object;
 }
 
 /* Adds each worker's times to `totals`. */
-static json_t *worker_figures(const analysis *self, uint64_t totals[WORKER_STATES])
+static json_t *worker_figures(const analysis *self, double totals[WORKER_STATES])
 {
     const timeline *run = self->graph->run;
     json_t *workers = json_array();
     for (uint32_t w = 0; w < run->worker_count; w++) {
         uint64_t times[WORKER_STATES] = {0};
         track_add_times(self->tracks[w], times);
-        for (size_t state = 0; state < WORKER_STATES; state++)
-            totals[state] += times[state];
+        double own[WORKER_STATES];
+        for (size_t state = 0; state < WORKER_STATES; state++) {
+            own[state] = (double)times[state];
+            totals[state] += own[state];
+        }
         json_int_t tasks = 0;
         for (size_t i = self->first_runs[w]; i < self->first_runs[w + 1]; i++)
             tasks += first_run_of(self, self->runs[i].task) == &self->runs[i];
         const hd_worker_info *info = &run->lanes[w].info;
         json_t *worker = json_pack("{so so sI}", "device", text_to_json(info->device_name),
                                    "engine", text_to_json(info->engine), "tasks", tasks);
-        json_array_append_new(workers, with_states(worker, times));
+        json_array_append_new(workers, with_states(worker, own));
     }
     return workers;
+}
+
+static uint64_t add_bytes(uint64_t sum, uint64_t more)
+{
+    return MIN(sum + more, (uint64_t)INT64_MAX);
 }
 
 /* Adds each lane's bytes to `total`. */
@@ -48,11 +57,11 @@ static json_t *copy_figures(const timeline *run, uint64_t *total)
             const slice *copy = &g_array_index(each->slices, slice, s);
             if (copy->kind == SLICE_COPY) {
                 count++;
-                bytes += copy->subject;
+                bytes = add_bytes(bytes, copy->subject);
                 time += copy->end - copy->begin;
             }
         }
-        *total += bytes;
+        *total = add_bytes(*total, bytes);
         if (count)
             json_array_append_new(copies, json_pack("{so so sI sI sf}", "device",
                                                     text_to_json(each->info.device_name), "engine",
@@ -162,7 +171,8 @@ json_t *run_figures(const analysis *self, const char *path)
         uint32_t status = run->tasks[t].status;
         unsuccessful += status != HD_OK && status != HD_ELIDED && status != STATUS_CUT_OFF;
     }
-    uint64_t totals[WORKER_STATES] = {0}, bytes = 0;
+    double totals[WORKER_STATES] = {0};
+    uint64_t bytes = 0;
     json_t *workers = worker_figures(self, totals), *copies = copy_figures(run, &bytes);
     double capacity = (double)self->span * run->worker_count;
     json_t *figures = json_pack(
@@ -171,8 +181,7 @@ json_t *run_figures(const analysis *self, const char *path)
         "cut_off", run->is_cut_off, "tasks", tasks, "unsuccessful_tasks", unsuccessful, "makespan",
         seconds(self->span), "critical_path", seconds(self->critical_length), "critical_tasks",
         (json_int_t)self->critical_tasks->len, "utilisation",
-        capacity > 0 ? (double)totals[STATE_BUSY] / capacity : 0.0, "bytes_moved",
-        (json_int_t)bytes);
+        capacity > 0 ? totals[STATE_BUSY] / capacity : 0.0, "bytes_moved", (json_int_t)bytes);
     json_object_update_new(with_states(figures, totals),
                            json_pack("{so so so}", "workers", workers, "kernels",
                                      kernel_figures(self), "copies", copies));

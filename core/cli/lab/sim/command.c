@@ -1,5 +1,7 @@
 /* heddle sim */
 #include "../../child.h"
+#include "../read/read.h"
+#include "../timeline.h"
 #include "contest.h"
 #include "output.h"
 
@@ -66,6 +68,33 @@ static int report(const request *self, const json_t *comparison)
     return status;
 }
 
+static bool has_work(const dag *graph)
+{
+    for (uint32_t i = 0; i < graph->task_count; i++)
+        if (graph->tasks[i].blocks)
+            return true;
+    return false;
+}
+
+static void warn_of_second_simulation(const request *self, const timeline *run)
+{
+    if (self->machine && !is_name_of_equal_workers(run->simulated_machine))
+        warn_about(self->rules.graph_path,
+                   "it was simulated on %s, whose speeds are in its durations, so speeds count "
+                   "twice; give the original graph instead",
+                   quote(run->simulated_machine).text);
+    bool has_copies = false;
+    for (uint32_t i = run->worker_count; i < run->lane_count; i++)
+        has_copies |= run->lanes[i].slices->len > 0;
+    if (has_copies && !self->workers)
+        warn_about(self->rules.graph_path,
+                   "a simulated record lacks any given times of edges%s; for those, give the "
+                   "original graph and machine",
+                   self->machine ? ""
+                                 : ", and its rebuilt machine any latencies, links between devices "
+                                   "and memories that they shared");
+}
+
 static int compare(const command *about, request *self, int workers)
 {
     g_autoptr(contest) field = contest_new(about, &self->rules);
@@ -78,6 +107,11 @@ static int compare(const command *about, request *self, int workers)
     g_autoptr(dag) graph = dag_read(self->rules.graph_path, &error);
     if (!graph)
         return bad_input("%s", error->message);
+    if (graph->run && graph->run->is_cut_off && !has_work(graph))
+        return bad_input("%s: no task ran before the cut, so there is nothing to simulate",
+                         self->rules.graph_path);
+    if (graph->run && graph->run->simulated_machine)
+        warn_of_second_simulation(self, graph->run);
     uint32_t extra_seconds = graph->task_count / TASKS_FOR_A_SECOND_MORE;
     if (isnan(self->rules.timeout_seconds))
         self->rules.timeout_seconds = DEFAULT_TIMEOUT_SECONDS + extra_seconds;

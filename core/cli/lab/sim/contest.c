@@ -1,13 +1,13 @@
 #include "contest.h"
 
 #include "../../child.h"
+#include "../paths.h"
 #include "output.h"
 #include "simulation.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 static const char *const usual_schedulers[] = {"ws", "fifo", "prio", "numa", "heft"};
@@ -15,6 +15,7 @@ static const char *const usual_schedulers[] = {"ws", "fifo", "prio", "numa", "he
 typedef struct entrant {
     char *name;
     char *label; /* the name, numbered if another has it too */
+    char *path;  /* of its plugin */
     hd_config *config;
 } entrant;
 
@@ -29,6 +30,7 @@ static void entrant_clear(void *one)
     entrant *self = one;
     g_free(self->name);
     g_free(self->label);
+    g_free(self->path);
     hd_config_free(self->config);
 }
 
@@ -84,7 +86,7 @@ static int enter(contest *self, const char *wanted, bool may_be_absent)
     entrant added = {g_strdup(file->name),
                      namesakes ? g_strdup_printf("%s.%u", file->name, namesakes + 1)
                                : g_strdup(file->name),
-                     g_steal_pointer(&config)};
+                     g_strdup(file->path), g_steal_pointer(&config)};
     g_array_append_val(self->entrants, added);
     return EXIT_SUCCESS;
 }
@@ -178,7 +180,7 @@ static const hd_setting *setting_of(const hd_section *section, const char *name)
 /* With several schedulers, run.json becomes run.ws.json. */
 static char *own_output(const heat *self, const char *path)
 {
-    if (self->contest->entrants->len == 1 || !path[0] || g_str_has_prefix(path, "/dev/"))
+    if (self->contest->entrants->len == 1 || g_str_has_prefix(path, "/dev/"))
         return g_strdup(path);
     const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
     const char *dot = strrchr(name, '.');
@@ -186,20 +188,60 @@ static char *own_output(const heat *self, const char *path)
     return g_strdup_printf("%.*s.%s%s", (int)stem, path, self->entrant->label, path + stem);
 }
 
-static void redirect(const heat *self, const char *profiler, const char *shared_path)
+static void protect(const char *output, const char *input, const char *role)
 {
-    g_autofree char *path = own_output(self, shared_path);
-    struct stat output;
-    struct stat graph;
-    if (stat(path, &output) == 0 && stat(self->contest->rules->graph_path, &graph) == 0 &&
-        output.st_dev == graph.st_dev && output.st_ino == graph.st_ino)
-        refuse(g_strdup_printf("%s is the graph, and would be overwritten", path));
+    if (input && paths_collide(output, input))
+        refuse(g_strdup_printf("%s is %s, and would be overwritten", output, role));
+}
+
+static void protect_inputs(const heat *self, const hd_setup *setup, const char *output)
+{
+    const GArray *entrants = self->contest->entrants;
+    protect(output, self->contest->rules->graph_path, "the graph");
+    protect(output, self->plan.problem->machine->path, "the machine");
+    protect(output, hd_config_file(self->entrant->config), "the configuration");
+    for (guint i = 0; i < entrants->len; i++)
+        protect(output, g_array_index(entrants, entrant, i).path, "a scheduler");
+    const hd_section *section;
+    for (size_t i = 0; (section = hd_setup_section(setup, i)); i++)
+        protect(output, section->path, "a plugin");
+}
+
+static void redirect(const heat *self, const char *profiler, const char *path)
+{
     g_autofree char *word = g_strconcat(profiler, ".output=", path, NULL);
     g_autoptr(GString) overrides = g_string_new("");
     add_override(overrides, word);
     insist(hd_config_override(self->entrant->config, overrides->str));
     if (g_str_equal(profiler, "record"))
         child_report(json_pack("{so}", "record", text_to_json(path)));
+}
+
+static bool is_loaded_profiler(const hd_section *section)
+{
+    return g_str_equal(section->kind, "profiler") && section->path;
+}
+
+/* All are checked before any is opened. */
+static void redirect_outputs(const heat *self, const hd_setup *setup)
+{
+    g_autoptr(GPtrArray) taken = g_ptr_array_new_with_free_func(g_free);
+    const hd_section *section;
+    for (size_t i = 0; (section = hd_setup_section(setup, i)); i++) {
+        const hd_setting *output =
+            is_loaded_profiler(section) ? setting_of(section, "output") : NULL;
+        if (!output || output->type != HD_OPTION_TEXT || !output->text[0])
+            continue;
+        if (g_str_has_suffix(output->text, "/") || g_file_test(output->text, G_FILE_TEST_IS_DIR))
+            refuse(g_strdup_printf("profiler %s: %s is a folder; name a file in it", section->name,
+                                   output->text));
+        char *path = own_output(self, output->text);
+        protect_inputs(self, setup, path);
+        for (guint j = 0; j < taken->len; j++)
+            protect(path, taken->pdata[j], "the output of two profilers");
+        g_ptr_array_add(taken, path);
+        redirect(self, section->name, path);
+    }
 }
 
 static hd_host *load(const heat *self, const hd_section *section, const hd_plugin **plugin)
@@ -212,9 +254,6 @@ static hd_host *load(const heat *self, const hd_section *section, const hd_plugi
 
 static void add_profiler(heat *self, const hd_section *section)
 {
-    const hd_setting *output = setting_of(section, "output");
-    if (output && output->type == HD_OPTION_TEXT)
-        redirect(self, section->name, output->text);
     const hd_plugin *profiler = NULL;
     hd_host *host = load(self, section, &profiler);
     if (!self->plan.observer)
@@ -230,11 +269,12 @@ static void run_heat(void *data)
     hd_setup *setup = NULL;
     child_stage("loading");
     insist(hd_setup_create(self->entrant->config, &setup));
+    redirect_outputs(self, setup);
     const hd_section *section;
     for (size_t i = 0; (section = hd_setup_section(setup, i)); i++) {
         if (g_str_equal(section->kind, "scheduler"))
             self->plan.host = load(self, section, &self->plan.scheduler);
-        else if (g_str_equal(section->kind, "profiler") && section->path)
+        else if (is_loaded_profiler(section))
             add_profiler(self, section);
         else if (g_str_equal(section->kind, "runtime"))
             self->plan.seed = (uint64_t)setting_of(section, "seed")->integer;

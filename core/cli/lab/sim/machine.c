@@ -1,6 +1,7 @@
 #include "machine.h"
 
 #include "../../cli.h"
+#include "../read/read.h"
 
 #include <math.h>
 
@@ -29,7 +30,8 @@ void machine_free(machine *self)
 
 const char *machine_keep(machine *self, const char *text)
 {
-    return g_string_chunk_insert_const(self->strings, text);
+    g_autofree char *plain = printable(text);
+    return g_string_chunk_insert_const(self->strings, plain);
 }
 
 uint32_t machine_add_memory(machine *self, const char *name, uint64_t size)
@@ -99,6 +101,11 @@ uint32_t machine_find_routes(machine *self)
         if (isinf(time[0][memory]))
             return memory;
     return 0;
+}
+
+bool is_name_of_equal_workers(const char *name)
+{
+    return g_pattern_match_simple("* equal worker*", name);
 }
 
 machine *machine_of_equal_workers(uint32_t count)

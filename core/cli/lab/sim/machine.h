@@ -53,6 +53,7 @@ typedef struct channel {
 typedef struct machine {
     const char *name;
     const char *summary; /* or NULL */
+    const char *path;    /* of its file, or NULL */
     worker_class classes[MOST_DEVICES];
     machine_device devices[MOST_DEVICES];
     machine_memory memories[HD_MAX_MEMORIES];
@@ -65,6 +66,7 @@ typedef struct machine {
 } machine;
 
 machine *machine_of_equal_workers(uint32_t count);
+bool is_name_of_equal_workers(const char *name);
 /* By path, or by the name of an installed one. NULL after a message. */
 machine *machine_read(const char *name);
 void machine_free(machine *self);
@@ -98,7 +100,8 @@ static inline hd_sched_transfer machine_transfer(const machine *self, const dag_
     return (hd_sched_transfer){slowest, total - slowest};
 }
 
-/* For building one. The caller keeps to the limits, and a machine copies every name. */
+/* For building one. The caller keeps to the limits, and a machine copies every name, without
+ * its control characters. */
 
 machine *machine_new(const char *name);
 const char *machine_keep(machine *self, const char *text);

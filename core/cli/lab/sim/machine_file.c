@@ -395,6 +395,7 @@ machine *machine_read(const char *name)
     }
     g_autofree char *default_name = name_of_file(path);
     g_autoptr(machine) result = machine_new(default_name);
+    result->path = g_string_chunk_insert(result->strings, path);
     g_autoptr(GPtrArray) memory_names = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GArray) memory_ranges = g_array_new(FALSE, FALSE, sizeof(memory_range));
     reader self = {result, memory_names, memory_ranges, {0}};

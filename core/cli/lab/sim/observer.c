@@ -5,6 +5,15 @@
 #include <heddle-plugin/profiler.h>
 
 #define BATCH_EVENTS 1024
+/* All lanes are brought up to date each time that the events have grown by this share, so that a
+ * record that is cut has the start of every lane. */
+#define GROWTH_DIVISOR 16
+#define FEWEST_AT_ONCE 64
+
+typedef struct submission {
+    uint64_t time;
+    uint32_t end; /* one past its last task */
+} submission;
 
 typedef struct listener {
     const char *name;
@@ -20,7 +29,10 @@ struct observer {
     GArray *lanes; /* of hd_worker_info */
     uint16_t link_lanes[HD_MAX_MEMORIES][HD_MAX_MEMORIES];
     GArray **batches;     /* for each lane, and the program's */
-    uint64_t *free_since; /* for each worker */
+    uint64_t *free_since; /* for each lane */
+    GArray *submissions;
+    uint32_t submitted, described, next_submission;
+    uint64_t emitted, next_delivery; /* in events */
     GArray *listeners;
     uint64_t kinds, now;
     char *failure;
@@ -102,7 +114,9 @@ observer *observer_new(const problem *observed, const char *scheduler)
     const hd_worker_info **lanes = g_new(const hd_worker_info *, self->lanes->len);
     for (guint i = 0; i < self->lanes->len; i++)
         lanes[i] = &g_array_index(self->lanes, hd_worker_info, i);
-    self->free_since = g_new0(uint64_t, model->workers->len);
+    self->free_since = g_new0(uint64_t, self->lanes->len);
+    self->submissions = g_array_new(FALSE, FALSE, sizeof(submission));
+    self->next_delivery = FEWEST_AT_ONCE;
     self->batches = g_new(GArray *, self->lanes->len + 1);
     for (guint i = 0; i <= self->lanes->len; i++)
         self->batches[i] = g_array_new(FALSE, FALSE, sizeof(hd_profile_event));
@@ -153,6 +167,14 @@ static void deliver(observer *self, GArray *batch)
     g_array_set_size(batch, 0);
 }
 
+static void deliver_all(observer *self)
+{
+    for (size_t lane = self->lanes->len + 1; lane-- > 0;)
+        if (self->batches[lane]->len)
+            deliver(self, self->batches[lane]);
+    self->next_delivery = self->emitted + MAX(self->emitted / GROWTH_DIVISOR, FEWEST_AT_ONCE);
+}
+
 static void emit(observer *self, size_t lane, hd_profile_kind kind, uint32_t detail,
                  const uint64_t fields[3])
 {
@@ -162,6 +184,8 @@ static void emit(observer *self, size_t lane, hd_profile_kind kind, uint32_t det
                               .run = {fields[0], fields[1], fields[2]}};
     if (g_array_append_val(self->batches[lane], event)->len == BATCH_EVENTS)
         deliver(self, self->batches[lane]);
+    if (++self->emitted >= self->next_delivery)
+        deliver_all(self);
 }
 
 static void idle_until(observer *self, size_t worker, uint64_t time)
@@ -175,10 +199,10 @@ char *observer_close(observer *self)
 {
     for (size_t worker = 0; worker < self->host.worker_count; worker++)
         idle_until(self, worker, self->now);
-    for (size_t lane = self->lanes->len + 1; lane-- > 0;) {
-        deliver(self, self->batches[lane]);
+    deliver_all(self);
+    for (size_t lane = 0; lane <= self->lanes->len; lane++)
         g_array_unref(self->batches[lane]);
-    }
+    g_array_unref(self->submissions);
     child_stage("profiling");
     for (guint i = 0; i < self->listeners->len; i++) {
         listener *one = &g_array_index(self->listeners, listener, i);
@@ -218,46 +242,81 @@ static hd_hazard hazard_between(const dag *graph, const dag_task *earlier, const
     return hazard;
 }
 
-void observe_submission(observer *self, uint32_t task, const hd_sched_task *sched, uint64_t time)
+static void describe(observer *self, uint32_t task, uint64_t time)
 {
     const dag *graph = self->problem->graph;
     const dag_task *given = &graph->tasks[task];
     size_t lane = self->lanes->len;
-    self->now = MAX(self->now, time);
+    uint64_t id = (uint64_t)task + 1;
     if (self->kinds & HD_PROFILE_BIT(HD_PROFILE_TASK)) {
         emit(self, lane, HD_PROFILE_TASK, given->kernel,
-             (uint64_t[]){sched->id, 0, (uint64_t)(int64_t)given->priority});
+             (uint64_t[]){id, 0, (uint64_t)(int64_t)given->priority});
         for (uint32_t i = given->first_use; i < given[1].first_use; i++) {
             dag_use use = graph->uses[i];
             emit(self, lane, HD_PROFILE_USE, use.mode,
                  (uint64_t[]){(uint64_t)use.datum + 1, 0, graph->data[use.datum].bytes});
         }
         emit(self, lane, HD_PROFILE_TERMS, given->blocks,
-             (uint64_t[]){time, sched->devices, sched->worker});
+             (uint64_t[]){time, problem_devices(self->problem, task),
+                          problem_worker(self->problem, task)});
     }
     if (!(self->kinds & HD_PROFILE_BIT(HD_PROFILE_EDGE)))
         return;
     for (uint32_t i = given->first_predecessor; i < given[1].first_predecessor; i++) {
         uint32_t earlier = graph->predecessors[i];
         emit(self, lane, HD_PROFILE_EDGE, hazard_between(graph, &graph->tasks[earlier], given),
-             (uint64_t[]){sched->id, (uint64_t)earlier + 1, 0});
+             (uint64_t[]){id, (uint64_t)earlier + 1, 0});
     }
+}
+
+/* A task is described as late as the order allows. Otherwise the first part of a record would have
+ * the whole graph and no run. */
+static void describe_up_to(observer *self, uint32_t end)
+{
+    for (; self->described < end; self->described++) {
+        const submission *batch =
+            &g_array_index(self->submissions, submission, self->next_submission);
+        self->next_submission += self->described + 1 == batch->end;
+        describe(self, self->described, batch->time);
+    }
+}
+
+void observe_submissions(observer *self, uint32_t count, uint64_t time)
+{
+    submission batch = {time, self->submitted += count};
+    g_array_append_val(self->submissions, batch);
+    self->now = MAX(self->now, time);
+}
+
+void observe_end(observer *self, uint64_t makespan)
+{
+    describe_up_to(self, self->submitted);
+    self->now = MAX(self->now, makespan);
+    emit(self, self->lanes->len, HD_PROFILE_PHASE, HD_PHASE_WAIT, (uint64_t[]){0, 0, makespan});
+}
+
+void observe_unfinished(observer *self, uint32_t task)
+{
+    uint64_t id = (uint64_t)task + 1;
+    describe_up_to(self, self->submitted);
+    emit(self, self->lanes->len, HD_PROFILE_FAULT, self->problem->graph->tasks[task].kernel,
+         (uint64_t[]){id, id, HD_BUSY});
 }
 
 static void emit_span(observer *self, size_t lane, hd_profile_kind kind, uint32_t detail,
                       const uint64_t fields[3])
 {
     self->now = MAX(self->now, fields[2]);
-    if (lane < self->host.worker_count) {
+    if (lane < self->host.worker_count)
         idle_until(self, lane, fields[1]);
-        self->free_since[lane] = fields[2];
-    }
+    self->free_since[lane] = fields[2];
     emit(self, lane, kind, detail, fields);
 }
 
 void observe_run(observer *self, uint32_t worker, uint32_t task, bool has_first_block,
                  uint64_t begin, uint64_t end)
 {
+    describe_up_to(self, task + 1);
     emit_span(self, worker, has_first_block ? HD_PROFILE_RUN : HD_PROFILE_BLOCK,
               self->problem->graph->tasks[task].kernel,
               (uint64_t[]){(uint64_t)task + 1, begin, end});
@@ -272,6 +331,9 @@ void observe_fetch(observer *self, uint32_t worker, uint32_t task, uint64_t begi
 void observe_copy(observer *self, uint32_t from, uint32_t to, uint64_t bytes, uint64_t begin,
                   uint64_t end)
 {
-    emit_span(self, self->link_lanes[from][to], HD_PROFILE_COPY, to == 0,
-              (uint64_t[]){bytes, begin, end});
+    size_t lane = self->link_lanes[from][to];
+    /* One with a given time waits for no link, but may not overlap another on the lane. */
+    uint64_t free_since = self->free_since[lane];
+    emit_span(self, lane, HD_PROFILE_COPY, to == 0,
+              (uint64_t[]){bytes, MAX(begin, free_since), MAX(end, free_since)});
 }

@@ -14,7 +14,11 @@ hd_status observer_add(observer *self, const hd_plugin *profiler, hd_host *host)
  * NULL. */
 char *observer_close(observer *self);
 
-void observe_submission(observer *self, uint32_t task, const hd_sched_task *sched, uint64_t time);
+/* Of the next `count` tasks. */
+void observe_submissions(observer *self, uint32_t count, uint64_t time);
+/* A run ends with the first, or else with the second for each task that it leaves. */
+void observe_end(observer *self, uint64_t makespan);
+void observe_unfinished(observer *self, uint32_t task);
 /* Each of these is told by the time that it begins, but a fetch when it ends. */
 void observe_run(observer *self, uint32_t worker, uint32_t task, bool has_first_block,
                  uint64_t begin, uint64_t end);

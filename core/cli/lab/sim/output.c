@@ -1,5 +1,6 @@
 #include "output.h"
 
+#include "../read/read.h"
 #include "../timeline.h"
 
 #include <stdio.h>
@@ -114,16 +115,23 @@ static void print_time(const char *before, const json_t *object, const char *key
     printf("%s%.3f %s", before, number_at(object, key) * unit.per_second, unit.name);
 }
 
+static void print_name(const char *before, const char *name)
+{
+    g_autofree char *plain = printable(name);
+    printf("%s%s", before, plain);
+}
+
 static void print_recorded(const json_t *recorded, time_unit unit)
 {
     print_time("recorded     ", recorded, "makespan", unit);
-    printf(" under %s\n", text_at(recorded, "scheduler"));
+    print_name(" under ", text_at(recorded, "scheduler"));
+    putchar('\n');
     if (json_is_true(json_object_get(recorded, "same_machine")))
         return;
     const json_t *kinds = json_object_get(recorded, "ran_on");
     printf("speed 1      is that of the worker that ran each task in the record");
     for (size_t i = 0; i < json_array_size(kinds); i++)
-        printf("%s%s", i ? " or " : ": ", json_string_value(json_array_get(kinds, i)));
+        print_name(i ? " or " : ": ", json_string_value(json_array_get(kinds, i)));
     putchar('\n');
 }
 
@@ -154,8 +162,8 @@ void print_comparison(const json_t *comparison)
     double tasks = number_at(comparison, "tasks");
     const char *summary = text_at(comparison, "machine_summary");
     const json_t *classes = json_object_get(comparison, "classes");
-    printf("graph        %s: %.0f task%s\n", text_at(comparison, "graph"), tasks,
-           tasks == 1 ? "" : "s");
+    print_name("graph        ", text_at(comparison, "graph"));
+    printf(": %.0f task%s\n", tasks, tasks == 1 ? "" : "s");
     printf("machine      %s%s%s\n", text_at(comparison, "machine"), *summary ? ": " : "", summary);
     for (size_t i = 0; i < json_array_size(classes); i++)
         printf("%s%.0f %s", i ? ", " : "workers      ",

@@ -1,6 +1,7 @@
 #include "problem.h"
 
 #include "../../cli.h"
+#include "../read/read.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -22,9 +23,9 @@ void *large_array(size_t count, size_t size)
 
 char *task_label(const dag *graph, uint32_t task)
 {
-    const char *kernel = graph->kernels->pdata[graph->tasks[task].kernel];
+    g_autofree char *kernel = printable(graph->kernels->pdata[graph->tasks[task].kernel]);
     if (graph->task_names && graph->task_names[task])
-        return g_strdup_printf("task \"%s\" (%s)", graph->task_names[task], kernel);
+        return g_strdup_printf("task %s (%s)", quote(graph->task_names[task]).text, kernel);
     return g_strdup_printf("task %" PRIu64 " (%s)", graph->tasks[task].id, kernel);
 }
 
@@ -90,8 +91,8 @@ static void warn_of_near_miss(const problem *self, const worker_class *class, co
         (void)fprintf(
             stderr,
             "heddle: warning: \"%s\" of the workers \"%s\" matches no kernel of the graph; "
-            "did you mean \"%s\"?\n",
-            pattern, class->name, near);
+            "did you mean %s?\n",
+            pattern, class->name, quote(near).text);
 }
 
 static void apply_rules(problem *self)
@@ -126,7 +127,7 @@ static void apply_costs(problem *self)
                !g_str_equal(model->classes[classes[i]].name, name))
             classes[i]++;
         if (classes[i] == model->class_count)
-            g_string_append_printf(unknown, "%s\"%s\"", unknown->len ? ", " : "", name);
+            g_string_append_printf(unknown, "%s%s", unknown->len ? ", " : "", quote(name).text);
     }
     if (unknown->len)
         (void)fprintf(

@@ -33,6 +33,21 @@ static inline uint64_t *problem_durations(const problem *self, uint32_t task)
     return &self->durations[(size_t)task * self->machine->class_count];
 }
 
+/* As in hd_sched_task. */
+static inline uint64_t problem_devices(const problem *self, uint32_t task)
+{
+    uint64_t devices = 0;
+    for (uint32_t i = 0; i < self->machine->class_count; i++)
+        if (problem_durations(self, task)[i] != DAG_NO_TIME)
+            devices |= self->machine->classes[i].devices;
+    return devices;
+}
+
+static inline uint32_t problem_worker(const problem *self, uint32_t task)
+{
+    return self->only_worker ? self->only_worker[task] : HD_NO_WORKER;
+}
+
 static inline uint64_t problem_lower_bound(const problem *self)
 {
     return MAX(self->critical_path, self->work_bound);

@@ -1,30 +1,10 @@
 /* Rebuilds the machine that made a record from its lanes, runs and copies. */
+#include "recorded.h"
+
 #include "../../cli.h"
-#include "../timeline.h"
-#include "problem.h"
 
 #define DRIVER_DEPTH 2
 #define MOST_GAPS 100000
-
-/* The lanes of one kind of engine of one device become a class. */
-typedef struct origin {
-    uint32_t device;
-    const char *engine;
-} origin;
-
-/* The runs of one kernel on one class. */
-typedef struct sample {
-    double time, count;
-} sample;
-
-typedef struct rebuilder {
-    const dag *graph;
-    const timeline *run;
-    machine *result;
-    origin origins[MOST_DEVICES];
-    uint32_t *class_of_lane, *worker_of_lane; /* or DAG_NONE */
-    uint32_t memory_of_device[MOST_DEVICES];
-} rebuilder;
 
 static bool is_engine(const lane *one, const char *engine)
 {
@@ -34,18 +14,6 @@ static bool is_engine(const lane *one, const char *engine)
 static bool is_for_copies(const lane *one)
 {
     return is_engine(one, "copy in") || is_engine(one, "copy out");
-}
-
-/* A queued device's tasks run on its engines, not on the worker that drives it. */
-static bool runs_tasks(const timeline *run, uint32_t index)
-{
-    const lane *one = &run->lanes[index];
-    if (index >= run->worker_count)
-        return !is_for_copies(one);
-    for (uint32_t i = run->worker_count; is_engine(one, "driver") && i < run->lane_count; i++)
-        if (run->lanes[i].info.device == one->info.device && !is_for_copies(&run->lanes[i]))
-            return false;
-    return true;
 }
 
 /* Least squares of time on bytes; with one size, or a fit that makes no sense, the mean rate. */
@@ -100,27 +68,25 @@ static void add_memories(rebuilder *self)
     machine_find_routes(result);
 }
 
+/* A scheduler sees a queued device as its driver, so the runs of its engines count for that. */
 static void add_class(rebuilder *self, uint32_t first_lane)
 {
     machine *result = self->result;
     const hd_worker_info *model = &self->run->lanes[first_lane].info;
-    uint32_t memory = self->memory_of_device[model->device];
-    bool is_queued = first_lane >= self->run->worker_count;
-    g_autofree char *name =
-        g_strconcat(model->device_name, is_queued ? " " : NULL, model->engine, NULL);
-    self->origins[result->class_count] = (origin){model->device, model->engine};
-    worker_class *class = machine_add_class(result, name);
-    machine_add_device(result, model->device_name, memory);
+    self->device_of_class[result->class_count] = model->device;
+    worker_class *class = machine_add_class(result, model->device_name);
+    machine_add_device(result, model->device_name, self->memory_of_device[model->device]);
     for (uint32_t i = first_lane; i < self->run->lane_count; i++) {
         const lane *one = &self->run->lanes[i];
-        if (one->info.device != model->device || !is_engine(one, model->engine))
+        if (one->info.device != model->device || is_for_copies(one))
             continue;
         self->class_of_lane[i] = result->class_count - 1;
+        if (i >= self->run->worker_count)
+            continue;
         self->worker_of_lane[i] = result->workers->len;
         machine_add_worker(result, one->info);
     }
-    /* Where a device has several engines, one can fetch while the others compute. */
-    if (class->worker_count == 1 && (is_queued || g_str_equal(model->engine, "driver")))
+    if (g_str_equal(model->engine, "driver"))
         class->depth = DRIVER_DEPTH;
 }
 
@@ -128,13 +94,9 @@ static bool add_classes(rebuilder *self)
 {
     for (uint32_t i = 0; i < self->run->lane_count; i++)
         self->class_of_lane[i] = self->worker_of_lane[i] = DAG_NONE;
-    for (uint32_t i = 0; i < self->run->lane_count; i++) {
-        if (self->class_of_lane[i] != DAG_NONE || !runs_tasks(self->run, i))
-            continue;
-        if (self->result->class_count == MOST_DEVICES)
-            return false;
-        add_class(self, i);
-    }
+    for (uint32_t i = 0; i < self->run->worker_count; i++)
+        if (self->class_of_lane[i] == DAG_NONE && !is_for_copies(&self->run->lanes[i]))
+            add_class(self, i);
     return self->result->class_count && self->result->workers->len <= MOST_WORKERS;
 }
 
@@ -167,11 +129,12 @@ static int compare_times(const void *a, const void *b)
            (*(const uint64_t *)a < *(const uint64_t *)b);
 }
 
-/* The median pause between two tasks on a worker, where the second was ready in time. */
+/* The median pause between two tasks on a worker, where the second was ready in time. An engine's
+ * pauses say nothing, since the others work meanwhile. */
 static uint64_t overhead_of(const rebuilder *self, uint32_t class, const uint64_t *ready)
 {
     g_autoptr(GArray) gaps = g_array_new(FALSE, FALSE, sizeof(uint64_t));
-    for (uint32_t i = 0; i < self->run->lane_count; i++) {
+    for (uint32_t i = 0; i < self->run->worker_count; i++) {
         const GArray *slices = self->run->lanes[i].slices;
         guint stride = slices->len / MOST_GAPS + 1;
         for (guint j = 1; self->class_of_lane[i] == class && j < slices->len; j += stride) {
@@ -184,78 +147,6 @@ static uint64_t overhead_of(const rebuilder *self, uint32_t class, const uint64_
     }
     g_array_sort(gaps, compare_times);
     return gaps->len ? MIN(g_array_index(gaps, uint64_t, gaps->len / 2), END_OF_TIME) : 0;
-}
-
-/* Durations */
-
-static uint32_t class_that_ran(const rebuilder *self, uint32_t task)
-{
-    uint32_t ran_on = self->graph->tasks[task].ran_on;
-    return ran_on == DAG_NONE ? DAG_NONE : self->class_of_lane[ran_on];
-}
-
-/* By kernel, then by class. */
-static sample *take_samples(const rebuilder *self)
-{
-    size_t classes = self->result->class_count;
-    sample *samples = large_array(self->graph->kernels->len * classes, sizeof(sample));
-    for (uint32_t i = 0; i < self->graph->task_count; i++) {
-        if (class_that_ran(self, i) == DAG_NONE)
-            continue;
-        sample *one = &samples[self->graph->tasks[i].kernel * classes + class_that_ran(self, i)];
-        one->time += (double)self->graph->tasks[i].duration;
-        one->count++;
-    }
-    return samples;
-}
-
-/* Of a device's kinds of engine, only those that ran a kernel may, if any did. */
-static bool may_run(const rebuilder *self, const sample *kernel, uint32_t task, uint32_t class)
-{
-    uint32_t device = self->origins[class].device;
-    if (class == class_that_ran(self, task))
-        return true;
-    if (!(self->run->tasks[task].devices >> device & 1))
-        return false;
-    for (uint32_t i = 0; !kernel[class].count && i < self->result->class_count; i++)
-        if (self->origins[i].device == device && kernel[i].count)
-            return false;
-    return true;
-}
-
-/* Elsewhere a task takes longer by the ratio of its kernel's means, or as long if that is unknown.
- */
-static uint64_t duration_on(const rebuilder *self, const sample *kernel, uint32_t task,
-                            uint32_t class)
-{
-    uint64_t measured = self->graph->tasks[task].duration;
-    uint32_t home = class_that_ran(self, task);
-    if (home == DAG_NONE || home == class || !kernel[class].count || kernel[home].time <= 0)
-        return measured;
-    return scale_time(measured, kernel[class].time / kernel[class].count /
-                                    (kernel[home].time / kernel[home].count));
-}
-
-static void fill_durations(const rebuilder *self, problem *result)
-{
-    uint32_t classes = self->result->class_count;
-    g_autofree sample *samples = take_samples(self);
-    result->only_worker = g_new(uint32_t, self->graph->task_count);
-    for (uint32_t task = 0; task < self->graph->task_count; task++) {
-        const sample *kernel = &samples[(size_t)self->graph->tasks[task].kernel * classes];
-        uint32_t only = self->run->tasks[task].worker;
-        uint32_t only_class = only < self->run->worker_count ? self->class_of_lane[only] : DAG_NONE;
-        result->only_worker[task] =
-            only_class == DAG_NONE ? HD_NO_WORKER : self->worker_of_lane[only];
-        for (uint32_t class = 0; class < classes; class ++) {
-            bool is_allowed =
-                only_class == DAG_NONE ? may_run(self, kernel, task, class) : class == only_class;
-            if (only < self->run->worker_count)
-                is_allowed &= self->origins[class].device == self->run->lanes[only].info.device;
-            problem_durations(result, task)[class] =
-                is_allowed ? duration_on(self, kernel, task, class) : DAG_NO_TIME;
-        }
-    }
 }
 
 static bool has_too_many_devices(const timeline *run)

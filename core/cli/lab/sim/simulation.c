@@ -117,16 +117,11 @@ static void make_tasks(world *self)
     self->storage = large_array(count, stride);
     for (uint32_t i = 0; i < count; i++) {
         const dag_task *original = &self->graph->tasks[i];
-        uint64_t devices = 0;
-        for (uint32_t class = 0; class < self->machine->class_count; class ++)
-            if (problem_durations(given, i)[class] != DAG_NO_TIME)
-                devices |= self->machine->classes[class].devices;
-        self->tasks[i] =
-            (task){.sched = {.own.pointer = stride ? self->storage + i * stride : NULL,
-                             .id = (uint64_t)i + 1,
-                             .devices = devices,
-                             .worker = given->only_worker ? given->only_worker[i] : HD_NO_WORKER,
-                             .priority = original->priority}};
+        self->tasks[i] = (task){.sched = {.own.pointer = stride ? self->storage + i * stride : NULL,
+                                          .id = (uint64_t)i + 1,
+                                          .devices = problem_devices(given, i),
+                                          .worker = problem_worker(given, i),
+                                          .priority = original->priority}};
         self->obstacles[i] = original[1].first_predecessor - original->first_predecessor + 1;
     }
 }
@@ -135,12 +130,12 @@ static void submit(world *self, uint32_t count)
 {
     uint32_t first = self->submitted;
     self->is_submitting = true;
+    if (self->plan.observer)
+        observe_submissions(self->plan.observer, count, self->now);
     for (uint32_t i = first; i < first + count; i++) {
         hd_sched_task *sched = &self->tasks[i].sched;
         self->submitted++;
         self->plan.whereabouts->progress++;
-        if (self->plan.observer)
-            observe_submission(self->plan.observer, i, sched, self->now);
         if (self->table.submitted && self->graph->tasks[i].blocks) {
             note_call(self, SLOT_SUBMITTED, i, HD_NO_WORKER);
             self->table.submitted(self->scheduler, sched);
@@ -283,6 +278,15 @@ static void open_and_run(world *self)
     self->table.close(self->scheduler);
 }
 
+static void tell_of_end(const world *self)
+{
+    if (self->finished == self->graph->task_count)
+        observe_end(self->plan.observer, self->outcome.makespan);
+    for (uint32_t i = 0; i < self->graph->task_count; i++)
+        if (!self->tasks || self->tasks[i].state != TASK_FINISHED)
+            observe_unfinished(self->plan.observer, i);
+}
+
 outcome simulate(const simulation *plan)
 {
     const GArray *workers = plan->problem->machine->workers;
@@ -303,6 +307,8 @@ outcome simulate(const simulation *plan)
     if (self.table.task_storage > HD_MAX_TASK_STORAGE) {
         fault(&self, "its task_storage is %zu bytes, and may be at most %d",
               self.table.task_storage, HD_MAX_TASK_STORAGE);
+        if (plan->observer)
+            tell_of_end(&self);
         return self.outcome;
     }
     make_tasks(&self);
@@ -310,6 +316,8 @@ outcome simulate(const simulation *plan)
     if (self.machine->memory_count > 1)
         memories_open(&self);
     open_and_run(&self);
+    if (plan->observer)
+        tell_of_end(&self);
     if (self.memories)
         memories_close(&self);
     workers_close(&self);

@@ -86,6 +86,10 @@ static void queue_up(world *self, uint32_t index)
     transfer *waiting = transfer_at(self, index);
     if (has_own_delay(self, waiting->datum)) {
         set_off(self, index, self->graph->data[waiting->datum].delay);
+        if (self->plan.observer)
+            observe_copy(self->plan.observer, waiting->at,
+                         self->machine->next_hop[waiting->at][waiting->to],
+                         self->graph->data[waiting->datum].bytes, self->now, self->now);
         waiting->at = waiting->to;
         return;
     }

@@ -245,7 +245,7 @@ static uint32_t check_choice(world *self, uint32_t index, const hd_sched_task *c
     uint32_t number = (uint32_t)(offset / sizeof(task));
     const problem *given = self->problem;
     task_state state = self->tasks[number].state;
-    uint32_t only = given->only_worker ? given->only_worker[number] : HD_NO_WORKER;
+    uint32_t only = problem_worker(given, number);
     if (G_LIKELY(state == TASK_READY && (only == HD_NO_WORKER || only == index) &&
                  problem_durations(given, number)[self->workers[index].class] != DAG_NO_TIME))
         return number;
