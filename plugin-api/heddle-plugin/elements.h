@@ -26,7 +26,8 @@ typedef enum hd_type {
     HD_Q8_0 = 11,
     HD_Q4_K = 12,
     HD_Q5_K = 13,
-    HD_Q6_K = 14
+    HD_Q6_K = 14,
+    HD_C64 = 15 /* a real and then an imaginary f32, as C's float complex */
 } hd_type;
 
 /* Blocks of 32 elements. Element i has its low four bits in low[i % 16], in the upper half of that
@@ -109,6 +110,7 @@ static inline hd_type_info hd_type_describe(uint32_t type)
         {"q4_k", sizeof(hd_q4_k), 256, 2},
         {"q5_k", sizeof(hd_q5_k), 256, 2},
         {"q6_k", sizeof(hd_q6_k), 256, 2},
+        {"c64", 8, 1, 4},
     };
     return known[type < sizeof known / sizeof known[0] ? type : 0];
 }
