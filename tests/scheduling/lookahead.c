@@ -164,7 +164,7 @@ static void an_acquire_on_a_device_is_not_overwritten(void **state)
     site on = site_open(SCOUT, ONE_CPU BOARD(""));
     for (int round = 0; round < 100; round++) {
         hd_buffer *data = make_filled(&on, 64, 1);
-        visit one = {LATCH, {0}};
+        visit one = {.written = LATCH};
         assert_ok(hd_acquire_async(on.runtime, hd_write(data), "board0", write_sevens, &one));
         submit(on.runtime, ADD(&on, 1), HD_USES(hd_readwrite(data)), ON_BOARD);
         latch_await(&one.written, 1);

@@ -16,7 +16,7 @@ from runner import EXAMPLES, PROGRAMS, BenchError, Command, Runner
 HEDDLE = "./heddle"
 CHOLESKY = EXAMPLES / "cholesky"
 SCHEDULERS = ("ws", "fifo", "prio", "numa", "heft")
-MACHINES = (("--workers", "64"), ("--machine", "gpu4"), ("--machine", "gpu8"))
+MACHINES = (("--workers", "64"), *(("--machine", name) for name in ("gpu4", "gpu8", "ascend-a2")))
 # Tiles on a side that give 1,004,731 and 10,039,316 tasks.
 MILLION, TEN_MILLION = 181, 391
 SMALL_TILE = 512
@@ -84,7 +84,7 @@ def speed(runner: Runner) -> list[Target]:
             one = sorted(costs, key=lambda cost: cost.seconds)[len(costs) // 2]
             seconds.append(one.seconds)
             row = [f"{name}, {' '.join(machine)}", amount(one.seconds), amount(one.megabytes)]
-            if machine == MACHINES[-1]:
+            if machine not in MACHINES[:2]:
                 rows.append([*row, "-", "-"])
                 continue
             ten = cost_of(runner, simulation(large, *machine, "--scheduler", name))

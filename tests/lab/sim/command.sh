@@ -34,6 +34,12 @@ exits 0 heddle sim devices.record --scheduler script --set 'script.plan=b ac' --
 figure makespan 9
 cmp log first.log || fail "the rebuilt machine differs"
 
+# No kernel ran on both of its devices.
+exits 0 heddle sim devices.record --scheduler ws
+has err 'shared no kernel' 'its rebuilt machine'
+exits 0 heddle sim devices.record --machine laptop --scheduler ws
+has err 'speeds count twice'
+
 refused() {
     refuses "$1" sim "${@:2}"
 }
@@ -53,6 +59,17 @@ refused 'only runtime.seed' g.json --workers 1 --set cpu.workers=2
 refused 'absent/run' g.json --workers 1 --scheduler ws --record absent/run
 refused 'would be overwritten' run.fifo.record --scheduler ws --record ./run.fifo.record
 cmp run.fifo.record kept.record || fail "the graph was overwritten"
+refused 'is the machine' g.json --machine m.conf --scheduler ws --record m.conf
+echo 'scheduler = "ws";' >h.conf
+ln -s h.conf link
+HEDDLE_CONFIG=h.conf refused 'is the configuration' g.json --workers 1 --scheduler ws --record link
+has h.conf scheduler
+refused 'is a folder' g.json --workers 1 --record ./
+refused 'two profilers' g.json --workers 1 --scheduler ws --record both --profiler trace --set trace.output=both
+
+machine 'name = "red\x1b[31m";' 'workers = { name = "w"; };'
+exits 0 heddle sim g.json --machine m.conf --scheduler ws
+has out 'red?[31m'
 
 # bad_machine TEXT LINE...
 bad_machine() {

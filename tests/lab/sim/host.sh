@@ -96,3 +96,9 @@ done
 graph '' "${tasks[@]}"
 blamed faulty drops-task 'it lost task "X" (X): ready, but never returned'
 blamed faulty returns-twice 'returned task "a" (a) twice'
+
+# Its record must not pass for that of a finished run.
+exits 1 heddle sim g.json --workers 2 --scheduler faulty --set faulty.fault=drops-task --record lost.record
+exits 0 heddle report lost.record --json
+has out '"cut_off": true'
+has err 'since its simulation failed'
