@@ -1,4 +1,5 @@
 #include "heft.h"
+#include "ranked.h"
 #include "timetable.h"
 #include "whereabouts.h"
 
@@ -6,11 +7,6 @@
 
 #define FEW_OPERANDS 32
 #define LOOKAHEAD 8
-
-typedef struct ranked {
-    uint64_t rank, place;
-    job *job;
-} ranked;
 
 /* What the task being placed would have to bring to one memory. */
 typedef struct haul {
@@ -211,18 +207,23 @@ static void open_timetables(planner *self, const post *posts)
     }
 }
 
-static int highest_rank_first(const void *a, const void *b)
+/* From the last to the first. Tasks that follow each other here lie far apart in memory. */
+static void place_all(heft *self, const ranked *order, size_t count)
 {
-    const ranked *one = a, *other = b;
-    if (one->rank != other->rank)
-        return one->rank > other->rank ? -1 : 1;
-    return one->place < other->place ? -1 : 1;
+    for (size_t i = count; i-- > 0;) {
+        if (i >= LOOKAHEAD) {
+            __builtin_prefetch(order[i - LOOKAHEAD].job);
+            __builtin_prefetch(&order[i - LOOKAHEAD].job->start);
+            __builtin_prefetch(order[i - LOOKAHEAD / 2].job->entry.task);
+        }
+        place(self->planner, order[i].job, willing_devices(self, order[i].job->entry.task));
+    }
 }
 
 void plan(heft *self, uint64_t now)
 {
     planner *tables = self->planner;
-    ranked *order = self->crews.count > 1 ? malloc(self->agenda.count * sizeof *order) : NULL;
+    ranked *order = self->crews.count > 1 ? malloc(2 * self->agenda.count * sizeof *order) : NULL;
     size_t count = 0;
     tables->now = now;
     whereabouts_clear(&tables->data);
@@ -233,7 +234,7 @@ void plan(heft *self, uint64_t now)
         rank(tables, unstarted);
         if (order && !unstarted->is_probe) {
             unstarted->start = now;
-            order[count++] = (ranked){one->rank, one->place, unstarted};
+            order[count++] = (ranked){one->rank, unstarted};
         }
     }
     self->agenda.changes = 0;
@@ -245,13 +246,6 @@ void plan(heft *self, uint64_t now)
         if (started->worker != HD_NO_WORKER)
             expect_end(tables, started, post_free_at(&self->posts[started->worker], now));
     }
-    qsort(order, count, sizeof *order, highest_rank_first);
-    for (size_t i = 0; i < count; i++) {
-        if (i + LOOKAHEAD < count) {
-            __builtin_prefetch(order[i + LOOKAHEAD].job);
-            __builtin_prefetch(&order[i + LOOKAHEAD].job->start);
-        }
-        place(tables, order[i].job, willing_devices(self, order[i].job->entry.task));
-    }
+    place_all(self, sort_by_rank(order, order + count, count), count);
     free(order);
 }

@@ -23,7 +23,8 @@ void whereabouts_clear(whereabouts *self)
 
 static expectation *probe(const whereabouts *self, uint64_t datum)
 {
-    size_t index = (size_t)(datum * UINT64_C(0x9E3779B97F4A7C15) >> 32);
+    size_t index =
+        (size_t)(datum * UINT64_C(0x9E3779B97F4A7C15) >> (__builtin_clzll(self->capacity) + 1));
     for (;; index++) {
         expectation *slot = &self->slots[index & (self->capacity - 1)];
         if (slot->datum == datum || !slot->datum)

@@ -3,6 +3,8 @@
 #ifndef HEDDLE_CLI_LAB_READ_LIST_H
 #define HEDDLE_CLI_LAB_READ_LIST_H
 
+#include "../huge_pages.h"
+
 #include <glib.h>
 #include <stdint.h>
 
@@ -18,7 +20,7 @@ typedef LIST(uint32_t) index_list;
 static inline void *list_grown(void *at, size_t *room, size_t item_size)
 {
     *room = *room ? *room * 2 : 16;
-    return g_realloc_n(at, *room, item_size);
+    return with_huge_pages(g_realloc_n(at, *room, item_size), *room * item_size);
 }
 
 /* The item must not be read from the same list, which may move. */

@@ -1,24 +1,15 @@
 #include "problem.h"
 
 #include "../../cli.h"
+#include "../huge_pages.h"
 #include "../read/read.h"
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/mman.h>
-
-#define HUGE_PAGE ((size_t)2 << 20)
 
 void *large_array(size_t count, size_t size)
 {
-    char *array = g_malloc0_n(MAX(count, 1), MAX(size, 1));
-#ifdef MADV_HUGEPAGE
-    size_t unaligned = -(uintptr_t)array % HUGE_PAGE;
-    if (count * size >= unaligned + HUGE_PAGE)
-        madvise(array + unaligned, (count * size - unaligned) / HUGE_PAGE * HUGE_PAGE,
-                MADV_HUGEPAGE);
-#endif
-    return array;
+    return with_huge_pages(g_malloc0_n(MAX(count, 1), MAX(size, 1)), count * size);
 }
 
 char *task_label(const dag *graph, uint32_t task)
