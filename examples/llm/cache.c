@@ -1,6 +1,6 @@
 #include "cache.h"
 
-#include "access.h"
+#include "../common/access.h"
 
 #include <stdlib.h>
 

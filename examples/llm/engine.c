@@ -1,6 +1,6 @@
 #include "engine.h"
 
-#include "access.h"
+#include "../common/access.h"
 
 #include <math.h>
 #include <stdlib.h>

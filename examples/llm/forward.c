@@ -1,14 +1,9 @@
 #include "forward.h"
 
+#include "../common/access.h"
+
 #include <float.h>
 #include <math.h>
-
-#define TRY(call)                  \
-    do {                           \
-        hd_status status = (call); \
-        if (status != HD_OK)       \
-            return status;         \
-    } while (0)
 
 /* From row `first` to the pass's last. */
 static hd_tensor rows_of(const pass *self, activation which, size_t first)

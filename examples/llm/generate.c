@@ -1,6 +1,6 @@
 /* Continues one or more prompts together. */
 #include "../common/clock.h"
-#include "random.h"
+#include "../common/random.h"
 #include "report.h"
 
 #include <stdlib.h>
@@ -181,8 +181,8 @@ static void print_json(const generation *self)
 {
     const session *from = self->with;
     report_begin(from);
-    report_real(from, "temperature", from->wanted->temperature);
-    report_count(from, "seed", from->wanted->seed);
+    results_real(from->wanted->json, "temperature", from->wanted->temperature);
+    results_count(from->wanted->json, "seed", from->wanted->seed);
     printf(", \"sequences\": [");
     for (size_t i = 0; i < self->count; i++) {
         const sequence *one = &self->sequences[i];
@@ -197,7 +197,7 @@ static void print_json(const generation *self)
     putchar(']');
     report_rate(from, "prefill", self->prefill_tokens, self->prefill_seconds);
     report_rate(from, "decode", self->decode_tokens, self->decode_seconds);
-    report_end(from);
+    results_end(from->wanted->json);
 }
 
 static void print_remarks(const generation *self)

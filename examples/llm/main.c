@@ -44,7 +44,7 @@ static outcome tokenize(session *self)
     if (result == FINE) {
         (void)fputs(wanted->json ? "{\"ids\": " : "", stdout);
         print_ids(&ids, wanted->json);
-        report_end(self);
+        results_end(self->wanted->json);
     }
     free(input.data);
     free(ids.items);

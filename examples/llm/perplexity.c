@@ -70,12 +70,12 @@ static outcome print_results(const session *self, const sums *found, size_t chun
     if (!isfinite(error))
         return job_failed("the perplexity, e to the %g, is too large for a number", mean);
     report_begin(self);
-    report_count(self, "chunks", chunks);
-    report_count(self, "scored_tokens", found->count);
-    report_real(self, "seconds", seconds);
-    report_real(self, "perplexity", exp(mean));
-    report_real(self, "standard_error", error);
-    report_end(self);
+    results_count(self->wanted->json, "chunks", chunks);
+    results_count(self->wanted->json, "scored_tokens", found->count);
+    results_real(self->wanted->json, "seconds", seconds);
+    results_real(self->wanted->json, "perplexity", exp(mean));
+    results_real(self->wanted->json, "standard_error", error);
+    results_end(self->wanted->json);
     return FINE;
 }
 

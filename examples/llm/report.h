@@ -1,16 +1,14 @@
-/* Results on standard output: one JSON object, or a line for each. */
+/* The results that several modes share. */
 #ifndef EXAMPLES_LLM_REPORT_H
 #define EXAMPLES_LLM_REPORT_H
 
+#include "../common/results.h"
 #include "session.h"
 
 /* Starts with what every mode that runs the model reports. */
 void report_begin(const session *from);
-void report_count(const session *from, const char *name, size_t value);
-void report_real(const session *from, const char *name, double value);
 /* The tokens, seconds and tokens per second of a phase. */
 void report_rate(const session *from, const char *phase, size_t tokens, double seconds);
-void report_end(const session *from);
 
 /* As a JSON array, or with spaces between them. */
 void print_ids(const id_list *ids, bool json);

@@ -4,8 +4,8 @@
 #define EXAMPLES_LLM_SESSION_H
 
 #include "../common/options.h"
+#include "../common/text.h"
 #include "engine.h"
-#include "text.h"
 #include "tokenizer/tokenizer.h"
 
 typedef struct request {

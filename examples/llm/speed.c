@@ -1,6 +1,6 @@
 /* Times prefill and decode, each from an empty context. */
 #include "../common/clock.h"
-#include "random.h"
+#include "../common/random.h"
 #include "report.h"
 
 #include <stdlib.h>
@@ -70,13 +70,13 @@ static outcome time_both(session *self, const trial *work)
         return runtime_failed();
     size_t bytes = self->weights.bytes_per_token;
     report_begin(self);
-    report_count(self, "rounds", wanted->rounds);
+    results_count(self->wanted->json, "rounds", wanted->rounds);
     report_rate(self, "prefill", wanted->prefill, prefill_seconds);
     report_rate(self, "decode", wanted->decode, decode_seconds);
-    report_count(self, "weight_bytes_per_token", bytes);
-    report_real(self, "decode_bytes_per_second",
-                per_second((double)bytes * (double)wanted->decode, decode_seconds));
-    report_end(self);
+    results_count(self->wanted->json, "weight_bytes_per_token", bytes);
+    results_real(self->wanted->json, "decode_bytes_per_second",
+                 per_second((double)bytes * (double)wanted->decode, decode_seconds));
+    results_end(self->wanted->json);
     return FINE;
 }
 

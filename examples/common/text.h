@@ -1,8 +1,8 @@
 /* Text on its way in and out. */
-#ifndef EXAMPLES_LLM_TEXT_H
-#define EXAMPLES_LLM_TEXT_H
+#ifndef EXAMPLES_TEXT_H
+#define EXAMPLES_TEXT_H
 
-#include "../common/problem.h"
+#include "problem.h"
 
 #include <stdio.h>
 

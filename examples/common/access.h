@@ -1,8 +1,16 @@
 /* The host's way to dense tensors. Each function waits for the tasks that it must follow. */
-#ifndef EXAMPLES_LLM_ACCESS_H
-#define EXAMPLES_LLM_ACCESS_H
+#ifndef EXAMPLES_ACCESS_H
+#define EXAMPLES_ACCESS_H
 
 #include <heddle/tensor.h>
+
+/* Returns from the caller if the call fails. */
+#define TRY(call)                  \
+    do {                           \
+        hd_status status = (call); \
+        if (status != HD_OK)       \
+            return status;         \
+    } while (0)
 
 static inline size_t tensor_size(hd_tensor dense)
 {

@@ -1,5 +1,5 @@
-#ifndef EXAMPLES_LLM_RANDOM_H
-#define EXAMPLES_LLM_RANDOM_H
+#ifndef EXAMPLES_RANDOM_H
+#define EXAMPLES_RANDOM_H
 
 #include <stdint.h>
 
