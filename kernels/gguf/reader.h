@@ -1,4 +1,4 @@
-/* What the parts of the GGUF reader share. */
+/* What the parts of the GGUF reader share, with each other and with the writer. */
 #ifndef HEDDLE_KERNELS_GGUF_READER_H
 #define HEDDLE_KERNELS_GGUF_READER_H
 
@@ -63,5 +63,13 @@ void gguf_table_free(gguf_table *self);
 void gguf_read_header(gguf_cursor *in, size_t *key_count, size_t *tensor_count);
 void gguf_read_value(gguf_cursor *in, hd_gguf_value *value);
 void gguf_read_tensors(hd_gguf *file, gguf_cursor *in, size_t count, size_t alignment);
+
+#define GGUF_ARRAY_CODING 9
+#define GGUF_NO_TYPE UINT32_MAX
+
+/* Of a value, without what a string or an array holds; 0 for an unknown coding. */
+size_t gguf_coding_size(uint64_t coding);
+/* A file's number for an hd_type, or GGUF_NO_TYPE. */
+uint32_t gguf_type_number(uint32_t type);
 
 #endif

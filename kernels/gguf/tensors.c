@@ -20,6 +20,14 @@ static const struct {
     {"NVFP4", 0},      {"Q1_0", 0},       {"Q2_0", 0},       {"F8_E4M3", 0},
 };
 
+uint32_t gguf_type_number(uint32_t type)
+{
+    for (uint32_t number = 0; type && number < sizeof types / sizeof types[0]; number++)
+        if (types[number].type == type)
+            return number;
+    return GGUF_NO_TYPE;
+}
+
 static uint32_t read_type(gguf_cursor *in)
 {
     size_t byte = in->at;

@@ -33,6 +33,11 @@ static const struct {
     [ARRAY] = {HD_GGUF_ARRAY, 12},
 };
 
+size_t gguf_coding_size(uint64_t coding)
+{
+    return coding < CODING_COUNT ? codings[coding].size : 0;
+}
+
 static bool has_fixed_size(uint32_t coding)
 {
     return coding != STRING && coding != ARRAY;

@@ -1,4 +1,4 @@
-/* Reads GGUF files: a model's metadata and tensors, in place.
+/* Reads GGUF files, a model's metadata and tensors, in place; and lays out new ones.
  *
  * Opening checks the whole structure, so nothing that a file hands out lies outside it. All of that
  * is the file's, read-only, and valid until hd_gguf_close. Any thread may read a file. Errors are
@@ -113,6 +113,52 @@ HD_EXPORT const hd_gguf_tensor *hd_gguf_find_tensor(const hd_gguf *file, const c
 
 /* The whole file, to wrap as one buffer. */
 HD_EXPORT const void *hd_gguf_bytes(const hd_gguf *file, size_t *size);
+
+/* Writing */
+
+/* How a value is stored. Other programs insist on the usual one for each key. */
+typedef enum hd_gguf_coding {
+    HD_GGUF_AS_U8 = 0,
+    HD_GGUF_AS_I8 = 1,
+    HD_GGUF_AS_U16 = 2,
+    HD_GGUF_AS_I16 = 3,
+    HD_GGUF_AS_U32 = 4,
+    HD_GGUF_AS_I32 = 5,
+    HD_GGUF_AS_F32 = 6,
+    HD_GGUF_AS_BOOL = 7,   /* one byte */
+    HD_GGUF_AS_STRING = 8, /* an hd_gguf_string */
+    HD_GGUF_AS_U64 = 10,
+    HD_GGUF_AS_I64 = 11,
+    HD_GGUF_AS_F64 = 12
+} hd_gguf_coding;
+
+/* A key and its value. It never changes. */
+typedef struct hd_gguf_new_key {
+    const char *key;
+    uint64_t coding;    /* an hd_gguf_coding */
+    const void *values; /* one, or `count` for an array */
+    uint64_t is_array;
+    size_t count;
+} hd_gguf_new_key;
+
+/* It never changes. */
+typedef struct hd_gguf_new_tensor {
+    const char *name;
+    uint32_t type; /* an hd_type */
+    uint32_t rank;
+    size_t shape[HD_GGUF_MAX_RANK]; /* rows last */
+} hd_gguf_new_tensor;
+
+#define HD_GGUF_ALIGNMENT 32
+
+/* Makes all that comes before the data in a file of version 3. To complete the file, append each
+ * tensor's bytes in this order, with zeros after each up to a multiple of HD_GGUF_ALIGNMENT.
+ * HD_INVALID for what hd_gguf_open would refuse, and for the key "general.alignment". Release
+ * `*header` with free. */
+HD_EXPORT HD_MUST_CHECK hd_status hd_gguf_make_header(const hd_gguf_new_key *keys, size_t key_count,
+                                                      const hd_gguf_new_tensor *tensors,
+                                                      size_t tensor_count, void **header,
+                                                      size_t *size);
 
 #ifdef __cplusplus
 }
