@@ -85,6 +85,11 @@ static uint64_t scratch_bytes_for(const hd_runtime *runtime)
     return bytes;
 }
 
+hd_runtime *ops_runtime(const hd_ops *self)
+{
+    return self->runtime;
+}
+
 size_t ops_task_bytes(const hd_ops *self)
 {
     return self->task_bytes;

@@ -4,6 +4,8 @@
 
 #include "operators/operator.h"
 
+hd_runtime *ops_runtime(const hd_ops *self);
+
 /* Work whose operands have more bytes than this is cut into several tasks, where it can be. */
 size_t ops_task_bytes(const hd_ops *self);
 

@@ -39,13 +39,20 @@ typedef enum operand_role {
     OPERAND_INPUT,
     OPERAND_OPTIONAL, /* an input that may be absent */
     OPERAND_UPDATED,
-    OPERAND_RESULT,  /* may be an HD_WRITE region, as far as the operator's `check` allows */
-    OPERAND_IN_PLACE /* a result that may be the same region as an input */
+    OPERAND_RESULT,   /* may be an HD_WRITE region, as far as the operator's `check` allows */
+    OPERAND_IN_PLACE, /* a result that may be the same region as an input */
+    OPERAND_OPTIONAL_RESULT,
+    OPERAND_GRADIENT /* an optional result, which the flag HD_ADDS_TO makes an update */
 } operand_role;
 
 static inline bool role_is_input(operand_role role)
 {
     return role == OPERAND_INPUT || role == OPERAND_OPTIONAL;
+}
+
+static inline bool role_is_optional(operand_role role)
+{
+    return role == OPERAND_OPTIONAL || role == OPERAND_OPTIONAL_RESULT || role == OPERAND_GRADIENT;
 }
 
 /* In place of an operand's hd_type. */
@@ -77,7 +84,9 @@ typedef struct operator_desc {
     const char *name;
     size_t args_size;
     uint32_t types; /* a TYPE_BIT for each that it takes */
-    uint32_t flags; /* those that it knows */
+    uint32_t flags; /* those that it knows, besides an HD_ADDS_TO for each gradient */
+    /* NULL, or the name of an input that its first gradient may be in place of. */
+    const char *replaced;
     bool has_one_block;
     /* The bytes of the arguments that a replay may rebind; no check depends on them. */
     size_t bindable_offset, bindable_size;

@@ -31,6 +31,21 @@ hd_status request_check_type(const request *task, uint32_t type, uint32_t types)
     return type_is_among(type, types) ? HD_OK : request_refuse(task, "it does not take %s", name);
 }
 
+/* How many of the first operands are gradients. */
+static uint32_t gradients_among(const operator_desc *op, size_t operands)
+{
+    uint32_t count = 0;
+    for (size_t i = 0; i < operands; i++)
+        count += op->operands[i].role == OPERAND_GRADIENT;
+    return count;
+}
+
+static bool is_added_to(const request *task, size_t index)
+{
+    return task->op->operands[index].role == OPERAND_GRADIENT &&
+           (task->args.head.flags & HD_ADDS_TO(gradients_among(task->op, index)));
+}
+
 static hd_status read_args(request *task, const hd_task_desc *desc)
 {
     const operator_desc *op = task->op;
@@ -49,8 +64,10 @@ static hd_status read_args(request *task, const hd_task_desc *desc)
     if (request_check_type(task, head->type, op->types) ||
         (op->result_type && request_check_type(task, op->result_type(&task->args), PLAIN_TYPES)))
         return HD_INVALID;
-    if (head->flags & ~op->flags)
-        return request_refuse(task, "it does not take the flags 0x%x", head->flags & ~op->flags);
+    uint32_t adding = HD_ADDS_TO(gradients_among(op, op->operand_count)) - HD_ADDS_TO(0);
+    uint32_t unknown = head->flags & ~(op->flags | adding);
+    if (unknown)
+        return request_refuse(task, "it does not take the flags 0x%x", unknown);
     head->size = (uint32_t)op->args_size;
     return HD_OK;
 }
@@ -80,6 +97,8 @@ static hd_status check_mode(const request *task, size_t index)
         return request_refuse(task, "%s is only read, so its use must be hd_read", name);
     if (role == OPERAND_UPDATED && !updates)
         return request_refuse(task, "%s is changed in place, so it needs hd_readwrite", name);
+    if (is_added_to(task, index) && !updates)
+        return request_refuse(task, "%s is added to, so it needs hd_readwrite", name);
     if (!role_is_input(role) && !updates && mode != HD_WRITE)
         return request_refuse(task, "%s is written, so it needs hd_write or hd_readwrite", name);
     return HD_OK;
@@ -111,7 +130,7 @@ static hd_status read_shape(request *task, size_t index)
     if (!task->uses[index].region.buffer)
         return request_refuse(task, "%s has no buffer", operand->name);
     hd_region region = spelt_out(task->uses[index].region);
-    if (operand->role == OPERAND_OPTIONAL && !region.width)
+    if (role_is_optional(operand->role) && !region.width)
         return HD_OK;
     hd_type_info type = type_of_operand(task, index);
     const struct {
@@ -154,7 +173,7 @@ hd_status request_expect(const request *task, size_t operand, shape wanted)
 {
     shape found = task->shapes[operand];
     if (memcmp(&found, &wanted, sizeof found) == 0 ||
-        (task->op->operands[operand].role == OPERAND_OPTIONAL && !request_has(task, operand)))
+        (role_is_optional(task->op->operands[operand].role) && !request_has(task, operand)))
         return HD_OK;
     char should[80];
     char is[80];
@@ -185,6 +204,15 @@ static bool seen_to_overlap(hd_region a, hd_region b)
     return range_meets(a.offset, a.width, &b) || range_meets(b.offset, b.width, &a);
 }
 
+static bool may_replace(const request *task, size_t index, const operand_desc *input)
+{
+    const operator_desc *op = task->op;
+    if (op->operands[index].role != OPERAND_GRADIENT)
+        return op->operands[index].role == OPERAND_IN_PLACE && input->role == OPERAND_INPUT;
+    return op->replaced && strcmp(op->replaced, input->name) == 0 && !gradients_among(op, index) &&
+           !is_added_to(task, index);
+}
+
 static hd_status check_apart(const request *task, size_t index)
 {
     const operator_desc *op = task->op;
@@ -192,9 +220,9 @@ static hd_status check_apart(const request *task, size_t index)
     hd_region written = spelt_out(task->uses[index].region);
     for (size_t other = 0; other < index && !role_is_input(role); other++) {
         hd_region earlier = spelt_out(task->uses[other].region);
-        bool in_place = role == OPERAND_IN_PLACE && op->operands[other].role == OPERAND_INPUT &&
-                        memcmp(&written, &earlier, sizeof written) == 0;
-        if (!in_place && seen_to_overlap(written, earlier))
+        if (seen_to_overlap(written, earlier) &&
+            !(memcmp(&written, &earlier, sizeof written) == 0 &&
+              may_replace(task, index, &op->operands[other])))
             return request_refuse(task, "%s is written, and overlaps %s", op->operands[index].name,
                                   op->operands[other].name);
     }

@@ -44,6 +44,7 @@ SAME(ACCUMULATE);
 SAME(CAUSAL);
 SAME(HALVES);
 SAME(DOWN_COLUMNS);
+SAME(ADDS_TO(1));
 SAME_ARGS(plain_args, hd_plain_args);
 
 /* More groups than this keep no device busier. */

@@ -4,7 +4,7 @@
 
 #include "elements.h"
 
-#include <heddle-plugin/tensor-operators.h>
+#include <heddle-plugin/gradient-operators.h>
 
 #include <math.h>
 
@@ -23,6 +23,16 @@ static inline matrix operand(const hd_call *call, size_t index, uint32_t type)
 static inline double element_or(const matrix *row, size_t column, double otherwise)
 {
     return row->columns ? matrix_at(row, 0, 0, column) : otherwise;
+}
+
+/* Sets or adds to an element of the operator's gradient of that number, unless it is absent. */
+static inline void gradient_put(const hd_call *call, uint32_t number, const matrix *gradient,
+                                size_t plane, size_t row, size_t column, double value)
+{
+    bool adds = ((const hd_plain_args *)call->args)->flags & HD_ADDS_TO(number);
+    if (gradient->columns)
+        matrix_put(gradient, plane, row, column,
+                   adds ? matrix_at(gradient, plane, row, column) + value : value);
 }
 
 static inline double silu(double x)

@@ -1,5 +1,7 @@
 #include "job.h"
 
+#include <heddle/graph.h>
+
 #include <stdio.h>
 
 #define SHAPE_TEXT_SIZE (HD_MAX_RANK * 22 + 3)
@@ -20,6 +22,28 @@ hd_status job_begin(job *self, const operator_desc *op, caller from, void *ours,
     return self->via.ops ? HD_OK : job_refuse(self, "the hd_ops is NULL");
 }
 
+job job_like(const job *other, const operator_desc *op)
+{
+    return (job){.task = {.op = op, .file = other->task.file, .line = other->task.line},
+                 .via = other->via};
+}
+
+hd_status job_temporary(const job *self, uint32_t rank, const size_t *extents, hd_tensor *made)
+{
+    size_t size = sizeof(float);
+    for (uint32_t axis = 0; axis < rank; axis++)
+        if (__builtin_mul_overflow(size, extents[axis], &size))
+            return job_refuse(self, "the size of an intermediate result overflows");
+    hd_buffer *buffer = NULL;
+    hd_buffer_desc desc = {.size = size ? size : 1, .name = self->task.op->name};
+    hd_status status = self->via.record
+                           ? hd_graph_scratch(self->via.record, desc.size, &buffer)
+                           : hd_buffer_create(ops_runtime(self->via.ops), &desc, &buffer);
+    if (status == HD_OK)
+        *made = hd_tensor_of(buffer, 0, HD_F32, rank, extents);
+    return status;
+}
+
 static hd_status check_one(const job *self, const named_tensor *one)
 {
     const hd_tensor *tensor = one->tensor;
@@ -37,7 +61,7 @@ static hd_status check_one(const job *self, const named_tensor *one)
 hd_status job_check(const job *self, const named_tensor *tensors, size_t count)
 {
     for (const named_tensor *one = tensors; one < tensors + count; one++) {
-        if (one->role == OPERAND_OPTIONAL && tensor_is_absent(one->tensor))
+        if (role_is_optional(one->role) && tensor_is_absent(one->tensor))
             continue;
         if (check_one(self, one))
             return HD_INVALID;

@@ -36,6 +36,13 @@ typedef struct caller {
 /* Copies the caller's descriptor to `ours`. */
 hd_status job_begin(job *self, const operator_desc *op, caller from, void *ours, size_t size);
 
+/* A fresh one, for a further operator that the same call needs. */
+job job_like(const job *other, const operator_desc *op);
+
+/* A dense, uninitialised f32 tensor for the call's tasks, also in a recording. Drop its buffer once
+ * they are submitted. */
+hd_status job_temporary(const job *self, uint32_t rank, const size_t *extents, hd_tensor *made);
+
 #define job_refuse(self, ...) request_refuse(&(self)->task, __VA_ARGS__)
 
 /* For a field of the arguments, which the operator's own check then refuses. */

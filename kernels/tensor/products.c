@@ -1,4 +1,5 @@
 /* GEMM and the linear layer on tensors. */
+#include "gradient.h"
 #include "walk.h"
 
 #include <math.h>
@@ -110,7 +111,7 @@ static hd_status check_gemm(const job *self, const hd_gemm_desc *desc)
                : job_expect(self, "b", &desc->b, &b_like, true);
 }
 
-static hd_status gemm(job *self, const hd_gemm_desc *desc)
+static hd_status gemm_updating(job *self, const hd_gemm_desc *desc, hd_mode update)
 {
     if (check_gemm(self, desc))
         return HD_INVALID;
@@ -127,7 +128,7 @@ static hd_status gemm(job *self, const hd_gemm_desc *desc)
     walk plan = {
         .count = 3, .axes = (1U << (rank - 2)) - 1, .levels = 1 << PLANES, .submit = submit_gemm};
     for (size_t i = 0; i < 3; i++) {
-        hd_mode mode = i < 2 ? HD_READ : desc->beta != 0 ? HD_READWRITE : HD_WRITE;
+        hd_mode mode = i < 2 ? HD_READ : desc->beta != 0 ? update : HD_WRITE;
         walked *one = &plan.tensors[i];
         *one = (walked){i, mode, tensor_widen(*given[i], rank), .broadcasts = i < 2};
         if (matrix_as_box(given[i], turned, &one->inner))
@@ -140,6 +141,17 @@ static hd_status gemm(job *self, const hd_gemm_desc *desc)
         args->flags |= i ? HD_TRANSPOSE_B : HD_TRANSPOSE_A;
     }
     return walk_run(self, &plan);
+}
+
+hd_status job_gemm(const job *from, const hd_gemm_desc *desc, hd_mode update)
+{
+    job product = job_like(from, &gemm_operator);
+    return gemm_updating(&product, desc, update);
+}
+
+static hd_status gemm(job *self, const hd_gemm_desc *desc)
+{
+    return gemm_updating(self, desc, HD_READWRITE);
 }
 DEFINE_OPERATOR(gemm, hd_gemm_desc, gemm_operator)
 

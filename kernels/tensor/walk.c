@@ -11,6 +11,7 @@ typedef struct route {
     size_t loop_count;
     axis levels[LEVELS]; /* those that are not free have an extent of 1 */
     size_t offsets[MOST_WALKED];
+    bool is_revisited[MOST_WALKED];
 } route;
 
 hd_region first_element(const hd_tensor *tensor)
@@ -103,15 +104,18 @@ static void fill_level(route *self, size_t level)
 
 static void advance(route *self, const axis *along, size_t steps)
 {
-    for (size_t i = 0; i < self->plan->count; i++)
+    for (size_t i = 0; i < self->plan->count; i++) {
         self->offsets[i] += steps * along->strides[i];
+        self->is_revisited[i] |= !along->strides[i];
+    }
 }
 
 static hd_status submit_boxes(job *task, route self)
 {
     for (size_t i = 0; i < self.plan->count; i++) {
         const walked *one = &self.plan->tensors[i];
-        task->uses[one->operand].mode = one->mode;
+        task->uses[one->operand].mode =
+            one->mode == HD_WRITE && self.is_revisited[i] ? HD_READWRITE : one->mode;
         region_of(&self, i, &task->uses[one->operand].region);
     }
     axis *outer = &self.levels[LEVELS - 1];

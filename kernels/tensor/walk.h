@@ -4,7 +4,7 @@
 
 #include "job.h"
 
-#define MOST_WALKED 3
+#define MOST_WALKED 7
 
 /* The dimensions of a box. */
 enum {
@@ -24,7 +24,8 @@ typedef struct walked {
 } walked;
 
 /* The tensors have one rank. The last has the full extent on each axis that is walked, and the
- * others have that or 1. */
+ * others have that or 1. One that is written and has 1 gets a sum: if its mode is HD_WRITE, that is
+ * HD_READWRITE for each piece after the first that reaches the same elements. */
 typedef struct walk {
     walked tensors[MOST_WALKED];
     size_t count;

@@ -160,6 +160,18 @@ trial_operand *add_result_like(trial *self, trial_operand *input)
     return added;
 }
 
+trial_operand *add_gradient(trial *self, bool is_wanted, bool adds, const char *name, size_t planes,
+                            size_t rows, size_t columns)
+{
+    hd_mode mode = adds ? HD_COMMUTE : HD_WRITE;
+    trial_operand *added = is_wanted ? add_operand(self, name, mode, HD_F32, planes, rows, columns)
+                                     : add_operand(self, NULL, mode, HD_F32, 1, 1, 0);
+    added->name = name;
+    if (adds)
+        fill(self, &added->given);
+    return added;
+}
+
 void set_scales(uint32_t type, void *block, double d, double m)
 {
     element_set(HD_F16, type == HD_Q6_K ? &((hd_q6_k *)block)->d : block, 0, d);

@@ -54,6 +54,9 @@ trial_operand *add_optional(trial *self, bool is_present, const char *name, uint
                             size_t rows, size_t columns);
 /* Y, shaped like `input`, and sometimes in its place. */
 trial_operand *add_result_like(trial *self, trial_operand *input);
+/* A gradient of f32, which is filled if it is added to. Absent unless `is_wanted`. */
+trial_operand *add_gradient(trial *self, bool is_wanted, bool adds, const char *name, size_t planes,
+                            size_t rows, size_t columns);
 /* With draw_number; or with any bits, for integers and quants. */
 void fill(trial *self, const matrix *elements);
 /* A quantised block's `d` and, if it has one, `m`. */
