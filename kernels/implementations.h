@@ -4,7 +4,7 @@
 #define HEDDLE_KERNELS_IMPLEMENTATIONS_H
 
 #include <heddle-plugin/code.h>
-#include <heddle-plugin/gradient-operators.h>
+#include <heddle-plugin/product-operators.h>
 
 /* The length of an array that is indexed by hd_type. */
 #define TYPE_SLOTS (HD_Q6_K + 1)

@@ -14,12 +14,18 @@
 /* Enough for any device to be efficient on, and little enough for several to share large work. */
 #define MOST_TASK_BYTES ((size_t)64 << 20)
 
-static const operator_desc *const operators[] = {
-    &gemm_operator,   &syrk_operator,     &trsm_operator,       &potrf_operator,
-    &linear_operator, &rope_operator,     &store_kv_operator,   &attention_operator,
-    &gather_operator, &rms_norm_operator, &layer_norm_operator, &softmax_operator,
-    &swiglu_operator, &unary_operator,    &binary_operator,     &reduce_operator,
-    &cast_operator,   &quantise_operator, &dequantise_operator};
+static const operator_desc *const operators[] = {&gemm_operator,       &syrk_operator,
+                                                 &trsm_operator,       &potrf_operator,
+                                                 &linear_operator,     &rope_operator,
+                                                 &store_kv_operator,   &attention_operator,
+                                                 &attend_operator,     &attend_backward_operator,
+                                                 &conv2d_operator,     &conv2d_backward_operator,
+                                                 &gather_operator,     &rms_norm_operator,
+                                                 &layer_norm_operator, &softmax_operator,
+                                                 &swiglu_operator,     &unary_operator,
+                                                 &binary_operator,     &reduce_operator,
+                                                 &cast_operator,       &quantise_operator,
+                                                 &dequantise_operator};
 #define OPERATOR_COUNT (sizeof operators / sizeof operators[0])
 
 typedef enum tuning {

@@ -12,7 +12,8 @@
 #define DECLARE_TABLES(isa)                                                                 \
     extern const cpu_kernel ISA_JOIN(gemm_kernels, isa)[], ISA_JOIN(linear_kernels, isa)[], \
         ISA_JOIN(convert_kernels, isa)[], ISA_JOIN(token_kernels, isa)[],                   \
-        ISA_JOIN(row_kernels, isa)[]
+        ISA_JOIN(row_kernels, isa)[], ISA_JOIN(attend_kernels, isa)[],                      \
+        ISA_JOIN(conv2d_kernels, isa)[]
 #ifdef ISA_NAME
 DECLARE_TABLES(ISA_NAME);
 #endif

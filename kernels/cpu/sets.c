@@ -8,9 +8,11 @@
 #define BLAS_TABLE NULL
 #endif
 
-#define ALL_TABLES(isa)                                                                            \
-    .is_built = true, .tables = {gemm_kernels_##isa,  linear_kernels_##isa, convert_kernels_##isa, \
-                                 token_kernels_##isa, row_kernels_##isa,    BLAS_TABLE}
+#define ALL_TABLES(isa)                                                       \
+    .is_built = true, .tables = {gemm_kernels_##isa,    linear_kernels_##isa, \
+                                 convert_kernels_##isa, token_kernels_##isa,  \
+                                 row_kernels_##isa,     attend_kernels_##isa, \
+                                 conv2d_kernels_##isa,  BLAS_TABLE}
 
 DECLARE_TABLES(avx2);
 DECLARE_TABLES(avx512);

@@ -4,7 +4,7 @@
 
 #include "kernels.h"
 
-#define MOST_TABLES 6
+#define MOST_TABLES 8
 #define MOST_VARIANTS 8
 
 typedef struct instruction_set {

@@ -25,6 +25,8 @@ typedef union any_args {
     hd_rope_args rope;
     hd_store_kv_args store_kv;
     hd_attention_args attention;
+    hd_attend_args attend;
+    hd_conv2d_args conv2d;
     hd_norm_args norm;
     hd_function_args function;
     hd_cast_args cast;
@@ -112,6 +114,8 @@ static inline bool type_is_among(uint32_t type, uint32_t types)
 hd_status request_refuse(const request *task, const char *format, ...) HD_PRINTF(2, 3);
 hd_status request_check_type(const request *task, uint32_t type, uint32_t types);
 hd_status request_check_epsilon(const request *task, float epsilon);
+/* Of a convolution's arguments, with that many channels and filters in all. */
+hd_status request_check_geometry(const request *task, size_t channels, size_t filters);
 /* Fills in the rest of a request whose `op`, `file` and `line` are set, or refuses it. */
 hd_status request_read(request *task, const hd_task_desc *desc);
 
@@ -123,6 +127,8 @@ static inline bool request_has(const request *task, size_t operand)
 /* Refuses the request unless the operand has this shape, or is optional and absent. */
 hd_status request_expect(const request *task, size_t operand, shape wanted);
 
+extern const operator_desc attend_operator, attend_backward_operator, conv2d_operator,
+    conv2d_backward_operator;
 extern const operator_desc gemm_operator, syrk_operator, trsm_operator, potrf_operator,
     linear_operator, rope_operator, store_kv_operator, attention_operator, gather_operator,
     rms_norm_operator, layer_norm_operator, softmax_operator, swiglu_operator, unary_operator,

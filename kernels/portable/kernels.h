@@ -4,6 +4,8 @@
 
 #include "implementations.h"
 
+extern const portable_kernel portable_attend, portable_attend_backward, portable_conv2d,
+    portable_conv2d_backward;
 extern const portable_kernel portable_gemm_f64, portable_gemm_f32, portable_gemm_f16,
     portable_gemm_i8, portable_syrk_f64, portable_syrk_f32, portable_trsm_f64, portable_trsm_f32,
     portable_potrf_f64, portable_potrf_f32, portable_linear, portable_gather, portable_dequantise,

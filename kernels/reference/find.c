@@ -1,11 +1,12 @@
 #include "../implementations.h"
 #include "reference.h"
 
-#define EACH_OPERATOR(apply)                                                                   \
-    apply(gemm) apply(syrk) apply(trsm) apply(potrf) apply(linear) apply(rope) apply(store_kv) \
-        apply(attention) apply(gather) apply(rms_norm) apply(layer_norm) apply(softmax)        \
-            apply(swiglu) apply(unary) apply(binary) apply(reduce) apply(cast) apply(quantise) \
-                apply(dequantise)
+#define EACH_OPERATOR(apply)                                                                       \
+    apply(gemm) apply(syrk) apply(trsm) apply(potrf) apply(linear) apply(rope) apply(store_kv)     \
+        apply(attention) apply(attend) apply(attend_backward) apply(conv2d) apply(conv2d_backward) \
+            apply(gather) apply(rms_norm) apply(layer_norm) apply(softmax) apply(swiglu)           \
+                apply(unary) apply(binary) apply(reduce) apply(cast) apply(quantise)               \
+                    apply(dequantise)
 
 #define DEFINE_FOR_BLOCK_0(name)                             \
     static hd_status name##_in_block_0(const hd_call *call)  \

@@ -4,11 +4,13 @@
 
 #include "elements.h"
 
-#include <heddle-plugin/gradient-operators.h>
+#include <heddle-plugin/product-operators.h>
 
 #include <math.h>
 
 typedef hd_status reference_function(const hd_call *call);
+reference_function reference_attend, reference_attend_backward, reference_conv2d,
+    reference_conv2d_backward;
 reference_function reference_gemm, reference_syrk, reference_trsm, reference_potrf,
     reference_linear, reference_rope, reference_store_kv, reference_attention, reference_gather,
     reference_rms_norm, reference_layer_norm, reference_softmax, reference_swiglu, reference_unary,

@@ -22,7 +22,8 @@ hd_status job_check_gradients(const job *self, const named_tensor *inputs, size_
         const hd_tensor *to = &one->gradient->to;
         if (!gradient_is_wanted(one->gradient))
             continue;
-        if (JOB_CHECK(self, {one->name, to, HD_F32, ANY, OPERAND_RESULT}) ||
+        uint32_t type = one->like->type == HD_F64 ? HD_F64 : HD_F32;
+        if (JOB_CHECK(self, {one->name, to, type, ANY, OPERAND_RESULT}) ||
             job_expect(self, one->name, to, one->like, false) ||
             check_against_inputs(self, one, inputs, input_count))
             return HD_INVALID;

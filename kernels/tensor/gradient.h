@@ -23,8 +23,9 @@ typedef struct named_gradient {
     const hd_tensor *replaces; /* NULL, or an input that it may be, unless it adds */
 } named_gradient;
 
-/* Checks the inputs as job_check does, and then the gradients that are wanted: they are f32, have
- * their shapes, and overlap nothing. One that adds may be the very same tensor as an earlier one.
+/* Checks the inputs as job_check does, and then the gradients that are wanted: they are f32, or
+ * f64 where `like` is, have their shapes, and overlap nothing. One that adds may be the very same
+ * tensor as an earlier one.
  */
 hd_status job_check_gradients(const job *self, const named_tensor *inputs, size_t input_count,
                               const named_gradient *gradients, size_t count);

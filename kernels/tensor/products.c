@@ -1,4 +1,6 @@
 /* GEMM and the linear layer on tensors. */
+#include "products.h"
+
 #include "gradient.h"
 #include "walk.h"
 
@@ -76,6 +78,35 @@ static bool matrix_as_box(const hd_tensor *tensor, bool transposed, hd_region *r
                          region);
 }
 
+bool tensor_is_matrices(const hd_tensor *tensor)
+{
+    hd_region unused;
+    return matrix_as_box(tensor, false, &unused) || matrix_as_box(tensor, true, &unused);
+}
+
+hd_status job_expect_product(const job *self, const hd_tensor *a, const hd_tensor *b,
+                             const char *name, const hd_tensor *c)
+{
+    if (a->rank < 2 || b->rank < 2 || c->rank < a->rank || c->rank < b->rank)
+        return job_refuse(
+            self, "a, b and %s have ranks %u, %u and %u; each needs at least 2, and %s the most",
+            name, a->rank, b->rank, c->rank, name);
+    const size_t *left = &a->shape[a->rank - 2];
+    const size_t *right = &b->shape[b->rank - 2];
+    const size_t *result = &c->shape[c->rank - 2];
+    if (left[1] != right[0] || left[0] != result[0] || right[1] != result[1])
+        return job_refuse(
+            self,
+            "a is %zu by %zu, b is %zu by %zu and %s is %zu by %zu; they must be m by "
+            "k, k by n and m by n",
+            left[0], left[1], right[0], right[1], name, result[0], result[1]);
+    hd_tensor a_like = *c;
+    hd_tensor b_like = *c;
+    a_like.shape[c->rank - 1] = b_like.shape[c->rank - 2] = left[1];
+    return job_expect(self, "a", a, &a_like, true) ? HD_INVALID
+                                                   : job_expect(self, "b", b, &b_like, true);
+}
+
 static hd_status check_gemm(const job *self, const hd_gemm_desc *desc)
 {
     const hd_tensor *c = &desc->c;
@@ -85,30 +116,13 @@ static hd_status check_gemm(const job *self, const hd_gemm_desc *desc)
                   {"b", &desc->b, desc->a.type, ANY, OPERAND_INPUT},
                   {"c", c, hd_gemm_result_type(desc->a.type), ANY, OPERAND_RESULT}))
         return HD_INVALID;
-    if (desc->a.rank < 2 || desc->b.rank < 2 || c->rank < desc->a.rank || c->rank < desc->b.rank)
-        return job_refuse(
-            self, "a, b and c have ranks %u, %u and %u; each needs at least 2, and c the most",
-            desc->a.rank, desc->b.rank, c->rank);
-    const size_t *a = &desc->a.shape[desc->a.rank - 2];
-    const size_t *b = &desc->b.shape[desc->b.rank - 2];
-    const size_t *result = &c->shape[c->rank - 2];
-    if (a[1] != b[0] || a[0] != result[0] || b[1] != result[1])
-        return job_refuse(self,
-                          "a is %zu by %zu, b is %zu by %zu and c is %zu by %zu; they must be m by "
-                          "k, k by n and m by n",
-                          a[0], a[1], b[0], b[1], result[0], result[1]);
-    hd_tensor a_like = *c;
-    hd_tensor b_like = *c;
-    a_like.shape[c->rank - 1] = b_like.shape[c->rank - 2] = a[1];
     const double factors[] = {desc->alpha, desc->beta};
     for (size_t i = 0; i < 2 && c->type == HD_I32; i++)
         if (!(factors[i] >= INT32_MIN && factors[i] <= INT32_MAX) ||
             factors[i] != floor(factors[i]))
             return job_refuse(self, "for i8, alpha and beta must be i32 numbers, not %g",
                               factors[i]);
-    return job_expect(self, "a", &desc->a, &a_like, true)
-               ? HD_INVALID
-               : job_expect(self, "b", &desc->b, &b_like, true);
+    return job_expect_product(self, &desc->a, &desc->b, "c", c);
 }
 
 static hd_status gemm_updating(job *self, const hd_gemm_desc *desc, hd_mode update)

@@ -26,8 +26,9 @@ INLINE WORDS OF_KIND(splat)(const char *from)
     return word - (WORDS){0};
 }
 
+/* C = alpha A B + beta C, for up to TALL_ROWS by WIDE_VECTORS. */
 INLINE void OF_KIND(tile)(size_t rows, size_t vectors, size_t depth, const char *a, const char *b,
-                          char *c, size_t c_pitch, hd_scalar alpha, hd_scalar beta)
+                          char *c, tile_strides by, hd_scalar alpha, hd_scalar beta)
 {
     SUMS sums[TALL_ROWS][WIDE_VECTORS], excess[WIDE_VECTORS];
     UNROLLED
@@ -36,11 +37,11 @@ INLINE void OF_KIND(tile)(size_t rows, size_t vectors, size_t depth, const char 
         UNROLLED
         for (size_t row = 0; row < rows; row++) {
             sums[row][v] = (SUMS){0};
-            __builtin_prefetch(c + row * c_pitch + (v + 1) * sizeof(SUMS) - 1, 1);
+            __builtin_prefetch(c + row * by.c_down + (v + 1) * sizeof(SUMS) - 1, 1);
         }
     }
 #pragma GCC unroll 4
-    for (size_t i = 0; i < depth; i++, a += sizeof(WORD), b += vectors * sizeof(WORDS)) {
+    for (size_t i = 0; i < depth; i++, a += by.a_along, b += by.b_down) {
         WORDS right[WIDE_VECTORS];
         UNROLLED
         for (size_t v = 0; v < vectors; v++) {
@@ -51,14 +52,14 @@ INLINE void OF_KIND(tile)(size_t rows, size_t vectors, size_t depth, const char 
         }
         UNROLLED
         for (size_t row = 0; row < rows; row++) {
-            WORDS left = OF_KIND(splat)(a + row * A_PITCH);
+            WORDS left = OF_KIND(splat)(a + row * by.a_down);
             UNROLLED
             for (size_t v = 0; v < vectors; v++)
                 sums[row][v] = OF_KIND(step)(left, right[v], sums[row][v]);
         }
     }
     UNROLLED
-    for (size_t row = 0; row < rows; row++, c += c_pitch) {
+    for (size_t row = 0; row < rows; row++, c += by.c_down) {
         UNROLLED
         for (size_t v = 0; v < vectors; v++) {
             OF_KIND(results) result = (OF_KIND(results))sums[row][v] - (OF_KIND(results))excess[v];
@@ -74,13 +75,15 @@ INLINE void OF_KIND(tile)(size_t rows, size_t vectors, size_t depth, const char 
 static inline void OF_KIND(tall)(size_t depth, const char *a, const char *b, char *c,
                                  size_t c_pitch, hd_scalar alpha, hd_scalar beta)
 {
-    OF_KIND(tile)(TALL_ROWS, TALL_VECTORS, depth, a, b, c, c_pitch, alpha, beta);
+    tile_strides by = {A_PITCH, sizeof(WORD), TALL_VECTORS * sizeof(WORDS), c_pitch};
+    OF_KIND(tile)(TALL_ROWS, TALL_VECTORS, depth, a, b, c, by, alpha, beta);
 }
 
 static inline void OF_KIND(wide)(size_t depth, const char *a, const char *b, char *c,
                                  size_t c_pitch, hd_scalar alpha, hd_scalar beta)
 {
-    OF_KIND(tile)(WIDE_ROWS, WIDE_VECTORS, depth, a, b, c, c_pitch, alpha, beta);
+    tile_strides by = {A_PITCH, sizeof(WORD), WIDE_VECTORS * sizeof(WORDS), c_pitch};
+    OF_KIND(tile)(WIDE_ROWS, WIDE_VECTORS, depth, a, b, c, by, alpha, beta);
 }
 
 INLINE SUMS OF_KIND(dot_step)(const char *x, const char *y, size_t at, size_t count, SUMS sum)

@@ -1,23 +1,6 @@
 /* GEMM's variants for one instruction set. */
-#include "../simd/floats.h"
-#include "method.h"
 #include "steps.h"
-
-/* Three quarters of the registers hold sums. */
-#define TALL_VECTORS 2
-#define TALL_ROWS (REGISTERS * 3 / 4 / TALL_VECTORS)
-#define WIDE_VECTORS 3
-#define WIDE_ROWS (REGISTERS * 3 / 4 / WIDE_VECTORS)
-_Static_assert(sizeof(vfloat) * REGISTERS * 3 / 4 <= MOST_TILE_BYTES, "a tile is too large");
-
-#define step_floats vf_fma
-#define KIND floats
-#define WORD float
-#define WORDS vfloat
-#define SUM float
-#define MEMBER f32
-#define SUMS vfloat
-#include "arithmetic.h"
+#include "tiles.h"
 
 #define KIND doubles
 #define WORD double
@@ -176,6 +159,8 @@ DEFINE_VARIANTS(f64, doubles, 0, AS_F64)
 DEFINE_VARIANTS(f32, floats, 0, AS_F32)
 DEFINE_VARIANTS(f16, floats, 0, FROM_F16)
 DEFINE_VARIANTS(bf16, floats, 0, FROM_BF16)
+
+const gemm_method *const ISA(gemm_for_floats) = &f32_tall;
 
 const cpu_kernel ISA(gemm_kernels)[] = {ENTRIES(HD_F64, f64), ENTRIES(HD_F32, f32),
                                         ENTRIES(HD_F16, f16), ENTRIES(HD_BF16, bf16),

@@ -33,9 +33,15 @@ typedef struct gemm_method {
 hd_status gemm_run(const gemm_method *method, const hd_call *call);
 size_t gemm_scratch_size(const gemm_method *method, const hd_call *call);
 
+/* For another kernel's own products: all of one plane, none of whose sides is zero. The scratch is
+ * enough for any of up to m rows and n columns. */
+void gemm_multiply(const gemm_method *method, const gemm_problem *plane, void *scratch);
+size_t gemm_multiply_scratch_size(const gemm_method *method, size_t m, size_t n);
+
 /* Which way a problem goes depends on all of it, not on a block's part. */
 bool gemm_is_thin(const gemm_problem *whole);
 size_t gemm_thin_scratch_size(void);
 void gemm_thin_run(const thin_method *method, const hd_call *call);
+void gemm_thin_multiply(const thin_method *method, const gemm_problem *plane, void *scratch);
 
 #endif

@@ -87,3 +87,8 @@ void gemm_thin_run(const thin_method *method, const hd_call *call)
     workspace space = {method, call->scratch, whole.m <= whole.n};
     gemm_each_plane(call, 16, 16, multiply, &space);
 }
+
+void gemm_thin_multiply(const thin_method *method, const gemm_problem *plane, void *scratch)
+{
+    multiply(plane, &(workspace){method, scratch, plane->m <= plane->n});
+}

@@ -141,3 +141,17 @@ hd_status gemm_run(const gemm_method *method, const hd_call *call)
     gemm_each_plane(call, method->rows, method->columns, multiply, &space);
     return HD_OK;
 }
+
+size_t gemm_multiply_scratch_size(const gemm_method *method, size_t m, size_t n)
+{
+    return larger(gemm_thin_scratch_size(),
+                  a_size(method, m) + round_up(n, method->columns) * DEPTH_BYTES);
+}
+
+void gemm_multiply(const gemm_method *method, const gemm_problem *plane, void *scratch)
+{
+    if (gemm_is_thin(plane))
+        gemm_thin_multiply(method->thin, plane, scratch);
+    else
+        multiply(plane, &(workspace){method, scratch, (char *)scratch + a_size(method, plane->m)});
+}

@@ -7,6 +7,8 @@
 #ifndef HEDDLE_KERNELS_CPU_TOKEN_ATTENTION_H
 #define HEDDLE_KERNELS_CPU_TOKEN_ATTENTION_H
 
+#include "../simd/carver.h"
+#include "../simd/weights.h"
 #include "tokens.h"
 
 #include <float.h>
@@ -19,9 +21,6 @@
 #define PANEL_VECTORS (LANES == 4 ? 4 : 3)
 #define PANEL (PANEL_VECTORS * LANES) /* queries */
 #define MOST_QUERIES 192              /* in a piece; whole panels */
-
-/* Scores are kept in units of log 2. */
-#define LOG2_E 1.44269504F
 
 typedef struct attention {
     const hd_call *call;
@@ -78,35 +77,10 @@ static inline span tile_from(size_t begin, size_t end)
     return (span){begin, smaller(end, (begin / KEYS + 1) * KEYS)};
 }
 
-/* 2^x for x <= 0, within 3 ulp. It is zero below -126.5, and a NaN stays one. */
-INLINE vfloat weight_of(vfloat x)
-{
-    const float biased_rounder = ROUNDER + 127;
-    x = vf_max(vf_splat(-127), x);
-    vfloat shifted = x + biased_rounder;
-    vfloat r = x - (shifted - biased_rounder);
-    return (vfloat)((vuint)shifted << 23) * POLYNOMIAL(r, 0.00132647261F, 0.00967151299F,
-                                                       0.0555073358F, 0.240222424F, 0.693147004F,
-                                                       1);
-}
-
 /* `offsets` are the differences between two positions, either way round. */
 INLINE vfloat with_alibi(vfloat scores, vfloat slopes, vuint offsets)
 {
     return vf_fma(vf_magnitude(__builtin_convertvector((vint)offsets, vfloat)), -slopes, scores);
-}
-
-/* Takes the next floats of the scratch. */
-typedef struct carver {
-    float *base;
-    size_t used;
-    bool only_measures;
-} carver;
-
-static inline void *carve(carver *self, size_t floats)
-{
-    self->used += floats;
-    return self->only_measures ? NULL : self->base + self->used - floats;
 }
 
 /* For fewer than PANEL queries of one token. Its vectors lie along a head. */

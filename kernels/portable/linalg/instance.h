@@ -5,9 +5,11 @@
 
 #include "portable/tile.hdk"
 
+#include "portable/linalg/views.hdk"
+
 #include "portable/linalg/gemm.hdk"
 
-#define GEMM_PARTS HD_TEXT_OF_(TYPE_FILE) PART("tile") PART("linalg/gemm")
+#define GEMM_PARTS HD_TEXT_OF_(TYPE_FILE) PART("tile") PART("linalg/views") PART("linalg/gemm")
 TEXT(NAMED(gemm_text), GEMM_PARTS);
 
 SAME_ARGS(product_args, hd_gemm_args);

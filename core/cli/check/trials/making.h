@@ -11,6 +11,7 @@
 #define LENGTH(array) (sizeof(array) / sizeof(array)[0])
 
 typedef void trial_maker(trial *self);
+trial_maker make_attend, make_attend_backward, make_conv2d, make_conv2d_backward;
 trial_maker make_gemm, make_syrk, make_trsm, make_potrf, make_linear, make_rope, make_store_kv,
     make_attention, make_gather, make_rms_norm, make_layer_norm, make_softmax, make_swiglu,
     make_unary, make_binary, make_reduce, make_cast, make_quantise, make_dequantise;

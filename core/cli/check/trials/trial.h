@@ -11,7 +11,7 @@
 
 #include "reference/elements.h"
 
-#include <heddle-plugin/gradient-operators.h>
+#include <heddle-plugin/product-operators.h>
 
 #define TRIAL_MOST_OPERANDS 7
 
