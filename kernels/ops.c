@@ -14,18 +14,16 @@
 /* Enough for any device to be efficient on, and little enough for several to share large work. */
 #define MOST_TASK_BYTES ((size_t)64 << 20)
 
-static const operator_desc *const operators[] = {&gemm_operator,       &syrk_operator,
-                                                 &trsm_operator,       &potrf_operator,
-                                                 &linear_operator,     &rope_operator,
-                                                 &store_kv_operator,   &attention_operator,
-                                                 &attend_operator,     &attend_backward_operator,
-                                                 &conv2d_operator,     &conv2d_backward_operator,
-                                                 &gather_operator,     &rms_norm_operator,
-                                                 &layer_norm_operator, &softmax_operator,
-                                                 &swiglu_operator,     &unary_operator,
-                                                 &binary_operator,     &reduce_operator,
-                                                 &cast_operator,       &quantise_operator,
-                                                 &dequantise_operator};
+static const operator_desc *const operators[] = {
+    &gemm_operator, &syrk_operator, &trsm_operator, &potrf_operator, &linear_operator,
+    &rope_operator, &store_kv_operator, &attention_operator, &gather_operator, &rms_norm_operator,
+    &layer_norm_operator, &softmax_operator, &swiglu_operator, &unary_operator, &binary_operator,
+    &reduce_operator, &cast_operator, &quantise_operator, &dequantise_operator,
+    /* For training */
+    &attend_operator, &attend_backward_operator, &conv2d_operator, &conv2d_backward_operator,
+    &norm_backward_operator, &softmax_backward_operator, &swiglu_backward_operator,
+    &map_backward_operator, &cross_entropy_operator, &cross_entropy_backward_operator,
+    &gather_backward_operator, &adamw_operator};
 #define OPERATOR_COUNT (sizeof operators / sizeof operators[0])
 
 typedef enum tuning {

@@ -2,6 +2,13 @@
  */
 #include "operator.h"
 
+static hd_status check_accumulation(const request *task, size_t y)
+{
+    if ((task->args.head.flags & HD_ACCUMULATE) && task->uses[y].mode == HD_WRITE)
+        return request_refuse(task, "it accumulates, so Y needs hd_readwrite");
+    return HD_OK;
+}
+
 static hd_status check_linear(const request *task)
 {
     enum {
@@ -19,9 +26,8 @@ static hd_status check_linear(const request *task)
         request_expect(task, GAIN, (shape){1, 1, k}) ||
         request_expect(task, BIAS, (shape){1, 1, n}) || request_expect(task, Y, (shape){1, m, n}))
         return HD_INVALID;
-    if ((task->args.head.flags & HD_ACCUMULATE) && task->uses[Y].mode == HD_WRITE)
-        return request_refuse(task, "it accumulates, so Y needs hd_readwrite");
-    return request_check_epsilon(task, task->args.linear.epsilon);
+    return check_accumulation(task, Y) ? HD_INVALID
+                                       : request_check_epsilon(task, task->args.linear.epsilon);
 }
 
 static hd_status check_gather(const request *task)
@@ -60,7 +66,7 @@ static hd_status check_rope(const request *task)
     if (2 * pairs > head_size)
         return request_refuse(task, "%zu frequencies turn more than a head of %u", pairs,
                               head_size);
-    return request_expect(task, Y, task->shapes[X]);
+    return check_accumulation(task, Y) ? HD_INVALID : request_expect(task, Y, task->shapes[X]);
 }
 
 /* K is operand `cache`, and V the next. */
@@ -173,7 +179,7 @@ const operator_desc rope_operator = {
     .name = HD_OP_ROPE,
     .args_size = sizeof(hd_rope_args),
     .types = TYPE_BIT(HD_F32),
-    .flags = HD_HALVES,
+    .flags = HD_HALVES | HD_INVERSE | HD_ACCUMULATE,
     BINDABLE(hd_rope_args, position, position),
     OPERANDS(F32("X", OPERAND_INPUT), F32("the frequencies", OPERAND_OPTIONAL), TABLE("the tokens"),
              F32("Y", OPERAND_IN_PLACE)),

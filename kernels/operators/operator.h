@@ -30,6 +30,8 @@ typedef union any_args {
     hd_norm_args norm;
     hd_function_args function;
     hd_cast_args cast;
+    hd_map_backward_args map_backward;
+    hd_adamw_args adamw;
 } any_args;
 
 /* Counted in elements. */
@@ -116,6 +118,7 @@ hd_status request_check_type(const request *task, uint32_t type, uint32_t types)
 hd_status request_check_epsilon(const request *task, float epsilon);
 /* Of a convolution's arguments, with that many channels and filters in all. */
 hd_status request_check_geometry(const request *task, size_t channels, size_t filters);
+hd_status request_check_derivative(const request *task, uint32_t function, bool of_second);
 /* Fills in the rest of a request whose `op`, `file` and `line` are set, or refuses it. */
 hd_status request_read(request *task, const hd_task_desc *desc);
 
@@ -133,5 +136,8 @@ extern const operator_desc gemm_operator, syrk_operator, trsm_operator, potrf_op
     linear_operator, rope_operator, store_kv_operator, attention_operator, gather_operator,
     rms_norm_operator, layer_norm_operator, softmax_operator, swiglu_operator, unary_operator,
     binary_operator, reduce_operator, cast_operator, quantise_operator, dequantise_operator;
+extern const operator_desc norm_backward_operator, softmax_backward_operator,
+    swiglu_backward_operator, map_backward_operator, cross_entropy_operator,
+    cross_entropy_backward_operator, gather_backward_operator, adamw_operator;
 
 #endif

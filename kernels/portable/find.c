@@ -33,6 +33,14 @@ const portable_entry portable_entries[] = {
     {HD_OP_BINARY, HD_F32, HD_F32, &portable_binary},
     {HD_OP_CAST, HD_F64, HD_F64, &portable_cast_f64},
     {HD_OP_CAST, HD_F32, HD_I32, &portable_cast},
+    {HD_OP_NORM_BACKWARD, HD_F32, HD_F32, &portable_norm_backward},
+    {HD_OP_SOFTMAX_BACKWARD, HD_F32, HD_F32, &portable_softmax_backward},
+    {HD_OP_SWIGLU_BACKWARD, HD_F32, HD_F32, &portable_swiglu_backward},
+    {HD_OP_MAP_BACKWARD, HD_F32, HD_F32, &portable_map_backward},
+    {HD_OP_CROSS_ENTROPY, HD_F32, HD_F32, &portable_cross_entropy},
+    {HD_OP_CROSS_ENTROPY_BACKWARD, HD_F32, HD_F32, &portable_cross_entropy_backward},
+    {HD_OP_GATHER_BACKWARD, HD_F32, HD_F32, &portable_gather_backward},
+    {HD_OP_ADAMW, HD_F32, HD_BF16, &portable_adamw},
     {0},
 };
 

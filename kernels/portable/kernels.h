@@ -12,6 +12,9 @@ extern const portable_kernel portable_gemm_f64, portable_gemm_f32, portable_gemm
     portable_quantise, portable_rope, portable_store_kv, portable_attention, portable_rms_norm,
     portable_layer_norm, portable_softmax, portable_reduce, portable_swiglu, portable_unary,
     portable_binary, portable_cast, portable_cast_f64;
+extern const portable_kernel portable_norm_backward, portable_softmax_backward,
+    portable_swiglu_backward, portable_map_backward, portable_cross_entropy,
+    portable_cross_entropy_backward, portable_gather_backward, portable_adamw;
 
 typedef struct portable_entry {
     const char *name;

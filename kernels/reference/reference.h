@@ -15,6 +15,9 @@ reference_function reference_gemm, reference_syrk, reference_trsm, reference_pot
     reference_linear, reference_rope, reference_store_kv, reference_attention, reference_gather,
     reference_rms_norm, reference_layer_norm, reference_softmax, reference_swiglu, reference_unary,
     reference_binary, reference_reduce, reference_cast, reference_quantise, reference_dequantise;
+reference_function reference_norm_backward, reference_softmax_backward, reference_swiglu_backward,
+    reference_map_backward, reference_cross_entropy, reference_cross_entropy_backward,
+    reference_gather_backward, reference_adamw;
 
 static inline matrix operand(const hd_call *call, size_t index, uint32_t type)
 {
@@ -27,14 +30,19 @@ static inline double element_or(const matrix *row, size_t column, double otherwi
     return row->columns ? matrix_at(row, 0, 0, column) : otherwise;
 }
 
+static inline void matrix_put_or_add(bool adds, const matrix *to, size_t plane, size_t row,
+                                     size_t column, double value)
+{
+    matrix_put(to, plane, row, column, adds ? matrix_at(to, plane, row, column) + value : value);
+}
+
 /* Sets or adds to an element of the operator's gradient of that number, unless it is absent. */
 static inline void gradient_put(const hd_call *call, uint32_t number, const matrix *gradient,
                                 size_t plane, size_t row, size_t column, double value)
 {
     bool adds = ((const hd_plain_args *)call->args)->flags & HD_ADDS_TO(number);
     if (gradient->columns)
-        matrix_put(gradient, plane, row, column,
-                   adds ? matrix_at(gradient, plane, row, column) + value : value);
+        matrix_put_or_add(adds, gradient, plane, row, column, value);
 }
 
 static inline double silu(double x)

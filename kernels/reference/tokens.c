@@ -65,6 +65,8 @@ hd_status reference_rope(const hd_call *call)
     matrix frequencies = operand(call, 1, HD_F32);
     matrix y = operand(call, 3, HD_F32);
     size_t pairs = frequencies.columns;
+    double direction = args->flags & HD_INVERSE ? -1 : 1;
+    bool adds = args->flags & HD_ACCUMULATE;
     for (size_t row = 0; row < x.rows; row++) {
         token at;
         hd_status status = find_token(call, 2, args->position, row, &at);
@@ -72,16 +74,17 @@ hd_status reference_rope(const hd_call *call)
             return status;
         for (size_t head = 0; head < x.columns; head += args->head_size) {
             for (size_t i = 0; i < pairs; i++) {
-                double angle = (float)at.position * (float)matrix_at(&frequencies, 0, 0, i);
+                double angle =
+                    direction * ((float)at.position * (float)matrix_at(&frequencies, 0, 0, i));
                 size_t first = head + (args->flags & HD_HALVES ? i : 2 * i);
                 size_t second = first + (args->flags & HD_HALVES ? pairs : 1);
                 double a = matrix_at(&x, 0, row, first);
                 double b = matrix_at(&x, 0, row, second);
-                matrix_put(&y, 0, row, first, a * cos(angle) - b * sin(angle));
-                matrix_put(&y, 0, row, second, a * sin(angle) + b * cos(angle));
+                matrix_put_or_add(adds, &y, 0, row, first, a * cos(angle) - b * sin(angle));
+                matrix_put_or_add(adds, &y, 0, row, second, a * sin(angle) + b * cos(angle));
             }
             for (size_t i = head + 2 * pairs; i < head + args->head_size; i++)
-                matrix_put(&y, 0, row, i, matrix_at(&x, 0, row, i));
+                matrix_put_or_add(adds, &y, 0, row, i, matrix_at(&x, 0, row, i));
         }
     }
     return HD_OK;

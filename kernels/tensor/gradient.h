@@ -40,6 +40,10 @@ hd_status job_check_gradients(const job *self, const named_tensor *inputs, size_
  * is wanted, there is no task. */
 hd_status job_submit_gradients(job *self);
 
+/* Sums `terms` over the axes that `into` lacks, or where that has an extent of 1, which gives zero
+ * if there are none. Both have been checked. Any mode but HD_WRITE adds to what is there. */
+hd_status job_sum_into(const job *from, hd_tensor terms, hd_tensor into, hd_mode mode);
+
 /* hd_gemm's work, where `update` is the mode of c if beta is not zero. */
 hd_status job_gemm(const job *from, const hd_gemm_desc *desc, hd_mode update);
 

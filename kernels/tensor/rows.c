@@ -1,11 +1,6 @@
 /* The operators on rows and elements, for tensors of any rank. */
 #include "walk.h"
 
-static walked elements_of(size_t operand, hd_mode mode, const hd_tensor *tensor)
-{
-    return (walked){operand, mode, *tensor, false, first_element(tensor)};
-}
-
 /* From x, the first operand, to y, the last. */
 static hd_status walk_rows(job *self, const hd_tensor *x, const hd_tensor *y)
 {

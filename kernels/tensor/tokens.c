@@ -1,6 +1,7 @@
 /* The gather and the operators on tokens, for tensors. Each is one task. */
-#include "job.h"
+#include "gradient.h"
 
+#include <inttypes.h>
 #include <math.h>
 
 /* [m, heads, head size] as m rows. */
@@ -39,23 +40,50 @@ static hd_status use_positions(job *self, size_t operand, const hd_positions *at
     return job_use(self, operand, HD_READ, at->tokens);
 }
 
+/* The tensors have been checked. `flags` are the operator's, besides those of `desc`. */
+static hd_status turn(job *self, const hd_rope_desc *desc, uint32_t flags, hd_mode mode)
+{
+    if (desc->flags & ~(uint64_t)HD_HALVES)
+        return job_refuse(self, "it does not take the flags 0x%" PRIx64,
+                          desc->flags & ~(uint64_t)HD_HALVES);
+    if (use_heads(self, 0, HD_READ, &desc->x) || job_use(self, 1, HD_READ, desc->frequencies) ||
+        use_positions(self, 2, &desc->at) || use_heads(self, 3, mode, &desc->y))
+        return HD_INVALID;
+    self->task.args.rope = (hd_rope_args){.type = HD_F32,
+                                          .flags = (uint32_t)desc->flags | flags,
+                                          .position = desc->at.position,
+                                          .head_size = saturated(desc->x.shape[2])};
+    return job_submit(self);
+}
+
 static hd_status rope(job *self, const hd_rope_desc *desc)
 {
     if (JOB_CHECK(self, {"x", &desc->x, HD_F32, 3, OPERAND_INPUT},
                   {"the frequencies", &desc->frequencies, HD_F32, 1, OPERAND_INPUT},
                   {"the tokens", &desc->at.tokens, HD_I32, 2, OPERAND_OPTIONAL},
                   {"y", &desc->y, HD_F32, 3, OPERAND_IN_PLACE}) ||
-        job_expect(self, "y", &desc->y, &desc->x, false) || use_heads(self, 0, HD_READ, &desc->x) ||
-        job_use(self, 1, HD_READ, desc->frequencies) || use_positions(self, 2, &desc->at) ||
-        use_heads(self, 3, HD_WRITE, &desc->y))
+        job_expect(self, "y", &desc->y, &desc->x, false))
         return HD_INVALID;
-    self->task.args.rope = (hd_rope_args){.type = HD_F32,
-                                          .flags = saturated(desc->flags),
-                                          .position = desc->at.position,
-                                          .head_size = saturated(desc->x.shape[2])};
-    return job_submit(self);
+    return turn(self, desc, 0, HD_WRITE);
 }
 DEFINE_OPERATOR(rope, hd_rope_desc, rope_operator)
+
+static hd_status rope_backward(job *self, const hd_rope_backward_desc *desc)
+{
+    const hd_gradient *dx = &desc->dx;
+    if (JOB_CHECK_GRADIENTS(
+            self,
+            INPUTS({"dy", &desc->dy, HD_F32, 3, OPERAND_INPUT},
+                   {"the frequencies", &desc->frequencies, HD_F32, 1, OPERAND_INPUT},
+                   {"the tokens", &desc->at.tokens, HD_I32, 2, OPERAND_OPTIONAL}),
+            {"dx", dx, &desc->dy, &desc->dy}))
+        return HD_INVALID;
+    if (!gradient_is_wanted(dx))
+        return HD_OK;
+    hd_rope_desc back = {desc->dy, desc->frequencies, dx->to, desc->at, desc->flags};
+    return turn(self, &back, HD_INVERSE | (dx->adds ? HD_ACCUMULATE : 0), gradient_mode(dx));
+}
+DEFINE_OPERATOR(rope_backward, hd_rope_backward_desc, rope_operator)
 
 /* Whether the cache suits heads of this size. */
 static hd_status check_cache(const job *self, const hd_kv_cache *cache, size_t head_size)

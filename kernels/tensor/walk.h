@@ -37,6 +37,18 @@ typedef struct walk {
 /* One element, as `inner`. */
 hd_region first_element(const hd_tensor *tensor);
 
+/* A tensor that is walked element by element, and does not broadcast. */
+static inline walked elements_of(size_t operand, hd_mode mode, const hd_tensor *tensor)
+{
+    return (walked){operand, mode, *tensor, false, first_element(tensor)};
+}
+
+static inline walked *walk_add(walk *plan, size_t operand, hd_mode mode, const hd_tensor *tensor)
+{
+    plan->tensors[plan->count] = elements_of(operand, mode, tensor);
+    return &plan->tensors[plan->count++];
+}
+
 /* Sets the job's uses to each piece in turn, and submits it. */
 hd_status walk_run(job *self, const walk *plan);
 

@@ -16,6 +16,7 @@ extern "C" {
 #define HD_CAUSAL 64U
 #define HD_HALVES 128U
 #define HD_DOWN_COLUMNS 256U
+#define HD_INVERSE 512U
 
 /* For an operator that has no arguments of its own. */
 typedef struct hd_plain_args {
@@ -53,7 +54,8 @@ typedef struct hd_linear_args {
 
 /* Rotary position embedding. In each head, pair i turns by the f32 product of the position and
  * frequencies[i]: (a, b) becomes (a cos - b sin, a sin + b cos). It is elements 2 i and 2 i + 1 or,
- * with HD_HALVES, i and i + p. Elements from 2 p on are copied.
+ * with HD_HALVES, i and i + p. Elements from 2 p on are copied. With HD_INVERSE it turns the
+ * other way, which makes the gradient of X from that of Y. With HD_ACCUMULATE it adds to Y.
  *
  * Operands: X, m by whole heads; frequencies, 1 by p, with 2 p <= head_size; optional tokens; Y,
  * like X, perhaps in place. */
@@ -61,7 +63,7 @@ typedef struct hd_linear_args {
 typedef struct hd_rope_args {
     uint32_t size;
     uint32_t type;
-    uint32_t flags; /* HD_HALVES */
+    uint32_t flags; /* HD_HALVES, HD_INVERSE, HD_ACCUMULATE */
     uint32_t reserved;
     uint32_t position;
     uint32_t head_size;

@@ -161,9 +161,11 @@ static void quick_cases_include_bad_indices(void **state)
 {
     (void)state;
     for (const trial_operator *op = trial_operators; op->name; op++) {
-        bool has_indices = g_str_equal(op->name, HD_OP_GATHER) ||
-                           g_str_equal(op->name, HD_OP_STORE_KV) ||
-                           g_str_equal(op->name, HD_OP_ATTENTION);
+        bool has_indices =
+            g_strv_contains((const char *[]){HD_OP_GATHER, HD_OP_STORE_KV, HD_OP_ATTENTION,
+                                             HD_OP_CROSS_ENTROPY, HD_OP_CROSS_ENTROPY_BACKWARD,
+                                             HD_OP_GATHER_BACKWARD, HD_OP_ADAMW, NULL},
+                            op->name);
         size_t bad = 0;
         for (size_t index = 0; index < op->quick; index++) {
             trial *one = trial_new(op, trial_next_type(op, 0), index);

@@ -17,7 +17,7 @@
 typedef struct choices {
     bool is_quick;
     /* A bit for each that was named. */
-    uint32_t sets, operators, types;
+    uint64_t sets, operators, types;
 } choices;
 
 typedef struct tally {
@@ -32,7 +32,7 @@ static void report_crash(int number)
     (void)raise(number);
 }
 
-static bool is_chosen(uint32_t chosen, size_t index)
+static bool is_chosen(uint64_t chosen, size_t index)
 {
     return !chosen || chosen >> index & 1;
 }
@@ -132,7 +132,7 @@ static bool choose(choices *chosen, const char *word)
         chosen->sets |= 1U << (set - instruction_sets);
     for (size_t i = 0; trial_operators[i].name; i++)
         if (strcmp(word, trial_operators[i].name) == 0)
-            named.operators = 1U << i;
+            named.operators = (uint64_t)1 << i;
     for (uint32_t type = 1; type < TYPE_SLOTS; type++)
         if (strcmp(word, hd_type_describe(type).name) == 0)
             named.types = 1U << type;
@@ -144,7 +144,7 @@ static bool choose(choices *chosen, const char *word)
 /* False if one that was named cannot run. */
 static bool settle_sets(choices *chosen)
 {
-    uint32_t named = chosen->sets;
+    uint64_t named = chosen->sets;
     for (size_t i = 0; instruction_sets[i].name; i++) {
         const instruction_set *set = &instruction_sets[i];
         if (!is_chosen(named, i) || (!named && strcmp(set->name, "reference") == 0))

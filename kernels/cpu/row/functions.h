@@ -1,4 +1,5 @@
-/* Functions of each lane, accurate relative to their result, also near zero and in the tails. */
+/* Functions of each lane, accurate relative to their result, also near zero and in the tails. So
+ * are the slopes, except where they cross zero. */
 #ifndef HEDDLE_KERNELS_CPU_ROW_FUNCTIONS_H
 #define HEDDLE_KERNELS_CPU_ROW_FUNCTIONS_H
 
@@ -34,9 +35,22 @@ INLINE vfloat vf_tanh(vfloat x)
     return (vfloat)((vint)result | ((vint)x & INT32_MIN));
 }
 
-INLINE vfloat vf_gelu(vfloat x)
+typedef struct curve {
+    vfloat value, slope;
+} curve;
+
+INLINE curve vf_sigmoid(vfloat x)
 {
-    /* The normal distribution's tail is exp(-x x / 2) times a smooth function of t. */
+    vfloat power = vf_exp(-vf_magnitude(x));
+    vfloat upper = 1 / (1 + power);
+    vfloat lower = power * upper;
+    return (curve){vf_select(x < 0, lower, upper), lower * upper};
+}
+
+/* The standard normal distribution. */
+INLINE curve vf_normal(vfloat x)
+{
+    /* Its tail is exp(-x x / 2) times a smooth function of t. */
     vfloat size = vf_min(vf_splat(14), vf_magnitude(x));
     vfloat t = 4 / (size + 4);
     vfloat smooth =
@@ -45,14 +59,35 @@ INLINE vfloat vf_gelu(vfloat x)
     vfloat half = size * -0.5F;
     vfloat exponent = half * size;
     vfloat lost = vf_fma(half, size, -exponent);
-    vfloat tail = vf_exp(exponent) * vf_fma(smooth, lost, smooth);
-    return x * vf_select(x < 0, tail, 1 - tail);
+    vfloat power = vf_exp(exponent);
+    vfloat tail = power * vf_fma(smooth, lost, smooth);
+    return (curve){vf_select(x < 0, tail, 1 - tail), power * 0.39894228F};
+}
+
+INLINE vfloat vf_gelu(vfloat x)
+{
+    return x * vf_normal(x).value;
+}
+
+INLINE vfloat vf_gelu_slope(vfloat x)
+{
+    curve normal = vf_normal(x);
+    return vf_fma(x, normal.slope, normal.value);
 }
 
 /* (1 + tanh u) / 2 is the sigmoid of 2 u, which does not cancel. */
 INLINE vfloat vf_gelu_tanh(vfloat x)
 {
     return x / (1 + vf_exp(x * POLYNOMIAL(x * x, -0.0713548163F, -1.59576912F)));
+}
+
+INLINE vfloat vf_gelu_tanh_slope(vfloat x)
+{
+    /* Beyond this it is straight, and a cube could overflow. */
+    vfloat near = vf_max(vf_splat(-14), vf_min(vf_splat(14), x));
+    curve open = vf_sigmoid(near * POLYNOMIAL(near * near, 0.0713548163F, 1.59576912F));
+    return vf_fma(open.slope, near * POLYNOMIAL(near * near, 0.214064449F, 1.59576912F),
+                  open.value);
 }
 
 #endif

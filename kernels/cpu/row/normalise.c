@@ -1,18 +1,13 @@
 /* The norms and the softmax. */
 #include "rows.h"
 
-static const float *optional_row(const hd_operand *operand)
-{
-    return operand->width ? operand->data : NULL;
-}
-
 INLINE void add_squares(total *self, vdouble lower, vdouble upper)
 {
     self->lower += lower * lower;
     self->upper += upper * upper;
 }
 
-static double mean_square(const float *x, size_t count)
+double ISA(mean_square)(const float *x, size_t count)
 {
     total squares[4] = {0};
     EACH_VECTOR_IN_CHAINS(i, lanes, chain, count, {
@@ -22,23 +17,17 @@ static double mean_square(const float *x, size_t count)
     return total_of_chains(squares) / (double)count;
 }
 
-INLINE void scale_row(float *y, const float *x, size_t count, float scale)
-{
-    EACH_VECTOR(i, lanes, count,
-                vf_store_some(y + i, vf_load_some(x + i, lanes, 0) * scale, lanes));
-}
-
 hd_status ISA(rms_norm)(const hd_call *call)
 {
     const hd_norm_args *args = call->args;
     const hd_operand *given = call->operands;
-    const float *gain = optional_row(&given[1]);
+    const float *gain = optional_row(&given[1], 0);
     size_t count = given[0].width / sizeof(float);
     span rows = block_span(call, row_count(&given[0]), 1);
     for (size_t row = rows.begin; row < rows.end; row++) {
         const float *x = operand_row(&given[0], row);
         float *y = operand_row(&given[2], row);
-        float scale = (float)(1 / sqrt(mean_square(x, count) + args->epsilon));
+        float scale = (float)(1 / sqrt(ISA(mean_square)(x, count) + args->epsilon));
         if (!gain) {
             scale_row(y, x, count, scale);
             continue;
@@ -51,13 +40,9 @@ hd_status ISA(rms_norm)(const hd_call *call)
     return HD_OK;
 }
 
-typedef struct moments {
-    double mean, variance;
-} moments;
-
 /* Measured from the first element, the mean square is at most `count` times the variance, which
  * leaves a double enough digits however large the mean. */
-static moments moments_of(const float *x, size_t count)
+moments ISA(moments_of)(const float *x, size_t count)
 {
     total sums[2] = {0};
     total squares[2] = {0};
@@ -79,14 +64,14 @@ hd_status ISA(layer_norm)(const hd_call *call)
 {
     const hd_norm_args *args = call->args;
     const hd_operand *given = call->operands;
-    const float *gain = optional_row(&given[1]);
-    const float *bias = optional_row(&given[2]);
+    const float *gain = optional_row(&given[1], 0);
+    const float *bias = optional_row(&given[2], 0);
     size_t count = given[0].width / sizeof(float);
     span rows = block_span(call, row_count(&given[0]), 1);
     for (size_t row = rows.begin; row < rows.end; row++) {
         const float *x = operand_row(&given[0], row);
         float *y = operand_row(&given[3], row);
-        moments found = moments_of(x, count);
+        moments found = ISA(moments_of)(x, count);
         float scale = (float)(1 / sqrt(found.variance + args->epsilon));
         /* What rounding takes from a large mean may be as much as the spread. */
         float mean = (float)found.mean;
@@ -103,16 +88,16 @@ hd_status ISA(layer_norm)(const hd_call *call)
     return HD_OK;
 }
 
-/* Stores exp(x - largest), and returns their sum. Only short runs of it are summed as floats. */
-static double exponentials(float *y, const float *x, size_t count, float largest)
+double ISA(exponentials)(float *y, const float *x, size_t count, float largest)
 {
     total sum = {0};
-    for (size_t first = 0; first < count; first += 8 * LANES) {
-        size_t run = smaller(count - first, 8 * LANES);
+    for (size_t first = 0; first < count; first += FLOAT_RUN) {
+        size_t run = smaller(count - first, FLOAT_RUN);
         vfloat part = vf_zero();
         EACH_VECTOR(i, lanes, run, {
             vfloat some = vf_exp(vf_load_some(x + first + i, lanes, -INFINITY) - largest);
-            vf_store_some(y + first + i, some, lanes);
+            if (y)
+                vf_store_some(y + first + i, some, lanes);
             part += some;
         });
         total_add(&sum, part);
@@ -128,7 +113,7 @@ hd_status ISA(softmax)(const hd_call *call)
     for (size_t row = rows.begin; row < rows.end; row++) {
         const float *x = operand_row(&given[0], row);
         float *y = operand_row(&given[1], row);
-        float scale = (float)(1 / exponentials(y, x, count, ISA(largest_of)(x, count)));
+        float scale = (float)(1 / ISA(exponentials)(y, x, count, ISA(largest_of)(x, count)));
         scale_row(y, y, count, scale);
     }
     return HD_OK;

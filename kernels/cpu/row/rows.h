@@ -2,6 +2,7 @@
 #ifndef HEDDLE_KERNELS_CPU_ROW_ROWS_H
 #define HEDDLE_KERNELS_CPU_ROW_ROWS_H
 
+#include "../simd/adding.h"
 #include "../simd/floats.h"
 #include "../simd/sizes.h"
 
@@ -56,6 +57,20 @@ static inline void *stretch_in(const hd_operand *operand, stretch at, size_t ele
     return (char *)operand_row(operand, at.row) + at.column * element_size;
 }
 
+/* NULL if the operand is absent. */
+static inline float *optional_row(const hd_operand *operand, size_t row)
+{
+    return operand->width ? operand_row(operand, row) : NULL;
+}
+
+static inline bool adds_to(const hd_call *call, uint32_t gradient)
+{
+    return ((const hd_plain_args *)call->args)->flags & HD_ADDS_TO(gradient);
+}
+
+/* So few elements may be summed as floats, on their way to a total. */
+#define FLOAT_RUN (8 * LANES)
+
 /* A sum of floats in double precision, so that neither its length nor their range matters. */
 typedef struct total {
     vdouble lower, upper;
@@ -104,7 +119,23 @@ INLINE double total_of_chains(const total chains[4])
                 (chains[0].upper + chains[1].upper) + (chains[2].upper + chains[3].upper)});
 }
 
+INLINE void scale_row(float *y, const float *x, size_t count, float scale)
+{
+    EACH_VECTOR(i, lanes, count,
+                vf_store_some(y + i, vf_load_some(x + i, lanes, 0) * scale, lanes));
+}
+
+typedef struct moments {
+    double mean, variance;
+} moments;
+
 float ISA(largest_of)(const float *row, size_t count);
+double ISA(mean_square)(const float *x, size_t count);
+moments ISA(moments_of)(const float *x, size_t count);
+/* Returns the sum of exp(x - largest), and stores each unless y is NULL. */
+double ISA(exponentials)(float *y, const float *x, size_t count, float largest);
+/* What blocks divide: its partial sums or, without any, its rows. */
+size_t ISA(norm_backward_parts)(const hd_call *call);
 
 hd_status ISA(rms_norm)(const hd_call *call);
 hd_status ISA(layer_norm)(const hd_call *call);
@@ -114,5 +145,13 @@ hd_status ISA(unary)(const hd_call *call);
 hd_status ISA(binary)(const hd_call *call);
 hd_status ISA(reduce)(const hd_call *call);
 hd_status ISA(cast)(const hd_call *call);
+hd_status ISA(norm_backward)(const hd_call *call);
+hd_status ISA(softmax_backward)(const hd_call *call);
+hd_status ISA(swiglu_backward)(const hd_call *call);
+hd_status ISA(map_backward)(const hd_call *call);
+hd_status ISA(cross_entropy)(const hd_call *call);
+hd_status ISA(cross_entropy_backward)(const hd_call *call);
+hd_status ISA(gather_backward)(const hd_call *call);
+hd_status ISA(adamw)(const hd_call *call);
 
 #endif

@@ -1,6 +1,8 @@
 /* Rotary position embedding. A token's sines and cosines serve all its heads. */
 #include "tokens.h"
 
+#include "../simd/adding.h"
+
 #include <math.h>
 
 #define PAIRS 128 /* that have their angles worked out at once */
@@ -54,6 +56,7 @@ typedef struct heads {
     const float *from;
     float *to;
     size_t size, width; /* of a head, and of all */
+    bool adds;
 } heads;
 
 INLINE void turn_halves(heads all, size_t apart, vfloat sine, vfloat cosine, size_t count)
@@ -61,8 +64,8 @@ INLINE void turn_halves(heads all, size_t apart, vfloat sine, vfloat cosine, siz
     for (size_t at = 0; at < all.width; at += all.size) {
         vfloat a = vf_load_some(all.from + at, count, 0);
         vfloat b = vf_load_some(all.from + at + apart, count, 0);
-        vf_store_some(all.to + at, vf_fma(b, -sine, a * cosine), count);
-        vf_store_some(all.to + at + apart, vf_fma(a, sine, b * cosine), count);
+        vf_put_some(all.to + at, vf_fma(b, -sine, a * cosine), count, all.adds);
+        vf_put_some(all.to + at + apart, vf_fma(a, sine, b * cosine), count, all.adds);
     }
 }
 
@@ -71,13 +74,14 @@ INLINE void turn_neighbours(heads all, vfloat sine, vfloat cosine, size_t count)
     vfloat signed_sine = (vfloat)((vulong)sine ^ 0x80000000U);
     for (size_t at = 0; at < all.width; at += all.size) {
         vfloat x = vf_load_some(all.from + at, count, 0);
-        vf_store_some(all.to + at, vf_fma(vf_swap_pairs(x), signed_sine, x * cosine), count);
+        vf_put_some(all.to + at, vf_fma(vf_swap_pairs(x), signed_sine, x * cosine), count,
+                    all.adds);
     }
 }
 
 INLINE heads from_column(heads all, size_t column)
 {
-    return (heads){all.from + column, all.to + column, all.size, all.width};
+    return (heads){all.from + column, all.to + column, all.size, all.width, all.adds};
 }
 
 static void turn(heads all, bool halves, float position, const float *frequencies, size_t pairs)
@@ -112,10 +116,13 @@ hd_status ISA(rope)(const hd_call *call)
         if (status != HD_OK)
             return status;
         heads all = {operand_row(&given[0], row), operand_row(&given[3], row), args->head_size,
-                     given[0].width / sizeof(float)};
-        turn(all, args->flags & HD_HALVES, (float)one.position, given[1].data, pairs);
-        for (size_t at = 2 * pairs; kept && all.to != all.from && at < all.width; at += all.size)
-            memcpy(all.to + at, all.from + at, kept * sizeof(float));
+                     given[0].width / sizeof(float), args->flags & HD_ACCUMULATE};
+        float position = (float)(args->flags & HD_INVERSE ? -one.position : one.position);
+        turn(all, args->flags & HD_HALVES, position, given[1].data, pairs);
+        for (size_t at = 2 * pairs; kept && at < all.width; at += all.size)
+            EACH_VECTOR(i, lanes, kept,
+                        vf_put_some(all.to + at + i, vf_load_some(all.from + at + i, lanes, 0),
+                                    lanes, all.adds));
     }
     return HD_OK;
 }

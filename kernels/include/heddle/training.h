@@ -5,6 +5,7 @@
 #ifndef HEDDLE_TRAINING_H
 #define HEDDLE_TRAINING_H
 
+#include <heddle-plugin/gradient-operators.h>
 #include <heddle/tensor.h>
 
 #ifdef __cplusplus
@@ -71,7 +72,11 @@ typedef struct hd_conv2d_backward_desc {
 HD_OPERATOR_(hd_conv2d_backward, hd_conv2d_backward_desc);
 #define hd_conv2d_backward(...) HD_APPLY_(hd_conv2d_backward, hd_conv2d_backward_desc, __VA_ARGS__)
 
-/* Row by row and element by element */
+/* Row by row and element by element. heddle-plugin/gradient-operators.h says what each computes.
+ *
+ * Unless it adds, the first gradient may be the very same tensor as dy, or dlogits as the logits.
+ * One that adds may be the very same as an earlier gradient of the call, as for x times x. Any
+ * other overlap is refused. */
 
 typedef struct hd_norm_backward_desc {
     hd_tensor x, gain, dy;
@@ -102,7 +107,8 @@ HD_OPERATOR_(hd_swiglu_backward, hd_swiglu_backward_desc);
 #define hd_swiglu_backward(...) HD_APPLY_(hd_swiglu_backward, hd_swiglu_backward_desc, __VA_ARGS__)
 
 /* Of any function of hd_map, with its broadcasting. HD_AFFINE needs no x, so it also copies, scales
- * or accumulates a gradient; HD_ADD and HD_SUBTRACT need neither x nor `other`. */
+ * or accumulates a gradient; HD_ADD and HD_SUBTRACT need neither x nor `other`, and then dother is
+ * the sum of dy over the axes along which it broadcasts. Strides of 0 in dy cost nothing. */
 typedef struct hd_map_backward_desc {
     uint64_t function;
     hd_tensor x, other, dy;
@@ -129,6 +135,7 @@ typedef struct hd_cross_entropy_desc {
 HD_OPERATOR_(hd_cross_entropy, hd_cross_entropy_desc);
 #define hd_cross_entropy(...) HD_APPLY_(hd_cross_entropy, hd_cross_entropy_desc, __VA_ARGS__)
 
+/* dlosses is [m], or [1] to serve for all. */
 typedef struct hd_cross_entropy_backward_desc {
     hd_tensor logits, targets, dlosses;
     hd_gradient dlogits;
@@ -148,7 +155,8 @@ HD_OPERATOR_(hd_gather_backward, hd_gather_backward_desc);
 /* One step of AdamW, in one pass. `weights`, the master copy, and both moments are updated in
  * place; `rounded`, if given, is f16 or bf16 and gets the new weights. What changes from step to
  * step is data, so that a recorded step needs no bindings: `controls` is [3], and holds the
- * learning rate, the step's number from 1, and a factor for the gradient. */
+ * learning rate, the step's number from 1, and a factor for the gradient. A number below 1 fails
+ * the task. */
 typedef struct hd_adamw_desc {
     hd_tensor weights, gradient, first_moment, second_moment, rounded, controls;
     double beta1, beta2, epsilon, weight_decay;

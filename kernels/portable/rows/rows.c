@@ -2,11 +2,12 @@
 
 #include "portable/rows/functions.hdk"
 
+#include "portable/rows/combine.hdk"
 #include "portable/rows/elements.hdk"
 #include "portable/rows/reductions.hdk"
 
 TEXT(portable_elements_text, PART("rows/functions") PART("rows/elements"));
-TEXT(portable_reductions_text, PART("rows/functions") PART("rows/reductions"));
+TEXT(portable_reductions_text, PART("rows/functions") PART("rows/combine") PART("rows/reductions"));
 
 SAME(AFFINE);
 SAME(ABS);

@@ -94,6 +94,14 @@ static const char *judge_the_rest(trial *self, const trial_operand *one, bool is
     return NULL;
 }
 
+static bool is_replaced(const trial *self, const trial_operand *input)
+{
+    for (const trial_operand *one = input + 1; one < self->operands + self->operand_count; one++)
+        if (one->owner == input)
+            return true;
+    return false;
+}
+
 const char *trial_judge(trial *self, trial_outcome outcome)
 {
     if (outcome == TRIAL_FAILED && !self->has_bad_index)
@@ -106,7 +114,7 @@ const char *trial_judge(trial *self, trial_outcome outcome)
         bool is_written = one->mode != HD_READ;
         if (is_written && !self->has_bad_index)
             complaint = judge_result(self, one);
-        if (!complaint && (is_written || last->owner != one))
+        if (!complaint && (is_written || !is_replaced(self, one)))
             complaint = judge_the_rest(self, one, is_written);
     }
     return complaint;

@@ -32,6 +32,23 @@ uint32_t cycle_flags(const trial *self, uint32_t flags)
     return chosen;
 }
 
+uint32_t draw_adding(trial *self, uint32_t gradients)
+{
+    return (uint32_t)draw(self, (size_t)1 << gradients) * HD_ADDS_TO(0);
+}
+
+uint32_t set_adding_args(trial *self, uint32_t gradients)
+{
+    hd_plain_args args = {sizeof args, self->type, .flags = draw_adding(self, gradients)};
+    set_args(self, &args);
+    return args.flags;
+}
+
+bool draw_wanted(trial *self)
+{
+    return !self->index || !one_in(self, 4);
+}
+
 static size_t awkward_size(trial *self, size_t most)
 {
     static const size_t all[] = {1,  2,  3,  4,   5,   6,   7,   8,   9,   11,  12,  13,  15,  16,
@@ -53,16 +70,20 @@ sizes pick_sizes(trial *self, const sizes *table, size_t count, size_t rounds, s
     return most;
 }
 
-sizes row_sizes(trial *self, size_t variants)
+sizes row_sizes_at(trial *self, size_t turn)
 {
     static const sizes table[] = {{1, 4, 64},  {2, 3, 37},   {1, 1, 1},   {3, 5, 7},
                                   {1, 0, 5},   {1, 2, 0},    {1, 1, 577}, {1, 33, 3},
                                   {2, 1, 129}, {1, 7, 15},   {1, 9, 17},  {2, 2, 31},
                                   {0, 2, 3},   {1, 2, 4099}, {1, 300, 9}, {1, 19, 263}};
-    size_t turn = self->index / variants;
     if (turn < LENGTH(table))
         return table[turn];
     return pick_sizes(self, NULL, 0, 0, (sizes){3, 9, 257});
+}
+
+sizes row_sizes(trial *self, size_t variants)
+{
+    return row_sizes_at(self, self->index / variants);
 }
 
 size_t whole_blocks(const trial *self, size_t wanted)
@@ -145,19 +166,24 @@ trial_operand *add_optional(trial *self, bool is_present, const char *name, uint
     return absent;
 }
 
-trial_operand *add_result_like(trial *self, trial_operand *input)
+static trial_operand *add_like(trial *self, const char *name, trial_operand *input)
 {
     const matrix *like = &input->given;
     if (!one_in(self, 3))
-        return add_operand(self, "Y", HD_WRITE, HD_F32, like->planes, like->rows, like->columns);
+        return add_operand(self, name, HD_WRITE, HD_F32, like->planes, like->rows, like->columns);
     trial_operand *added = &self->operands[self->operand_count];
     *added = *input;
-    added->name = "Y";
+    added->name = name;
     added->mode = HD_READWRITE;
     added->tolerances = zeroed(count_of(like), sizeof(double));
     point_into_memory(self, added, like->bytes, HD_F32);
-    note(self, ", Y in place of %s", input->name);
+    note(self, ", %s in place of %s", name, input->name);
     return added;
+}
+
+trial_operand *add_result_like(trial *self, trial_operand *input)
+{
+    return add_like(self, "Y", input);
 }
 
 trial_operand *add_gradient(trial *self, bool is_wanted, bool adds, const char *name, size_t planes,
@@ -170,6 +196,26 @@ trial_operand *add_gradient(trial *self, bool is_wanted, bool adds, const char *
     if (adds)
         fill(self, &added->given);
     return added;
+}
+
+trial_operand *add_first_gradient(trial *self, const char *name, trial_operand *input,
+                                  bool is_wanted)
+{
+    hd_plain_args head;
+    memcpy(&head, self->args, sizeof head);
+    bool adds = head.flags & HD_ADDS_TO(0);
+    const matrix *like = &input->given;
+    if (is_wanted && !adds)
+        return add_like(self, name, input);
+    return add_gradient(self, is_wanted, adds, name, like->planes, like->rows, like->columns);
+}
+
+void allow_for_adding(trial *self, size_t terms)
+{
+    for (trial_operand *one = self->operands; one < self->operands + self->operand_count; one++)
+        for (size_t i = 0; one->mode == HD_COMMUTE && i < count_of(&one->due); i++)
+            if (isfinite(nth(&one->due, i)))
+                one->tolerances[i] += sum_error(HD_F32, terms) * fabs(nth(&one->given, i));
 }
 
 void set_scales(uint32_t type, void *block, double d, double m)

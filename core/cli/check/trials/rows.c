@@ -13,11 +13,7 @@ static void stretch_row(const matrix *x, size_t row, double factor, double offse
         set_nth(x, i, nth(x, i) * factor + offset);
 }
 
-typedef struct moments {
-    double mean, magnitude, largest;
-} moments;
-
-static moments moments_of(const matrix *x, size_t row)
+moments moments_of(const matrix *x, size_t row)
 {
     moments found = {.largest = -INFINITY};
     for (size_t i = row * x->columns; i < (row + 1) * x->columns; i++) {
@@ -28,18 +24,23 @@ static moments moments_of(const matrix *x, size_t row)
     return found;
 }
 
-static void make_norm(trial *self, bool centres)
+void vary_spreads(trial *self, const matrix *x)
 {
     static const double factors[] = {1, 1, 1, 1e-3, 1e6, 0};
+    /* A mean far from zero defeats a variance that is taken as a difference of squares. */
+    for (size_t row = 0; row < x->planes * x->rows; row++) {
+        double factor = DRAW_FROM(self, factors);
+        stretch_row(x, row, factor, one_in(self, 4) ? 1000 * factor : 0);
+    }
+}
+
+static void make_norm(trial *self, bool centres)
+{
     hd_norm_args args = {sizeof args, HD_F32, .epsilon = one_in(self, 2) ? 1e-5F : 0.25F};
     set_args(self, &args);
     sizes size = row_sizes(self, 1);
     trial_operand *x = add_x(self, "X", size);
-    /* A mean far from zero defeats a variance that is taken as a difference of squares. */
-    for (size_t row = 0; row < size.m * size.n; row++) {
-        double factor = DRAW_FROM(self, factors);
-        stretch_row(&x->given, row, factor, one_in(self, 4) ? 1000 * factor : 0);
-    }
+    vary_spreads(self, &x->given);
     add_optional(self, !one_in(self, 3), "gain", HD_F32, 1, size.k);
     if (centres)
         add_optional(self, one_in(self, 2), "bias", HD_F32, 1, size.k);
@@ -68,21 +69,26 @@ void make_layer_norm(trial *self)
     make_norm(self, true);
 }
 
-void make_softmax(trial *self)
+void vary_logits(trial *self, const matrix *x)
 {
     static const double factors[] = {1, 1, 8, 200, 0};
     static const double offsets[] = {0, 0, 1e4, -1e4};
+    for (size_t row = 0; row < x->planes * x->rows && x->columns; row++) {
+        double factor = DRAW_FROM(self, factors);
+        stretch_row(x, row, factor, DRAW_FROM(self, offsets));
+        size_t masked = one_in(self, 3) ? draw(self, x->columns) : 0;
+        size_t first = row * x->columns + (one_in(self, 2) ? 0 : x->columns - masked);
+        for (size_t i = first; i < first + masked; i++)
+            set_nth(x, i, -INFINITY);
+    }
+}
+
+void make_softmax(trial *self)
+{
     set_plain_args(self);
     sizes size = row_sizes(self, 1);
     trial_operand *x = add_x(self, "X", size);
-    for (size_t row = 0; row < size.m * size.n && size.k; row++) {
-        double factor = DRAW_FROM(self, factors);
-        stretch_row(&x->given, row, factor, DRAW_FROM(self, offsets));
-        size_t masked = one_in(self, 3) ? draw(self, size.k) : 0;
-        size_t first = row * size.k + (one_in(self, 2) ? 0 : size.k - masked);
-        for (size_t i = first; i < first + masked; i++)
-            set_nth(&x->given, i, -INFINITY);
-    }
+    vary_logits(self, &x->given);
     trial_operand *y = add_result_like(self, x);
     solve(self);
     for (size_t row = 0; row < size.m * size.n; row++) {
@@ -94,8 +100,7 @@ void make_softmax(trial *self)
     }
 }
 
-/* Spreads the elements over the range where functions bend, and puts extremes among them. */
-static void spread_out(trial *self, const matrix *x, bool is_finite)
+void spread_out(trial *self, const matrix *x, bool is_finite)
 {
     static const double extremes[] = {0,    1,  1.001, 0.999, 1e-30, 1e-5, 0.01, 9,        17, 44,
                                       45.5, 87, 88.5,  89,    104,   1e4,  1e30, INFINITY, NAN};

@@ -65,8 +65,9 @@ void make_rope(trial *self)
     sizes size = pick_sizes(self, table, LENGTH(table), 2, (sizes){33, 5, 129});
     batch made = {0};
     draw_tokens(self, &made, size.m, starts[self->index % LENGTH(starts)]);
-    hd_rope_args args = {sizeof args, HD_F32,        cycle_flags(self, HD_HALVES),
-                         0,           made.position, (uint32_t)size.k};
+    hd_rope_args args = {
+        sizeof args, HD_F32,        cycle_flags(self, HD_HALVES | HD_INVERSE | HD_ACCUMULATE),
+        0,           made.position, (uint32_t)size.k};
     set_args(self, &args);
     note(self, ", heads of %zu", size.k);
     size_t pairs = one_in(self, 3) ? draw(self, size.k / 2 + 1) : size.k / 2;
@@ -75,7 +76,9 @@ void make_rope(trial *self)
     for (size_t i = 0; i < pairs; i++)
         set_nth(frequencies, i, pow(10000, -(double)i / (double)pairs));
     add_tokens(self, &made);
-    trial_operand *y = add_result_like(self, x);
+    trial_operand *y = args.flags & HD_ACCUMULATE
+                           ? add_gradient(self, true, true, "Y", 1, size.m, size.n * size.k)
+                           : add_result_like(self, x);
     solve(self);
     /* No element is above 1. */
     for (size_t i = 0; i < count_of(&y->due); i++)

@@ -34,6 +34,14 @@ const trial_operator trial_operators[] = {
     {HD_OP_CAST, 1U << HD_F64 | FLOATS | 1U << HD_I8 | 1U << HD_I32, 18, 114, .make = make_cast},
     {HD_OP_QUANTISE, QUANTISED, 6, 19, .make = make_quantise},
     {HD_OP_DEQUANTISE, QUANTISED, 6, 19, .make = make_dequantise},
+    {HD_OP_NORM_BACKWARD, F32, 16, 80, .make = make_norm_backward},
+    {HD_OP_SOFTMAX_BACKWARD, F32, 13, 40, .make = make_softmax_backward},
+    {HD_OP_SWIGLU_BACKWARD, F32, 13, 40, .make = make_swiglu_backward},
+    {HD_OP_MAP_BACKWARD, F32, 46, 276, make_map_backward, .has_function = true},
+    {HD_OP_CROSS_ENTROPY, F32, 13, 40, .make = make_cross_entropy},
+    {HD_OP_CROSS_ENTROPY_BACKWARD, F32, 13, 40, .make = make_cross_entropy_backward},
+    {HD_OP_GATHER_BACKWARD, F32, 9, 36, .make = make_gather_backward},
+    {HD_OP_ADAMW, FLOATS, 8, 24, .make = make_adamw},
     {0},
 };
 
