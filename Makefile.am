@@ -26,6 +26,7 @@ include core/runtime/build.am
 include core/runtime/config/build.am
 include core/runtime/device/build.am
 include core/runtime/dialect/build.am
+include core/runtime/ranks/build.am
 include core/runtime/scheduling/build.am
 include core/cli/build.am
 include plugins/common/build.am
@@ -33,6 +34,7 @@ include plugins/schedulers/build.am
 include plugins/devices/build.am
 include plugins/devices/ascend-sim/build.am
 include plugins/profilers/build.am
+include plugins/transports/mpi/build.am
 include kernels/build.am
 include examples/build.am
 include tests/build.am

@@ -71,6 +71,7 @@ PKG_CHECK_MODULES([ZLIB], [zlib])
 
 m4_include([core/cli/checks.m4])
 m4_include([plugins/devices/checks.m4])
+m4_include([plugins/transports/mpi/checks.m4])
 m4_include([kernels/checks.m4])
 m4_include([examples/checks.m4])
 m4_include([tests/checks.m4])

@@ -11,9 +11,8 @@ static const struct layout {
     const char *key;
     bool is_list;
 } layouts[] = {
-    {"scheduler", "scheduler", false},
-    {"device", "devices", true},
-    {"profiler", "profilers", true},
+    {"scheduler", "scheduler", false}, {"device", "devices", true},
+    {"profiler", "profilers", true},   {"transport", "transport", false},
     {"runtime", "runtime", false},
 };
 
@@ -94,6 +93,8 @@ static void print_members(int indent, const hd_section *section)
 
 static void print_sections(const struct layout *layout, const GPtrArray *sections)
 {
+    if (!layout->is_list && !sections->len)
+        return;
     if (!layout->is_list) {
         printf("%s = {\n", layout->key);
         print_members(2, sections->pdata[0]);
@@ -183,7 +184,8 @@ static void print_as_json(const hd_config *config, const hd_setup *setup)
         g_autoptr(json_t) list = json_array();
         for (guint j = 0; j < sections->len; j++)
             json_array_append_new(list, section_to_json(sections->pdata[j]));
-        json_object_set(root, layouts[i].key, layouts[i].is_list ? list : json_array_get(list, 0));
+        json_t *only = sections->len ? json_array_get(list, 0) : json_null();
+        json_object_set(root, layouts[i].key, layouts[i].is_list ? list : only);
     }
     print_json(root);
 }

@@ -9,6 +9,7 @@ typedef struct run_options {
     char **schedulers;
     char **devices;
     char **profilers;
+    char **transports;
     char **settings;
 } run_options;
 
@@ -18,6 +19,7 @@ static void run_options_clear(run_options *options)
     g_strfreev(options->schedulers);
     g_strfreev(options->devices);
     g_strfreev(options->profilers);
+    g_strfreev(options->transports);
     g_strfreev(options->settings);
 }
 
@@ -39,6 +41,7 @@ static int export_overrides(const command *self, const run_options *options)
     add_choice(overrides, "scheduler", options->schedulers);
     add_choice(overrides, "devices", options->devices);
     add_choice(overrides, "profilers", options->profilers);
+    add_choice(overrides, "transport", options->transports);
     int status = add_settings(self, overrides, options->settings);
     if (status == EXIT_SUCCESS)
         g_setenv("HEDDLE_OVERRIDES", overrides->str, TRUE);
@@ -92,6 +95,8 @@ static int run(const command *self, char **arguments)
          "Use this device plugin; repeat for more", "NAME"},
         {"profiler", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options.profilers,
          "Use this profiler; repeat for more", "NAME"},
+        {"transport", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options.transports,
+         "Join the ranks with this transport", "NAME"},
         {"set", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options.settings,
          "Set runtime.OPTION or PLUGIN.OPTION; repeat for more", "KEY=VALUE"},
         {0},

@@ -5,6 +5,7 @@
 #include "dot.h"
 #include "error.h"
 #include "event.h"
+#include "ranks/ranks.h"
 
 #include <inttypes.h>
 
@@ -22,6 +23,7 @@ typedef enum condition {
     AWAITS_CHILDREN,
     OPEN_EVENT,
     DEFERRED,
+    EXCHANGING,
     SUSPENDED,
     BLOCKED,
     HELD,
@@ -49,6 +51,7 @@ static const char *const condition_words[] = {
 typedef struct entry {
     uint64_t id;
     char *name, *backtrace;
+    char *exchange; /* in place of the words for its condition */
     condition condition;
     const worker *worker;
     GArray *waits_for; /* ids */
@@ -66,6 +69,7 @@ static void entry_free(void *pointer)
     entry *self = pointer;
     g_free(self->name);
     g_free(self->backtrace);
+    g_free(self->exchange);
     g_array_free(self->waits_for, TRUE);
     g_free(self);
 }
@@ -166,6 +170,12 @@ static void note_waiter(snapshot *self, const waiter *one)
         note_ancestors(self, one->frame->task);
 }
 
+static void note_exchange(void *context, const task *exchange, char *words)
+{
+    note(context, exchange, EXCHANGING)->exchange = words;
+    note_ancestors(context, exchange);
+}
+
 static void note_under_way(snapshot *self, const worker *where, uint64_t id,
                            const hd_kernel *kernel, condition how)
 {
@@ -224,6 +234,7 @@ static snapshot snapshot_take(hd_runtime *runtime, const waiter *also)
         add_wait(note(&self, one->task, one->resume ? SUSPENDED : DEFERRED), one->event.id);
         note_ancestors(&self, one->task);
     }
+    exchanges_describe(runtime, note_exchange, &self);
     pthread_mutex_lock(&runtime->park.lock);
     for (const waiter *one = runtime->park.waiters; one; one = one->next)
         note_waiter(&self, one);
@@ -248,7 +259,8 @@ static void append_condition(GString *out, const snapshot *self, const entry *on
     if (one->id == PROGRAM)
         g_string_append(out, self->window_is_full ? "is held by the full window" : "is waiting");
     else
-        g_string_append(out, condition_words[one->condition]);
+        g_string_append(out, one->condition == EXCHANGING ? one->exchange
+                                                          : condition_words[one->condition]);
     if (one->condition == RUNNING)
         g_string_append_printf(out, " on worker %" PRIu32, one->worker->agent.index);
     if (one->condition == FIRST_ON_QUEUE)
@@ -332,15 +344,19 @@ char *dump_compose(hd_runtime *runtime, hd_dump_format format, const waiter *als
 void dump_report(hd_runtime *runtime, const char *headline, dump_length length)
 {
     snapshot self = snapshot_take(runtime, NULL);
-    const char *path = runtime->options.stall_graph;
-    if (*path) {
+    const ranks *all = runtime->ranks;
+    g_autofree char *where = all->count > 1 ? g_strdup_printf("on rank %u, ", all->rank) : NULL;
+    const char *given = runtime->options.stall_graph;
+    if (*given) {
+        g_autofree char *path =
+            where ? g_strdup_printf("%s.rank%u", given, all->rank) : g_strdup(given);
         g_autofree char *picture = as_graphviz(&self);
         g_autoptr(GError) fault = NULL;
         if (!g_file_set_contents(path, picture, -1, &fault))
             warning("runtime.stall_graph: %s", fault->message);
     }
     g_autofree char *text = as_text(&self, length == DUMP_BRIEFLY ? BRIEF_ENTRIES : G_MAXUINT);
-    warning("%s:\n%s", headline, g_strchomp(text));
+    warning("%s%s:\n%s", where ? where : "", headline, g_strchomp(text));
     snapshot_free(&self);
 }
 

@@ -10,6 +10,7 @@
 #include "flow.h"
 #include "graph.h"
 #include "group.h"
+#include "ranks/ranks.h"
 #include "spoil.h"
 
 static hd_operand operand_of_copy(const group *reduction, private_copy *copy)
@@ -182,12 +183,15 @@ static void resume(seat *self, task *due)
     frame_finish(&running);
 }
 
-static void call_back(seat *self, task *acquire)
+static void call_back(seat *self, task *due)
 {
-    frame running = counted_frame(self, acquire, 0);
+    frame running = counted_frame(self, due, 0);
     self->frame = &running;
     frame_enter(&running);
-    acquire_call_back(acquire);
+    if (due->traits & TRAIT_ACQUIRE)
+        acquire_call_back(due);
+    else
+        exchange_start(&running);
     frame_exit(&running);
     self->frame = &((desk *)self)->frame;
     frame_finish(&running);
@@ -268,7 +272,7 @@ static bool prepare_on_host(seat *self, task *due)
     if (is_for_device && driver_take(self, due))
         return false;
     /* An acquire may have to wait for room, which only this driver's own jobs would free. */
-    if (self->worker->driver && (due->traits & TRAIT_CALLBACK))
+    if (self->worker->driver && (due->traits & TRAIT_ACQUIRE))
         driver_drain(self);
     if (!task_is_doomed(due) || (due->traits & TRAIT_CLOSES))
         host_side_gather(self, due);

@@ -24,6 +24,12 @@ failure *failure_create(const hd_error *facts, const uint64_t *path, size_t dept
     g_autofree char *message = compose_message(facts);
     hd_error error = *facts;
     error.message = message;
+    return failure_copy(&error, path, depth);
+}
+
+failure *failure_copy(const hd_error *whole, const uint64_t *path, size_t depth)
+{
+    hd_error error = *whole;
     const char **fields[] = {&error.message, &error.kernel, &error.file, &error.device,
                              &error.detail};
     size_t size = sizeof(failure) + depth * sizeof *path;
@@ -45,7 +51,8 @@ failure *failure_create(const hd_error *facts, const uint64_t *path, size_t dept
     atomic_init(&self->references, 1);
     atomic_init(&self->reported, false);
     self->depth = depth;
-    memcpy(self->path, path, depth * sizeof *path);
+    if (depth)
+        memcpy(self->path, path, depth * sizeof *path);
     self->error = error;
     return self;
 }

@@ -16,6 +16,8 @@ typedef struct failure {
 
 /* Copies the facts, whose `message` says who did what, and the path. Never NULL. */
 failure *failure_create(const hd_error *facts, const uint64_t *path, size_t depth);
+/* The same for an error whose message is whole. */
+failure *failure_copy(const hd_error *whole, const uint64_t *path, size_t depth);
 failure *failure_share(failure *self);
 void failure_drop(failure *self);
 

@@ -10,6 +10,7 @@
 #include "graph.h"
 #include "group.h"
 #include "nest.h"
+#include "ranks/ranks.h"
 #include "scope.h"
 #include "spoil.h"
 
@@ -264,6 +265,8 @@ static void wind_up(agent *self, task *ending, uint32_t signals, task **over)
             go_on_with_groups(self, member, over);
         }
     }
+    if ((ending->traits & TRAIT_REPLAY) && ending->outcome.failure && !(signals & SIGNAL_LINGERS))
+        exchanges_forfeit(ending);
     release_belongings(self, ending);
 
     const failure *cause =

@@ -37,6 +37,8 @@ static void destroy(hd_graph *self)
     free(self->sizes.items);
     free(self->bindings.items);
     free(self->inner_graphs.items);
+    if (self->claims)
+        g_array_unref(self->claims);
     free(self->tasks.items);
     free(self->payloads);
     free(self->steps);

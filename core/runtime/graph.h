@@ -62,6 +62,7 @@ struct hd_graph {
     uint32_t boundary_slots;
     ARRAY(hd_binding) bindings;
     ARRAY(hd_graph *) inner_graphs;
+    GArray *claims; /* how many exchanges it has on each channel, or NULL; see ranks/channel.h */
 
     ARRAY(planned) tasks;
     unsigned char *payloads;
@@ -115,8 +116,13 @@ static inline const node_info *node_of(const task *node)
     return (const node_info *)node->inline_payload;
 }
 
-/* A replay's arguments are its graph, and from this offset on its scalars. */
+/* A replay's arguments are its graph, from this offset on its scalars, and last its claims. */
 #define REPLAY_SCALARS_AT 16
+
+static inline size_t graph_claim_count(const hd_graph *self)
+{
+    return self->claims ? self->claims->len : 0;
+}
 
 static inline hd_graph *task_replayed_graph(const task *replay)
 {

@@ -5,6 +5,7 @@
 #include "dump.h"
 #include "error.h"
 #include "group.h"
+#include "ranks/channel.h"
 #include "scope.h"
 #include "spoil.h"
 
@@ -396,6 +397,9 @@ hd_status domain_prepare(domain *self, const hd_task_desc *desc, const request *
     uint64_t devices = runtime->all_devices;
     uint32_t only_worker = HD_NO_WORKER;
     hd_status status;
+    if (extra->exchanges && self->kind == DOMAIN_NEST)
+        return error_set(HD_INVALID, "a kernel may not submit exchanges, since the ranks would not "
+                                     "agree on their order");
     if ((desc->where &&
          (status = devices_restrict(runtime, desc->where, &devices, &only_worker))) ||
         (needs_choosing(desc) && (status = task_choose_devices(desc, task_draft.traits, &devices))))
@@ -422,6 +426,8 @@ hd_status domain_prepare(domain *self, const hd_task_desc *desc, const request *
     }
     added->traits = task_draft.traits;
 
+    if (extra->exchanges)
+        claims_number(added, desc->record);
     if (task_draft.reads_spoiled || task_draft.inherited)
         inherit_from_swept(self, &task_draft, added);
     if (desc->scope)

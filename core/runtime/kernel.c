@@ -30,17 +30,16 @@ void kernels_init(hd_runtime *self)
     self->builtin[BUILTIN_DROP] = add_kernel(self, "drop", NULL);
     self->builtin[BUILTIN_EVENT] = add_kernel(self, "event", NULL);
     self->builtin[BUILTIN_RELEASE] = add_kernel(self, "end of scope", NULL);
-    self->replay_kernels = g_hash_table_new(g_str_hash, g_str_equal);
+    self->own_kernels = g_hash_table_new(g_str_hash, g_str_equal);
 }
 
-hd_kernel *runtime_replay_kernel(hd_runtime *self, const char *graph_name)
+hd_kernel *runtime_own_kernel(hd_runtime *self, const char *name)
 {
-    g_autofree char *name = g_strconcat("replay of ", graph_name, NULL);
     pthread_mutex_lock(&self->registry_lock);
-    hd_kernel *found = g_hash_table_lookup(self->replay_kernels, name);
+    hd_kernel *found = g_hash_table_lookup(self->own_kernels, name);
     if (!found) {
         found = add_kernel(self, name, NULL);
-        g_hash_table_insert(self->replay_kernels, found->name, found);
+        g_hash_table_insert(self->own_kernels, found->name, found);
     }
     pthread_mutex_unlock(&self->registry_lock);
     return found;
@@ -54,7 +53,7 @@ void kernels_free_states(hd_runtime *self)
 
 void kernels_free(hd_runtime *self)
 {
-    g_hash_table_destroy(self->replay_kernels);
+    g_hash_table_destroy(self->own_kernels);
     g_ptr_array_free(self->kernels, TRUE);
     g_ptr_array_free(self->reducers, TRUE);
     pthread_mutex_destroy(&self->registry_lock);

@@ -4,6 +4,8 @@
 #include "error.h"
 #include "runtime.h"
 
+#include <heddle/ranks.h>
+
 #define BATCH_EVENTS 4096
 #define SPARE_BATCHES 8
 #define SAMPLE_EVERY_NS 20000
@@ -279,7 +281,9 @@ hd_status profile_open(hd_runtime *runtime)
                                    now,
                                    buffer_name,
                                    task_name,
-                                   NULL};
+                                   NULL,
+                                   hd_rank(runtime),
+                                   hd_rank_count(runtime)};
     self->runtime = runtime;
     self->listeners = g_array_new(FALSE, FALSE, sizeof(listener));
     self->buffer_names = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, g_free);

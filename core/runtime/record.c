@@ -64,7 +64,8 @@ hd_status hd_graph_begin_sized(hd_runtime *runtime, size_t desc_size, const hd_g
         return error_no_memory("a graph");
     self->runtime = runtime;
     self->name = g_strdup(ours.name ? ours.name : "a graph");
-    self->kernel = runtime_replay_kernel(runtime, self->name);
+    g_autofree char *kernel_name = g_strconcat("replay of ", self->name, NULL);
+    self->kernel = runtime_own_kernel(runtime, kernel_name);
     self->scalars_size = ours.scalars_size;
     atomic_init(&self->references, 1);
     pthread_mutex_lock(&runtime->registry_lock);

@@ -1,6 +1,7 @@
 /* Submitting a replay, and its beginning and end on the workers. */
 #include "error.h"
 #include "flow.h"
+#include "ranks/channel.h"
 #include "scheduling/outlook.h"
 #include "spoil.h"
 #include "sprint.h"
@@ -62,11 +63,16 @@ typedef struct workspace {
     unsigned char *args;
 } workspace;
 
+static size_t args_size(const hd_graph *graph)
+{
+    size_t size = REPLAY_SCALARS_AT + graph->scalars_size;
+    return graph->claims ? round_up(size, 8) + graph_claim_count(graph) * sizeof(claim) : size;
+}
+
 static size_t workspace_size(const hd_replay_desc *desc)
 {
     return desc->graph->boundary.count * sizeof(hd_use) + desc->binding_count * sizeof(hd_binding) +
-           desc->buffer_count * (sizeof(hd_buffer *) + sizeof(uint32_t)) + REPLAY_SCALARS_AT +
-           desc->scalars_size;
+           desc->buffer_count * (sizeof(hd_buffer *) + sizeof(uint32_t)) + args_size(desc->graph);
 }
 
 static workspace workspace_in(void *memory, const hd_replay_desc *desc)
@@ -92,19 +98,23 @@ static hd_task_desc describe_task(const hd_replay_desc *desc, const workspace *s
                                    one->mode, NULL);
     }
     for (size_t i = 0; i < desc->binding_count; i++) {
-        space->bindings[i] = desc->bindings[i];
-        space->bindings[i].args_offset =
-            add_saturating(desc->bindings[i].args_offset, REPLAY_SCALARS_AT);
+        hd_binding *one = &space->bindings[i];
+        *one = desc->bindings[i];
+        bool fits = add_saturating(one->args_offset, one->size) <= desc->scalars_size;
+        one->args_offset = fits ? one->args_offset + REPLAY_SCALARS_AT : SIZE_MAX;
     }
     memset(space->args, 0, REPLAY_SCALARS_AT);
     memcpy(space->args, &desc->graph, sizeof(hd_graph *));
     if (desc->scalars_size)
         memcpy(space->args + REPLAY_SCALARS_AT, desc->scalars, desc->scalars_size);
+    size_t claims_size = graph_claim_count(graph) * sizeof(claim);
+    if (claims_size)
+        memcpy(space->args + args_size(graph) - claims_size, graph->claims->data, claims_size);
     return (hd_task_desc){.kernel = graph->kernel,
                           .uses = space->uses,
                           .use_count = graph->boundary.count,
                           .args = space->args,
-                          .args_size = REPLAY_SCALARS_AT + desc->scalars_size,
+                          .args_size = args_size(graph),
                           .after = desc->after,
                           .after_count = desc->after_count,
                           .scope = desc->scope,
@@ -119,6 +129,7 @@ static hd_status submit(const hd_replay_desc *desc, void *memory, request extra,
     workspace space = workspace_in(memory, desc);
     if (check_buffers(graph, desc->buffers, space.slots))
         return name_refused(graph->kernel->name, extra.file, extra.line);
+    extra.exchanges = graph->claims != NULL;
     hd_task_desc as_task = describe_task(desc, &space);
     graph_ref(graph); /* the task's, which it may give up before this returns */
     hd_status status = submit_anywhere(graph->runtime, &as_task, extra, handle);

@@ -8,6 +8,7 @@
 #include "event.h"
 #include "graph.h"
 #include "nest.h"
+#include "ranks/ranks.h"
 #include "scheduling/estimates.h"
 #include "scheduling/host.h"
 #include "wait.h"
@@ -87,13 +88,16 @@ static hd_status after_failure(hd_runtime *self, hd_status status, hd_status (*s
     return status;
 }
 
-/* Also takes apart one that is half open. Returns a failure to write back, or a profiler's. */
+/* Also takes apart one that is half open. Returns a failure of the transport, or to write back, or
+ * a profiler's. */
 static hd_status destroy(hd_runtime *self)
 {
+    hd_status status = ranks_close(self);
     dump_signal_stop(self);
     park_stop_threads(self);
     scheduler_close(self);
-    hd_status status = after_failure(self, tenures_end(self), profile_close);
+    status = after_failure(self, after_failure(self, status, tenures_end), profile_close);
+    ranks_free(self);
     estimates_close(self);
     kernels_free_states(self);
     graphs_leave_devices(self);
@@ -113,6 +117,16 @@ static hd_status destroy(hd_runtime *self)
     setup_free(self->setup);
     free(self);
     return status;
+}
+
+static hd_status start(hd_runtime *self)
+{
+    hd_status status;
+    if ((status = ranks_open(self)) || (status = devices_open(self)) ||
+        (status = scheduler_open(self)) || (status = profile_open(self)) ||
+        (status = park_start_threads(self)))
+        return status;
+    return dump_signal_start(self);
 }
 
 hd_status hd_open_with(const hd_config *config, hd_runtime **runtime)
@@ -147,9 +161,7 @@ hd_status hd_open_with(const hd_config *config, hd_runtime **runtime)
     if (plugins->profiler_count)
         stopwatch_start(&self->clock);
 
-    if ((status = devices_open(self)) || (status = scheduler_open(self)) ||
-        (status = profile_open(self)) || (status = park_start_threads(self)) ||
-        (status = dump_signal_start(self)))
+    if ((status = ranks_greet(self, start(self))))
         return after_failure(self, status, destroy);
     self->runs_with_care = self->checker || self->queued_count;
     self->domain.no_quick_path =
@@ -168,6 +180,7 @@ hd_status hd_close(hd_runtime *runtime)
     if (seat_of_caller(runtime))
         return error_set(HD_INVALID, "a kernel may not close its own runtime");
     runtime->closing = true;
+    courier_enter(runtime->ranks, RANKS_CLOSING);
     do
         status = wait_for_all(&runtime->domain, HD_FOREVER);
     while (status == HD_STALLED && acquires_release_all(runtime));

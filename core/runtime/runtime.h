@@ -42,6 +42,7 @@ struct hd_runtime {
     stopwatch clock;  /* started only for profilers */
     hd_kernel *builtin[BUILTIN_COUNT];
     setup *setup;
+    struct ranks *ranks;
     profile *profile;
     struct checker *checker;
     struct dump_signal *dump_signal;
@@ -79,7 +80,7 @@ struct hd_runtime {
 
     OWN_LINES pthread_mutex_t registry_lock;
     GPtrArray *kernels, *reducers;
-    GHashTable *replay_kernels; /* by name */
+    GHashTable *own_kernels; /* by name */
     GHashTable *graphs, *graph_caches;
     uint64_t graphs_made;
     domain *spare_nests;
@@ -136,8 +137,8 @@ void kernels_init(hd_runtime *self);
 /* Before the devices close, and after. */
 void kernels_free_states(hd_runtime *self);
 void kernels_free(hd_runtime *self);
-/* The kernel that names the replays of graphs of this name. */
-hd_kernel *runtime_replay_kernel(hd_runtime *self, const char *graph_name);
+/* A kernel that only names tasks, such as replays or exchanges. */
+hd_kernel *runtime_own_kernel(hd_runtime *self, const char *name);
 const char *runtime_kernel_name(hd_runtime *self, uint32_t index);
 
 /* buffer.c */

@@ -4,11 +4,8 @@
 
 #include <glib.h>
 
-static failure *own_cause(const task *self, hd_status code, const char *device, const char *detail)
+static uint64_t *path_of(const task *self, size_t *length)
 {
-    const char *verb = code == HD_CANCELLED ? "was cancelled"
-                       : code == HD_ELIDED  ? "was elided, and left these bytes unwritten"
-                                            : "failed";
     size_t depth = 2;
     for (const task *one = task_parent(self); one; one = task_parent(one))
         depth += 2;
@@ -18,7 +15,24 @@ static failure *own_cause(const task *self, hd_status code, const char *device, 
         path[--level] = one->sched.id;
         path[--level] = one->ledger.domain->parent_block;
     }
+    *length = depth;
+    return path;
+}
 
+failure *task_cause_like(const task *self, const hd_error *foreign)
+{
+    size_t depth;
+    g_autofree uint64_t *path = path_of(self, &depth);
+    hd_error error = *foreign;
+    error.task = self->sched.id;
+    return failure_copy(&error, path, depth);
+}
+
+failure *task_cause(const task *self, hd_status code, const char *device, const char *detail)
+{
+    const char *verb = code == HD_CANCELLED ? "was cancelled"
+                       : code == HD_ELIDED  ? "was elided, and left these bytes unwritten"
+                                            : "failed";
     g_autofree char *who = task_describe(self);
     g_autofree char *message = g_strconcat(who, " ", verb, NULL);
     hd_error facts = {code,
@@ -29,9 +43,9 @@ static failure *own_cause(const task *self, hd_status code, const char *device, 
                       self->ledger.file,
                       device,
                       detail};
-    failure *made = failure_create(&facts, path, depth);
-    g_free(path);
-    return made;
+    size_t depth;
+    g_autofree uint64_t *path = path_of(self, &depth);
+    return failure_create(&facts, path, depth);
 }
 
 void task_inherit(task *self, failure *cause)
@@ -45,7 +59,7 @@ void task_inherit(task *self, failure *cause)
 
 void task_fail(task *self, hd_status code, const char *device, const char *detail)
 {
-    failure *cause = own_cause(self, code, device, detail);
+    failure *cause = task_cause(self, code, device, detail);
     task_inherit(self, cause);
     failure_drop(cause);
 }
@@ -302,7 +316,7 @@ failure *task_judge(task *self)
 
 void task_elide(task *self, failure *cause)
 {
-    self->outcome.elision = cause ? failure_share(cause) : own_cause(self, HD_ELIDED, NULL, NULL);
+    self->outcome.elision = cause ? failure_share(cause) : task_cause(self, HD_ELIDED, NULL, NULL);
     self->outcome.partial = true;
     task_raise(self, SIGNAL_TROUBLED);
     const use *uses = task_uses(self);

@@ -7,6 +7,10 @@
 /* Fails the task with a cause of its own. `device` and `detail` may be NULL. Any thread may call it
  * while the task runs. */
 void task_fail(task *self, hd_status code, const char *device, const char *detail);
+/* Makes such a cause, and no more. */
+failure *task_cause(const task *self, hd_status code, const char *device, const char *detail);
+/* One with the words of an error from another rank, in this task's place in the serial order. */
+failure *task_cause_like(const task *self, const hd_error *foreign);
 /* Fails it with another task's cause, unless it has an earlier one. */
 void task_inherit(task *self, failure *cause);
 

@@ -11,6 +11,7 @@ typedef struct request {
     const char *file;
     int line;
     uint16_t traits;
+    bool exchanges; /* it has claims to be numbered; see ranks/channel.h */
     /* Has the last word, once the edges are listed and their tasks stamped. */
     hd_status (*veto)(const hd_task_desc *desc, domain *self);
     const ref_list *follows; /* more predecessors, whose failure is not its own */

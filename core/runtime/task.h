@@ -95,7 +95,7 @@ enum {
     TRAIT_BLOCKS = 1 << 2,
     TRAIT_SCRATCH = 1 << 3,
     TRAIT_ACQUIRE = 1 << 4,  /* it is over when it is released */
-    TRAIT_CALLBACK = 1 << 5, /* an acquire that reports on a worker, even if it fails */
+    TRAIT_CALLBACK = 1 << 5, /* an acquire or exchange that needs a worker, even if it fails */
     TRAIT_CLOSES = 1 << 6,   /* it ends the group that is its argument */
     TRAIT_DROPS = 1 << 7,    /* it frees its buffer */
     TRAIT_BARE = 1 << 8,     /* it needs no worker, so no scheduler hears of it */

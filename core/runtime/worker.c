@@ -5,6 +5,7 @@
 #include "error.h"
 #include "execute.h"
 #include "flow.h"
+#include "ranks/ranks.h"
 #include "sprint.h"
 #include "turn.h"
 
@@ -198,6 +199,8 @@ bool worker_try_sleep(worker *self)
     bool work = self->carried || !intake_is_empty(&runtime->intake) ||
                 !intake_is_empty(&self->batch) || other_batch(self) || offers_are_open(self) ||
                 sprints_are_open(runtime) || (self->driver && driver_has_news(self->driver));
+    if (!work)
+        courier_nudge(runtime->ranks);
     return park_end_sleep(self, work, poll_at);
 }
 

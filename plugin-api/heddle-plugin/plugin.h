@@ -71,7 +71,7 @@ typedef struct hd_plugin {
     size_t size;
     uint32_t abi_major;
     uint32_t abi_minor;
-    const char *kind; /* "scheduler", "device" or "profiler", as in the file's name */
+    const char *kind; /* "scheduler", "device", "profiler" or "transport", as in the file's name */
     const char *name; /* as in the file's name */
     const char *version;
     const char *summary;      /* one line for `heddle info` */

@@ -133,6 +133,8 @@ struct hd_profile_host {
     const char *(*task_name)(const hd_profile_host *host, uint64_t task);
     /* The name of the machine, if the run is a simulation; otherwise NULL. */
     const char *simulated_machine;
+    /* Every rank has the same options, so if there are several, each needs an output of its own. */
+    uint32_t rank, rank_count;
 };
 
 typedef struct hd_profiler_table {

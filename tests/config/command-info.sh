@@ -7,7 +7,7 @@ install_double device double absent chatty empty mute wrong-major crash-on-{load
     exit-on-open
 install_double scheduler absent fifo
 install_double profiler crash-on-open
-install_double transport double
+install_double courier double
 
 exits 0 heddle info
 has out "plugin folders: $PWD/plugins, " 'device double 0.9: a test double' \
@@ -23,7 +23,7 @@ has out "plugin folders: $PWD/plugins, " 'device double 0.9: a test double' \
     'crash-on-close.so cannot be used: it crashed while closing' \
     'exit-on-open.so cannot be used: it exited with status 3 while opening' \
     'profiler-crash-on-open.so option count' \
-    'no plugins of kind "transport"' \
+    'no plugins of kind "courier"' \
     "cannot be used: it is hidden by $PWD/plugins/heddle-scheduler-fifo.so" \
     'scheduler ws' 'device 0: family cpu'
 has err chatter 'heddle: warning: chatty: running hot'

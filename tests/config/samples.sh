@@ -5,6 +5,7 @@
 
 for sample in "$SOURCE_DIR"/config/*.conf; do
     reads_back "$sample"
+    [ "${sample##*/}" != mpi.conf ] || continue # tests/ranks starts it, on loopback alone
     exits 0 heddle run -c "$sample" "$EMBEDDER" "$LIBRARY" .
     has out 'workers: '
 done

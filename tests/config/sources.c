@@ -76,7 +76,7 @@ static void bad_overrides_are_explained(G_GNUC_UNUSED void **state)
         {"devices=double double.ratio=nan", "not a number"},
         {"scheduler=ws,fifo", "exactly one"},
         {"devices=", "at least one"},
-        {"transport=mpi", "no transports"},
+        {"transport=mpi,other", "at most one transport"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_setenv("HEDDLE_OVERRIDES", cases[i][0], TRUE);

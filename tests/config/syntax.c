@@ -73,7 +73,7 @@ static void mistakes_are_named_with_their_line(G_GNUC_UNUSED void **state)
         {"plugin_path = [ \"~/plugins\" ];", "~ is not expanded"},
         {"@include \"/\"", "@include is not supported"},
         {"@include \"test.conf\"", "@include is not supported"},
-        {"transport = \"mpi\";", "has no transports"},
+        {"transport = [ \"mpi\", \"other\" ];", "at most one transport"},
         {"shceduler = \"ws\";", "did you mean \"scheduler\""},
         {"\u200Bscheduler = \"ws\";", "U+200B"},
     };

@@ -2,7 +2,8 @@
  * heddle.h.
  *
  * The configuration's `transport` joins the ranks. Without one, a program is rank 0 of 1, and all
- * of this still works. */
+ * of this still works. With one, hd_open and hd_close wait for every rank to call them, and ranks
+ * with several runtimes open and close them in the same order. */
 #ifndef HEDDLE_RANKS_H
 #define HEDDLE_RANKS_H
 
@@ -19,7 +20,8 @@ HD_EXPORT uint32_t hd_rank_count(const hd_runtime *runtime);
 /* Some of the ranks, for collectives among them alone. It lasts as long as the runtime. */
 typedef struct hd_group hd_group;
 
-/* Every rank makes the same groups in the same order, those that it is not in too. */
+/* Every member must make it, with the ranks in the same order; other ranks may. Groups of the same
+ * ranks are told apart by the order in which they are made. It does not wait for anyone. */
 HD_EXPORT HD_MUST_CHECK hd_status hd_group_create(hd_runtime *runtime, const uint32_t *ranks,
                                                   size_t count, hd_group **group);
 
@@ -27,9 +29,12 @@ HD_EXPORT HD_MUST_CHECK hd_status hd_group_create(hd_runtime *runtime, const uin
  *
  * They are matched by the order of submission, whatever order they run in: the nth send to a rank
  * with that rank's nth receive from here of the same tag, and a group's nth collective on all its
- * members. One that fails, is skipped or is cancelled still takes part, and fails its partners with
- * the same cause. So do partners that disagree in size, kind, type, function or root. A kernel may
- * not submit them. */
+ * members. A recorded one counts when its replay is submitted. A kernel may submit neither.
+ *
+ * One that fails, is skipped or is cancelled before it starts still takes part, and fails its
+ * partners with the same cause; one that is elided elides them. Partners that disagree in size,
+ * kind, type, function or root all fail. So an exchange succeeds only once all its partners are
+ * due, except a send to this rank, which is copied. */
 typedef enum hd_exchange_kind {
     HD_SEND = 1,      /* reads `data` */
     HD_RECEIVE = 2,   /* writes `data`; only the number of bytes must be the sender's */
@@ -43,9 +48,9 @@ typedef struct hd_exchange_desc {
     uint64_t kind; /* an hd_exchange_kind */
     hd_region data;
     hd_region result;
-    uint32_t peer; /* a rank of the whole job */
-    uint32_t tag;
-    uint32_t type;     /* to reduce: an hd_type */
+    uint32_t peer;     /* a rank of the whole job */
+    uint32_t tag;      /* of a send or a receive */
+    uint32_t type;     /* to reduce: an hd_type that is not quantised */
     uint32_t function; /* HD_SUM, HD_MEAN, HD_MIN or HD_MAX */
     hd_group *group;   /* NULL for all ranks */
     /* As in hd_task_desc. */

@@ -97,7 +97,7 @@ typedef struct hd_section {
 /* Loads the plugins and checks every option as hd_open does, but opens none of them. The
  * configuration is not needed afterwards. */
 HD_EXPORT HD_MUST_CHECK hd_status hd_setup_create(const hd_config *config, hd_setup **result);
-/* The scheduler, the devices, the profilers and `runtime`, in that order. */
+/* The scheduler, the devices, the profilers, the transport and `runtime`, in that order. */
 HD_EXPORT const hd_section *hd_setup_section(const hd_setup *self, size_t index);
 HD_EXPORT void hd_setup_free(hd_setup *self);
 /* What a runtime was opened with. It is the runtime's, and any thread may read it. */

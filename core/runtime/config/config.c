@@ -71,7 +71,7 @@ hd_status entry_set(config_entry *entry, hd_setting *setting)
     entry->optional = setting;
     if (value_convert(&(hd_option){.type = HD_OPTION_BOOL}, setting) != HD_OK)
         return error_prefix("%s: %s.optional", setting->origin, entry->name);
-    if (entry->kind->single && setting->integer)
+    if (!kind_may_be_optional(entry->kind) && setting->integer)
         return error_set(HD_BAD_CONFIG, "%s: the %s cannot be optional", setting->origin,
                          entry->kind->name);
     return HD_OK;
@@ -100,7 +100,9 @@ hd_status config_choose(hd_config *config, const plugin_kind *kind, GPtrArray *e
 {
     g_ptr_array_unref(config->entries[kind - plugin_kinds]);
     config->entries[kind - plugin_kinds] = entries;
-    if (kind->single ? entries->len != 1 : kind->fallback && entries->len == 0)
+    if (kind->single && !kind->fallback && entries->len > 1)
+        return error_set(HD_BAD_CONFIG, "%s: name at most one %s", origin, kind->name);
+    if (kind->fallback && (kind->single ? entries->len != 1 : entries->len == 0))
         return error_set(HD_BAD_CONFIG, "%s: name %s one %s, such as \"%s\"", origin,
                          kind->single ? "exactly" : "at least", kind->name, kind->fallback);
     for (guint i = 0; i < entries->len; i++) {
@@ -115,14 +117,6 @@ hd_status config_choose(hd_config *config, const plugin_kind *kind, GPtrArray *e
                              kind->name, entry->name);
     }
     return HD_OK;
-}
-
-hd_status refuse_transport(const char *origin)
-{
-    return error_set(HD_BAD_CONFIG,
-                     "%s: this version of Heddle has no transports; leave \"transport\" out to run "
-                     "as one process",
-                     origin);
 }
 
 static hd_config *config_new(void)

@@ -44,7 +44,6 @@ config_entry *entry_find(const GPtrArray *entries, const char *name, guint *inde
 /* Makes these the plugins of their kind. Takes the array, even on failure. */
 hd_status config_choose(hd_config *config, const plugin_kind *kind, GPtrArray *entries,
                         const char *origin);
-hd_status refuse_transport(const char *origin);
 
 /* Each adds to a configuration. */
 hd_status config_read_text(hd_config *config, const char *text, const char *name);

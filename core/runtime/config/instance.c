@@ -92,7 +92,7 @@ static hd_status refuse_unknown_options(const config_entry *written, const hd_pl
     g_autoptr(GPtrArray) known = g_ptr_array_new();
     for (size_t i = 0; i < descriptor->option_count; i++)
         g_ptr_array_add(known, (char *)hd_plugin_option(descriptor, i)->name);
-    if (written->kind && !written->kind->single)
+    if (written->kind && kind_may_be_optional(written->kind))
         g_ptr_array_add(known, "optional");
     for (guint i = 0; i < written->settings->len; i++) {
         const hd_setting *setting = written->settings->pdata[i];

@@ -4,6 +4,7 @@
 #include <heddle-plugin/device.h>
 #include <heddle-plugin/profiler.h>
 #include <heddle-plugin/scheduler.h>
+#include <heddle-plugin/transport.h>
 
 #define SLOT(kind, slot)                         \
     {                                            \
@@ -30,6 +31,12 @@ const plugin_kind plugin_kinds[KIND_COUNT] = {
                        .table_size = sizeof(hd_profiler_table),
                        .required = {SLOT(profiler, open), SLOT(profiler, close),
                                     SLOT(profiler, consume)}},
+    [KIND_TRANSPORT] = {.name = "transport",
+                        .key = "transport",
+                        .single = true,
+                        .table_size = sizeof(hd_transport_table),
+                        .required = {SLOT(transport, open), SLOT(transport, close),
+                                     SLOT(transport, start), SLOT(transport, poll)}},
 };
 
 const plugin_kind *kind_named(const char *name)

@@ -9,6 +9,7 @@ typedef enum kind_id {
     KIND_SCHEDULER,
     KIND_DEVICE,
     KIND_PROFILER,
+    KIND_TRANSPORT,
     KIND_COUNT
 } kind_id;
 
@@ -23,13 +24,18 @@ typedef struct plugin_kind {
     const char *name;
     const char *key;      /* that chooses them in a configuration */
     const char *fallback; /* used when the key is left out; if it has one, a plugin is needed */
-    bool single;
-    bool repeatable; /* one plugin may be listed more than once */
+    bool single;          /* at most one */
+    bool repeatable;      /* one plugin may be listed more than once */
     size_t table_size;
     required_slot required[MAX_REQUIRED_SLOTS + 1]; /* in the table's order; a null name ends it */
 } plugin_kind;
 
 extern const plugin_kind plugin_kinds[KIND_COUNT];
+
+static inline bool kind_may_be_optional(const plugin_kind *kind)
+{
+    return !kind->single || !kind->fallback;
+}
 
 /* Both give NULL if there is none. */
 const plugin_kind *kind_named(const char *name);

@@ -20,13 +20,12 @@ static config_entry *take_entry(GPtrArray *former, const plugin_kind *kind, cons
 
 static hd_status choose_plugins(hd_config *config, const char *key, const char *value)
 {
-    if (g_str_equal(key, "transport"))
-        return refuse_transport(ORIGIN_OVERRIDE);
     const plugin_kind *kind = kind_with_key(key);
     if (!kind)
         return error_set(HD_BAD_CONFIG,
-                         ORIGIN_OVERRIDE ": unknown key \"%s\"; write runtime.OPTION, "
-                                         "PLUGIN.OPTION, scheduler, devices or profilers",
+                         ORIGIN_OVERRIDE
+                         ": unknown key \"%s\"; write runtime.OPTION, "
+                         "PLUGIN.OPTION, scheduler, devices, profilers or transport",
                          key);
     g_auto(GStrv) names = g_strsplit(value, ",", -1);
     GPtrArray *entries = g_ptr_array_new_with_free_func(entry_free);

@@ -119,19 +119,12 @@ static hd_status read_runtime(const reader *self, const config_setting_t *group)
     return read_options(self, group, runtime);
 }
 
-static hd_status read_transport(const reader *self, const config_setting_t *node)
-{
-    g_autofree char *origin = origin_of(self, node);
-    return refuse_transport(origin);
-}
-
 static const struct {
     const char *key;
     hd_status (*read)(const reader *self, const config_setting_t *node);
 } other_keys[] = {
     {"plugin_path", read_plugin_path},
     {"runtime", read_runtime},
-    {"transport", read_transport},
 };
 
 static hd_status read_key(const reader *self, const config_setting_t *node)

@@ -124,6 +124,8 @@ static hd_status fill(hd_setup *self, const hd_config *config)
         .device_count = self->loaded[KIND_DEVICE]->len,
         .profilers = (plugin **)self->loaded[KIND_PROFILER]->pdata,
         .profiler_count = self->loaded[KIND_PROFILER]->len,
+        .transport =
+            self->loaded[KIND_TRANSPORT]->len ? self->loaded[KIND_TRANSPORT]->pdata[0] : NULL,
     };
     return status;
 }

@@ -6,6 +6,7 @@
 #include <heddle-plugin/device.h>
 #include <heddle-plugin/profiler.h>
 #include <heddle-plugin/scheduler.h>
+#include <heddle-plugin/transport.h>
 #include <heddle/tools.h>
 
 /* The `runtime` group. */
@@ -28,6 +29,7 @@ typedef struct plugin {
         hd_scheduler_table scheduler;
         hd_device_table device;
         hd_profiler_table profiler;
+        hd_transport_table transport;
     } table;
     void *state; /* what its `open` returned */
 } plugin;
@@ -39,6 +41,7 @@ typedef struct setup {
     size_t device_count;
     plugin **profilers;
     size_t profiler_count;
+    plugin *transport; /* or NULL */
 } setup;
 
 /* The result does not refer to `config`. */

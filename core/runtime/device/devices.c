@@ -248,6 +248,8 @@ hd_status devices_open(hd_runtime *self)
 
 void devices_close(hd_runtime *self)
 {
+    if (!self->providers) /* the transport failed first */
+        return;
     for (uint32_t i = 0; i < self->queued_count; i++)
         pool_close(self->queued[i]);
     for (size_t i = self->setup->device_count; i-- > 0;) {

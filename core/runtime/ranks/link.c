@@ -1,0 +1,271 @@
+#include "link.h"
+
+#include "error.h"
+#include "meeting.h"
+
+/* To one rank. A transport may go through all its transfers at each poll. */
+#define MOST_STARTED 16
+#define LONGEST_FAILURE_TEXT 4096
+#define FAILURE_TEXTS 5
+#define FROM_AFAR "on rank "
+
+message *message_new(uint32_t peer, const header *head)
+{
+    message *self = g_new0(message, 1);
+    self->head = *head;
+    self->peer = peer;
+    return self;
+}
+
+void message_free(void *self)
+{
+    message *doomed = self;
+    if (doomed && doomed->owns_payload)
+        g_free(doomed->payload);
+    g_free(doomed);
+}
+
+void message_set_failure(message *self, const hd_error *error)
+{
+    const char *texts[FAILURE_TEXTS] = {error->message, error->kernel, error->file, error->device,
+                                        error->detail};
+    GString *all = g_string_new(NULL);
+    for (size_t i = 0; i < FAILURE_TEXTS; i++) {
+        const char *text = texts[i] ? texts[i] : "";
+        g_string_append_len(all, text, (gssize)strnlen(text, LONGEST_FAILURE_TEXT));
+        g_string_append_c(all, '\0');
+    }
+    self->head.status = error->code;
+    self->head.offset = (uint64_t)error->line;
+    self->head.length = all->len;
+    self->payload = (unsigned char *)g_string_free(all, FALSE);
+    self->owns_payload = true;
+}
+
+hd_error message_failure(const message *self)
+{
+    hd_error error = {.code = (hd_status)self->head.status, .line = (int)self->head.offset};
+    const char **texts[FAILURE_TEXTS] = {&error.message, &error.kernel, &error.file, &error.device,
+                                         &error.detail};
+    size_t at = 0;
+    for (size_t i = 0; i < FAILURE_TEXTS; i++) {
+        const char *text = at < self->head.length ? (const char *)self->payload + at : "";
+        *texts[i] = text;
+        at += strlen(text) + 1;
+    }
+    error.message = g_str_has_prefix(error.message, FROM_AFAR)
+                        ? g_strdup(error.message)
+                        : g_strdup_printf(FROM_AFAR "%u, %s", self->peer, error.message);
+    return error;
+}
+
+void links_close(ranks *self)
+{
+    if (self->transport)
+        self->transport->table.transport.close(self->transport->state);
+    self->transport = NULL;
+    for (uint32_t peer = 0; peer < self->count; peer++) {
+        rank_link *one = &self->links[peer];
+        g_queue_clear_full(&one->queued, message_free);
+        g_queue_clear_full(&one->started, message_free);
+        message_free(g_steal_pointer(&one->arriving));
+    }
+    g_queue_clear_full(&self->loopback, message_free);
+    self->sending = 0;
+}
+
+/* The courier acts on it once it is out of whatever called this. */
+void links_give_up(ranks *self, hd_status code, const char *format, ...)
+{
+    if (self->loss)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    error_set_va(failure_code_for_task(code), format, arguments);
+    va_end(arguments);
+    error_prefix("transport \"%s\"", self->runtime->setup->transport->name);
+    self->loss = failure_copy(hd_last_error(), NULL, 0);
+}
+
+static void start(ranks *self, hd_transfer *transfer, uint32_t peer, bool is_send, void *data,
+                  size_t bytes)
+{
+    *transfer = (hd_transfer){sizeof *transfer, data, bytes, peer, is_send, NULL, 0};
+    unsigned errors = *error_counter();
+    const plugin *carrier = self->transport;
+    hd_status status =
+        self->loss ? HD_OK : carrier->table.transport.start(carrier->state, transfer);
+    if (status)
+        links_give_up(self, status, "%s", error_since(errors, status));
+}
+
+static void start_queued(ranks *self, rank_link *one)
+{
+    for (message *next;
+         one->started.length < MOST_STARTED && (next = g_queue_pop_head(&one->queued));) {
+        g_queue_push_tail(&one->started, next);
+        next->parts[0].message = next->parts[1].message = next;
+        next->transfers_left = next->head.length ? 2 : 1;
+        start(self, &next->parts[0].transfer, next->peer, true, &next->head, sizeof next->head);
+        if (next->head.length)
+            start(self, &next->parts[1].transfer, next->peer, true, next->payload,
+                  next->head.length);
+    }
+}
+
+void link_send(ranks *self, message *outgoing)
+{
+    if (outgoing->peer == self->rank) {
+        g_queue_push_tail(&self->loopback, outgoing);
+        return;
+    }
+    self->sending++;
+    g_queue_push_tail(&self->links[outgoing->peer].queued, outgoing);
+    start_queued(self, &self->links[outgoing->peer]);
+}
+
+static void sent(ranks *self, message *outgoing)
+{
+    if (--outgoing->transfers_left)
+        return;
+    rank_link *one = &self->links[outgoing->peer];
+    g_queue_remove(&one->started, outgoing);
+    self->sending--;
+    if (outgoing->of)
+        pieces_note_sent(self, outgoing->of);
+    message_free(outgoing);
+    start_queued(self, one);
+}
+
+static void expect_header(ranks *self, uint32_t peer)
+{
+    rank_link *one = &self->links[peer];
+    one->arriving = message_new(peer, &(header){0});
+    start(self, &one->receiving, peer, false, &one->arriving->head, sizeof(header));
+}
+
+/* A rank that has said goodbye may still have offers to refuse, until it hears the peer's. */
+static void end_if_both_left(ranks *self, uint32_t peer)
+{
+    if (self->links[peer].has_left && self->links[peer].is_told_goodbye)
+        link_send(self, message_new(peer, &(header){.sort = MESSAGE_END}));
+}
+
+static void hear_hello(ranks *self, const message *hello)
+{
+    self->links[hello->peer].has_greeted = true;
+    self->greeted++;
+    if (!hello->head.status || self->fault)
+        return;
+    hd_error error = message_failure(hello);
+    self->fault = failure_copy(&error, NULL, 0);
+    g_free((char *)error.message);
+}
+
+static void deliver(ranks *self, message *arrived)
+{
+    rank_link *one = &self->links[arrived->peer];
+    switch ((message_sort)arrived->head.sort) {
+    case MESSAGE_HELLO:
+        hear_hello(self, arrived);
+        break;
+    case MESSAGE_OFFER:
+        meeting_hear(self, arrived);
+        return;
+    case MESSAGE_PIECE:
+    case MESSAGE_SHARE:
+        pieces_note_arrived(self, arrived);
+        break;
+    case MESSAGE_GOODBYE:
+        one->has_left = true;
+        one->signature = arrived->head.number;
+        end_if_both_left(self, arrived->peer);
+        break;
+    case MESSAGE_END:
+        one->has_ended = true;
+        self->parted++;
+        break;
+    }
+    message_free(arrived);
+}
+
+/* False if the header makes no sense. */
+static bool find_room(ranks *self, message *arriving)
+{
+    const header *head = &arriving->head;
+    if (head->sort < MESSAGE_HELLO || head->sort > MESSAGE_END || head->role > ROLE_RECEIVE ||
+        head->length > LARGEST_PIECE)
+        return false;
+    if ((head->sort == MESSAGE_PIECE || head->sort == MESSAGE_SHARE) &&
+        !pieces_find_room(self, arriving))
+        return false;
+    if (head->length && !arriving->payload) {
+        arriving->payload = g_malloc0(head->length + 1); /* so that any text in it ends */
+        arriving->owns_payload = true;
+    }
+    return true;
+}
+
+static void received(ranks *self, uint32_t peer)
+{
+    rank_link *one = &self->links[peer];
+    message *arriving = one->arriving;
+    bool is_header = one->receiving.data == &arriving->head;
+    if (is_header && !find_room(self, arriving)) {
+        /* A transport tells its peers of a failure only if it closes with a transfer pending. */
+        start(self, &one->receiving, peer, false, &arriving->head, sizeof(header));
+        links_give_up(self, HD_FAILED,
+                      "a message from rank %u makes no sense; has it another version of Heddle?",
+                      peer);
+    } else if (is_header && arriving->head.length) {
+        start(self, &one->receiving, peer, false, arriving->payload, arriving->head.length);
+    } else {
+        deliver(self, g_steal_pointer(&one->arriving));
+        if (!one->has_ended)
+            expect_header(self, peer);
+    }
+}
+
+bool links_poll(ranks *self)
+{
+    message *own = g_queue_pop_head(&self->loopback);
+    if (own)
+        deliver(self, own);
+    if (own || !self->transport || self->loss)
+        return own != NULL;
+    hd_transfer *done = NULL;
+    unsigned errors = *error_counter();
+    hd_status status = self->transport->table.transport.poll(self->transport->state, &done);
+    if (status)
+        links_give_up(self, status, "%s", error_since(errors, status));
+    else if (done && done->is_send)
+        sent(self, ((struct outgoing *)done)->message);
+    else if (done)
+        received(self, done->peer);
+    return status || done;
+}
+
+void links_greet(ranks *self)
+{
+    for (uint32_t peer = 0; peer < self->count; peer++) {
+        if (peer == self->rank)
+            continue;
+        message *hello = message_new(peer, &(header){.sort = MESSAGE_HELLO});
+        if (self->fault)
+            message_set_failure(hello, &self->fault->error);
+        link_send(self, hello);
+        expect_header(self, peer);
+    }
+}
+
+void links_leave(ranks *self)
+{
+    for (uint32_t peer = 0; peer < self->count; peer++) {
+        if (peer == self->rank)
+            continue;
+        link_send(self,
+                  message_new(peer, &(header){.sort = MESSAGE_GOODBYE, .number = self->signature}));
+        self->links[peer].is_told_goodbye = true;
+        end_if_both_left(self, peer);
+    }
+}

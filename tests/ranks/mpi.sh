@@ -1,0 +1,35 @@
+#!/bin/bash
+# The mpi transport, under its launcher.
+# shellcheck source=tests/ranks/common.sh
+. "$SOURCE_DIR/tests/ranks/common.sh"
+
+tests=$BUILD_DIR/tests/ranks
+export JOB_TRANSPORT=mpi
+exits 0 on_ranks 2 "$tests/data"
+exits 0 on_ranks 4 "$tests/data"
+exits 0 on_ranks 4 "$tests/outcomes"
+exits 0 on_ranks 2 "$tests/replays"
+
+exits 0 on_ranks 2 --profiler trace --set trace.output=run.json "$tests/launched" two
+[ -s run.rank0.json ] || fail "rank 0 has no trace of its own"
+[ -s run.rank1.json ] || fail "rank 1 has no trace of its own"
+exits 0 on_ranks 2 "$tests/launched" multiple
+exits 0 on_ranks 2 "$tests/launched" again
+has out 'rank 1 has ended without opening this runtime'
+exits 0 on_ranks 2 "$tests/launched" finalize
+has out 'transport "mpi": rank 1 has left the job'
+
+# Launchers differ in the status that they give, but it must not be that of the time limit.
+for how in kill exit single; do
+    status=0
+    last="launched $how"
+    on_ranks 2 "$tests/launched" "$how" >out 2>err || status=$?
+    [ "$status" != 0 ] || fail "it succeeded"
+    [ "$status" != 124 ] || fail "it hung"
+done
+has out 'without MPI_THREAD_MULTIPLE'
+
+exits 0 heddle run -c "$SOURCE_DIR/config/mpi.conf" "$tests/launched" sum
+has out 'rank 0 of 1'
+exits 0 "$MPIEXEC" -n 2 "$tests/launched" sum
+has err '2 ranks were launched, but no transport joins them'
