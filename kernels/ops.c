@@ -46,6 +46,7 @@ struct hd_ops {
     pthread_mutex_t creating;
     /* Each type has its own, since a device may be able to run only some. */
     prepared kernels[OPERATOR_COUNT][TYPE_SLOTS][TUNINGS];
+    prepared own[OWN_KERNELS];
 };
 
 static uint32_t most_workers_of_a_device(const hd_runtime *runtime)
@@ -151,11 +152,9 @@ static const operator_desc *find_operator(const char *name)
     return NULL;
 }
 
-static hd_status create_kernel(hd_ops *self, const char *name, uint32_t type, tuning how,
-                               prepared *slot)
+static hd_status publish_kernel(hd_ops *self, const char *name, const portable_kernel *portable,
+                                prepared *slot)
 {
-    const portable_kernel *portable = portable_find(name, type);
-    slot->on_cpu = (how == TUNED ? cpu_kernel_choose : cpu_kernel_untuned)(&self->cpu, name, type);
     hd_kernel_desc desc = {.name = name,
                            .cpu = slot->on_cpu.run,
                            .flags = HD_KERNEL_CPU_SCRATCH,
@@ -166,6 +165,13 @@ static hd_status create_kernel(hd_ops *self, const char *name, uint32_t type, tu
     if (status == HD_OK)
         atomic_store_explicit(&slot->kernel, kernel, memory_order_release);
     return status;
+}
+
+static hd_status create_kernel(hd_ops *self, const char *name, uint32_t type, tuning how,
+                               prepared *slot)
+{
+    slot->on_cpu = (how == TUNED ? cpu_kernel_choose : cpu_kernel_untuned)(&self->cpu, name, type);
+    return publish_kernel(self, name, portable_find(name, type), slot);
 }
 
 static hd_status prepare(hd_ops *self, const operator_desc *op, uint32_t type, tuning how,
@@ -199,6 +205,12 @@ hd_cpu_function hd_ops_reference(const char *name)
     return find_operator(name) ? reference_find(name) : NULL;
 }
 
+static uint32_t blocks_for_bytes(const hd_ops *self, double bytes)
+{
+    double blocks = bytes / LEAST_BLOCK_BYTES;
+    return blocks < 1 ? 1 : blocks < self->workers ? (uint32_t)blocks : self->workers;
+}
+
 static uint32_t suitable_blocks(const hd_ops *self, const request *wanted, const cpu_kernel *on_cpu,
                                 const hd_call *call)
 {
@@ -211,8 +223,7 @@ static uint32_t suitable_blocks(const hd_ops *self, const request *wanted, const
         const hd_operand *one = &call->operands[i];
         bytes += (double)one->width * (double)one->rows * (double)one->planes;
     }
-    double blocks = bytes / LEAST_BLOCK_BYTES;
-    return blocks < 1 ? 1 : blocks < self->workers ? (uint32_t)blocks : self->workers;
+    return blocks_for_bytes(self, bytes);
 }
 
 /* Fills in the kernel, its blocks and its scratch. */
@@ -246,6 +257,32 @@ hd_status ops_submit(hd_ops *self, request *wanted, hd_task_desc desc, hd_task *
     if (status != HD_OK || (status = complete(self, wanted, TUNED, &desc)) != HD_OK)
         return status;
     return hd_submit_sized(self->runtime, sizeof desc, wanted->file, wanted->line, &desc, task);
+}
+
+static hd_status prepare_own(hd_ops *self, const own_entry *entry, prepared *slot)
+{
+    if (atomic_load_explicit(&slot->kernel, memory_order_acquire))
+        return HD_OK;
+    pthread_mutex_lock(&self->creating);
+    slot->on_cpu.run = entry->kernel.on_host;
+    hd_status status =
+        slot->kernel ? HD_OK : publish_kernel(self, entry->name, &entry->kernel, slot);
+    pthread_mutex_unlock(&self->creating);
+    return status;
+}
+
+hd_status ops_submit_own(hd_ops *self, own_kernel which, const char *file, int line,
+                         hd_task_desc desc)
+{
+    hd_status status = prepare_own(self, &own_entries[which], &self->own[which]);
+    if (status != HD_OK)
+        return status;
+    double bytes = 0;
+    for (size_t i = 0; i < desc.use_count; i++)
+        bytes += (double)desc.uses[i].region.width;
+    desc.kernel = self->own[which].kernel;
+    desc.blocks = blocks_for_bytes(self, bytes);
+    return hd_submit_sized(self->runtime, sizeof desc, file, line, &desc, NULL);
 }
 
 hd_status hd_ops_submit_sized(hd_ops *ops, size_t desc_size, const char *file, int line,

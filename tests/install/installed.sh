@@ -63,6 +63,10 @@ the_manuals_operator_code_builds() {
     "${cc[@]}" -std=c11 "${strict[@]}" product.c accepts.c -o product "${flags[@]}" \
         -Wl,-rpath,"$libdir"
     [[ $(./product) == "4 5 / 10 11" ]] || fail "the product is $(./product)"
+    listing docs/autodiff.md 1 >fit.c
+    listing docs/autodiff.md 2 >clipped.c
+    "${cc[@]}" -std=c11 "${strict[@]}" fit.c clipped.c -o fit "${flags[@]}" -Wl,-rpath,"$libdir"
+    [[ $(./fit) == "y = 2.00 x + 1.00" ]] || fail "the fitted line is $(./fit)"
 }
 
 # new_plugin_runs_cholesky KIND CONFIGURATION: leaves its messages in the file err.

@@ -25,6 +25,11 @@ size_t draw(size_t bound)
     return (size_t)g_rand_int_range(dice, 0, (gint32)bound);
 }
 
+void draw_from(uint32_t seed)
+{
+    g_rand_set_seed(dice, seed);
+}
+
 hd_tensor zeros(hd_type type, uint32_t rank, const size_t *shape)
 {
     hd_tensor tensor;

@@ -16,6 +16,7 @@ int stage_close(void **state);
 
 /* From 0 to `bound` - 1. */
 size_t draw(size_t bound);
+void draw_from(uint32_t seed);
 
 #define ZEROS(type, ...) zeros(type, HD_SHAPE(__VA_ARGS__))
 hd_tensor zeros(hd_type type, uint32_t rank, const size_t *shape);

@@ -1,0 +1,209 @@
+/* The backward pass: where gradients go, and the walk back along the tape. */
+#include "moves.h"
+
+#include <stdlib.h>
+
+static bool covers_root(const hd_variable *self)
+{
+    return tensor_count(&self->value.tensor) == tensor_count(&self->root->value.tensor);
+}
+
+/* Gives a root a gradient that may be written. One that it shares is copied. */
+static hd_status own_gradient(const site *at, hd_variable *root)
+{
+    if (root->gathers_in_place || share_is_sole(&root->gradient))
+        return HD_OK;
+    pool *buffers = &at->tape->pool;
+    share shared = root->gradient;
+    hd_status status = pool_take(buffers, &root->value.tensor, &root->gradient);
+    if (status == HD_OK && root->has_gradient)
+        status = move_into(at, shared.tensor, (hd_gradient){root->gradient.tensor, false});
+    pool_give_back(buffers, &shared);
+    return status;
+}
+
+/* Where the next contribution to a variable's gradient goes. The caller must submit it. */
+static hd_status find_place(const site *at, const hd_variable *self, hd_gradient *place)
+{
+    hd_variable *root = self->root;
+    hd_status status = own_gradient(at, root);
+    if (status)
+        return status;
+    *place = (hd_gradient){self->value.tensor, root->has_gradient || !covers_root(self)};
+    place->to.buffer = root->gradient.tensor.buffer;
+    place->to.offset += root->gradient.tensor.offset - root->value.tensor.offset;
+    if (place->adds && !root->has_gradient)
+        status = move_fill(at, root->gradient.tensor, 0);
+    root->has_gradient = true;
+    return status;
+}
+
+hd_status gradient_give(const site *at, hd_variable *to, hd_tensor given)
+{
+    hd_variable *root = to->root;
+    if (!to->needs_gradient)
+        return HD_OK;
+    if (!root->has_gradient && !root->gathers_in_place && covers_root(to) &&
+        tensor_is_packed(&to->value.tensor) && tensor_is_packed(&given)) {
+        const hd_tensor *like = &root->value.tensor;
+        root->gradient =
+            pool_share(&at->tape->pool, hd_tensor_of(given.buffer, given.offset, like->type,
+                                                     like->rank, like->shape));
+        root->has_gradient = true;
+        return HD_OK;
+    }
+    hd_gradient place;
+    hd_status status = find_place(at, to, &place);
+    return status ? status : move_into(at, given, place);
+}
+
+static bool passes_to(const hd_variable *self, size_t input)
+{
+    return input < 2 && (self->op.passes >> input & 1);
+}
+
+/* No task can write one place twice, so an input that overlaps an earlier one gets a detour. */
+static hd_status find_places(const hd_variable *self, hd_gradient *places, share *detours)
+{
+    hd_status status = HD_OK;
+    for (size_t i = 0; i < self->input_count && status == HD_OK; i++) {
+        const hd_variable *input = self->inputs[i];
+        if (!input || !input->needs_gradient || passes_to(self, i))
+            continue;
+        status = find_place(&self->at, input, &places[i]);
+        for (size_t earlier = 0; earlier < i && status == HD_OK; earlier++) {
+            if (tensors_overlap(&places[i].to, &places[earlier].to)) {
+                status = pool_take(&self->at.tape->pool, &input->value.tensor, &detours[i]);
+                places[i] = (hd_gradient){detours[i].tensor, false};
+                break;
+            }
+        }
+    }
+    return status;
+}
+
+static hd_status reverse_operation(hd_variable *self)
+{
+    g_autofree hd_gradient *places = g_new0(hd_gradient, self->input_count + 1);
+    g_autofree share *detours = g_new0(share, self->input_count + 1);
+    hd_status status = find_places(self, places, detours);
+    if (status == HD_OK && self->op.backward)
+        status = self->op.backward(self, places);
+    for (size_t i = 0; i < self->input_count && status == HD_OK; i++) {
+        if (passes_to(self, i))
+            status = gradient_give(&self->at, self->inputs[i], self->gradient.tensor);
+        else if (detours[i].block)
+            status = gradient_give(&self->at, self->inputs[i], detours[i].tensor);
+        pool_give_back(&self->at.tape->pool, &detours[i]);
+    }
+    return status;
+}
+
+/* Settles a parameter's gradient, or a watched value's. A copy of what is elided is elided too. */
+static hd_status deliver(hd_variable *self)
+{
+    hd_status status = HD_OK;
+    if (!self->has_gradient) {
+        if (self->destination.adds || (status = own_gradient(&self->at, self)))
+            return status;
+        status = move_elide(&self->at, self->gradient.tensor);
+    }
+    if (status || self->gathers_in_place)
+        return status;
+    return move_into(&self->at, self->gradient.tensor, self->destination);
+}
+
+hd_status tape_reverse(const site *at)
+{
+    hd_tape *tape = at->tape;
+    for (size_t i = tape->variables->len; i-- > at->first && tape->status == HD_OK;) {
+        hd_variable *one = tape_variable(tape, i);
+        if (one->destination.to.buffer)
+            tape_note(tape, deliver(one));
+        if (one->has_gradient && tape->status == HD_OK)
+            tape_note(tape, reverse_operation(one));
+        variable_let_go(one);
+    }
+    return tape->status;
+}
+
+static int by_destination(const void *first, const void *second)
+{
+    const hd_tensor *a = &(*(hd_variable *const *)first)->destination.to;
+    const hd_tensor *b = &(*(hd_variable *const *)second)->destination.to;
+    if (a->buffer != b->buffer)
+        return (uintptr_t)a->buffer < (uintptr_t)b->buffer ? -1 : 1;
+    return (a->offset > b->offset) - (a->offset < b->offset);
+}
+
+static bool starts_within(const hd_tensor *later, const hd_tensor *earlier)
+{
+    size_t end = earlier->offset + hd_type_size(earlier->type);
+    for (uint32_t axis = 0; axis < earlier->rank; axis++)
+        end += (earlier->shape[axis] - 1) * earlier->strides[axis];
+    return later->buffer == earlier->buffer && later->offset < end;
+}
+
+/* Otherwise one gradient would silently replace another. */
+static hd_status check_destinations(const hd_tape *tape)
+{
+    g_autoptr(GPtrArray) sorted = g_ptr_array_new();
+    for (size_t i = 0; i < tape->variables->len; i++) {
+        const hd_tensor *to = &tape_variable(tape, i)->destination.to;
+        if (to->buffer && !tensor_is_empty(to))
+            g_ptr_array_add(sorted, tape_variable(tape, i));
+    }
+    g_ptr_array_sort(sorted, by_destination);
+    for (size_t i = 0; i < sorted->len; i++) {
+        const hd_variable *one = sorted->pdata[i];
+        for (size_t k = i + 1; k < sorted->len; k++) {
+            const hd_variable *other = sorted->pdata[k];
+            if (!starts_within(&other->destination.to, &one->destination.to))
+                break;
+            if (!(one->destination.adds && other->destination.adds) &&
+                tensors_overlap(&one->destination.to, &other->destination.to))
+                return refuse(&other->at,
+                              "its gradient overlaps that of the %s on line %d, and they do not "
+                              "both add; to share a parameter, use its variable twice",
+                              one->at.name, one->at.line);
+        }
+    }
+    return HD_OK;
+}
+
+static hd_status sow(const site *at, hd_variable *output, hd_tensor seed)
+{
+    const hd_tensor *like = &output->value.tensor;
+    if (!tensor_is_absent(&seed)) {
+        if (tape_check_given(at, "the seed", &seed) ||
+            JOB_CHECK(JOB_AT(at), {"the seed", &seed, like->type, ANY, OPERAND_INPUT}) ||
+            job_expect(JOB_AT(at), "the seed", &seed, like, false))
+            return HD_INVALID;
+        return gradient_give(at, output, seed);
+    }
+    if (!output->needs_gradient)
+        return HD_OK;
+    share ones = {0};
+    hd_status status = pool_take(&at->tape->pool, like, &ones);
+    if (status == HD_OK && (status = move_fill(at, ones.tensor, 1)) == HD_OK)
+        status = gradient_give(at, output, ones.tensor);
+    pool_give_back(&at->tape->pool, &ones);
+    return status;
+}
+
+hd_status hd_backward_at(const char *file, int line, hd_tape *tape, hd_variable *output,
+                         hd_tensor seed)
+{
+    site at = {"hd_backward", file, line, tape, 0};
+    if (!tape || !site_begin(&at, VARIABLES(output)))
+        return hd_tape_status(tape);
+    if (tape->forgets || tape->is_in_rerun)
+        return tape_note(tape, refuse(&at, "it is called within a recomputed part"));
+    tape->is_spent = true;
+    at.first = 0;
+    if (!tape_note(tape, check_destinations(tape)) && !tape_note(tape, sow(&at, output, seed))) {
+        site_end(&at, output);
+        tape_reverse(&at);
+    }
+    return hd_tape_status(tape);
+}
