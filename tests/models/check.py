@@ -1,4 +1,4 @@
-"""Checks `heddle run llm` against transformers and llama.cpp.
+"""Checks `heddle run llm` against transformers and llama.cpp, and training against PyTorch.
 
 Run it through `make check-models MODELS_ARGS='...'`. The first run installs about 2 GB of tools
 with micromamba, and downloads a model. If the model hub refuses, the tests of that model are
@@ -12,11 +12,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import cases
+import gradient_cases
 from store import Store, StoreError
 
 TYPES = ("q8_0", "q4_0", "q4_k_m", "q4_1", "q5_k_m", "q5_0", "q5_1", "q6_k", "f16", "bf16")
 # Between them, these files hold every quantised type of tensor.
 USUAL_TYPES = TYPES[:5]
+SUITES = {"llm": [cases], "training": [gradient_cases]}
 
 
 def parse_types(text: str) -> list[str]:
@@ -46,6 +48,11 @@ def parse_arguments() -> argparse.Namespace:
         action="store_true",
         help="also the other vocabularies of llama.cpp's tests, which must match or be refused",
     )
+    parser.add_argument(
+        "--suite",
+        choices=SUITES,
+        help="run only that one; training needs no download but the tools",
+    )
     parser.add_argument("-k", metavar="WORD", help="run only the tests whose names hold it")
     parser.add_argument(
         "--prepare",
@@ -69,11 +76,20 @@ def prepare(store: Store, stage: str, types: Sequence[str]) -> None:
                 store.peer_perplexity(kind)
 
 
+def run_suites(names: Sequence[str], word: str | None) -> unittest.TestResult:
+    loader = unittest.TestLoader()
+    loader.testNamePatterns = [f"*{word or ''}*"]
+    tests = [loader.loadTestsFromModule(module) for name in names for module in SUITES[name]]
+    return unittest.TextTestRunner(verbosity=2).run(unittest.TestSuite(tests))
+
+
 def main() -> int:
     arguments = parse_arguments()
     store = Store(arguments.folder.resolve(), arguments.text.resolve())
     try:
-        prepare(store, arguments.prepare or "downloads", arguments.types)
+        print(f"models: the tools are in {store.tools}", flush=True)
+        if arguments.suite != "training":
+            prepare(store, arguments.prepare or "downloads", arguments.types)
     except StoreError as error:
         print(f"models: {error}", file=sys.stderr)
         return 1
@@ -81,8 +97,7 @@ def main() -> int:
         return 0
     cases.Case.store, cases.Case.types = store, arguments.types
     cases.Case.all_vocabularies = arguments.all_vocabularies
-    words = ["check-models", "--verbose", *(["-k", arguments.k] if arguments.k else [])]
-    result = unittest.main(cases, argv=words, exit=False).result
+    result = run_suites([arguments.suite] if arguments.suite else list(SUITES), arguments.k)
     return 0 if result.wasSuccessful() and result.testsRun else 1
 
 
