@@ -7,6 +7,7 @@
 #include "execute.h"
 #include "flow.h"
 #include "nest.h"
+#include "ranks/owners.h"
 #include "spoil.h"
 #include "stall.h"
 #include "submit.h"
@@ -103,6 +104,7 @@ static hd_status prepare_acquire(domain *home, hd_use wanted, const acquire_args
     request extra = {.traits = TRAIT_ACQUIRE | (callback ? TRAIT_CALLBACK : TRAIT_BARE),
                      .veto = callback ? NULL : veto};
     if ((home->kind == DOMAIN_NEST && nest_admit_use(home, &wanted, 0)) ||
+        (home->owners && owners_admit_acquire(home, &wanted, desc.scope)) ||
         domain_prepare(home, &desc, &extra, prepared))
         return error_prefix("the acquire was refused");
     (*prepared)->ledger.named = true;

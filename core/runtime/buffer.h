@@ -39,7 +39,8 @@ struct hd_buffer {
      * or NULL once it is dropped. */
     OWN_LINES _Atomic(const void *) open_to;
     tracker tracker;
-    ref_list untracked; /* tasks that only a drop has to wait for */
+    ref_list untracked;    /* tasks that only a drop has to wait for */
+    struct estate *estate; /* once it has had an owning rank */
 
     /* Changed under the runtime's buffer lock. */
     _Atomic(domain *) home;
@@ -95,6 +96,8 @@ static inline box use_box(const task *owner, const use *one)
 
 /* Once no task uses it; from any thread. */
 void buffer_free_memory(hd_buffer *self);
+/* The same for some bytes, which are written before they are next read. It may keep them. */
+void buffer_give_back(hd_buffer *self, const box *shape);
 /* Under the domain's lock, once its tasks have been swept. */
 void buffer_destroy(hd_buffer *self);
 

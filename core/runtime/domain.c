@@ -346,6 +346,7 @@ void domain_free(domain *self)
     free(self->groupings.items);
     free(self->own_uses.items);
     free(self->cells.items);
+    free(self->owners);
     free(self->chunks.items);
     free(self->past_failures.items);
 }

@@ -66,6 +66,8 @@ struct domain {
     group *open_groups;
     group *lone_groups; /* to be closed before anything else is submitted */
 
+    struct owners *owners; /* of the top domain, once bytes have an owning rank */
+
     hd_buffer *buffers; /* under the runtime's buffer lock */
     hd_scope *scopes;
 

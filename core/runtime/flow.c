@@ -236,6 +236,14 @@ ALWAYS_INLINE void dispose(agent *self, task *due, task **over)
         dispose_with_care(self, due, over);
 }
 
+static void free_memory(const task *ending, const use *one)
+{
+    if (one->detail) /* a drop names the whole buffer, and hd_forget a box */
+        buffer_give_back(one->buffer, &task_detail(ending, one)->shape);
+    else
+        buffer_free_memory(one->buffer);
+}
+
 static void release_belongings(agent *self, task *ending)
 {
     bool lasts = ending->traits & TRAIT_NODE; /* for the next replay */
@@ -244,7 +252,7 @@ static void release_belongings(agent *self, task *ending)
     if (ending->traits & TRAIT_ACQUIRE)
         acquire_end(ending);
     if (ending->traits & TRAIT_DROPS)
-        buffer_free_memory(task_uses(ending)->buffer);
+        free_memory(ending, task_uses(ending));
     if (ending->traits & TRAIT_RELEASES_SCOPE)
         scope_release_arena(task_released_scope(ending), self);
     if ((ending->traits & TRAIT_REPLAY) && !lasts)

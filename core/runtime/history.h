@@ -13,7 +13,8 @@ typedef struct history {
     failure *spoiled; /* by a writer that has been swept */
     union {
         group *group; /* open on these bytes; the rest is as it was when the group began */
-        struct replica *replica; /* for a tracker that maps a device's memory */
+        struct replica *replica;       /* for a tracker that maps a device's memory */
+        const struct custody *custody; /* for one that maps owners */
     };
     bool written;
     uint8_t marks;   /* scratch for one submission */

@@ -6,6 +6,7 @@
 #include "error.h"
 #include "group.h"
 #include "nest.h"
+#include "ranks/estate.h"
 #include "submit.h"
 #include "wait.h"
 
@@ -121,6 +122,7 @@ void scope_take_back(hd_buffer *scratch)
     if (!self->spare)
         self->spare = g_hash_table_new(NULL, NULL);
     tracker_free(&scratch->tracker);
+    estate_free(g_steal_pointer(&scratch->estate));
     scratch->untracked.count = 0;
     scratch->next = g_hash_table_lookup(self->spare, as_pointer(scratch->size));
     g_hash_table_insert(self->spare, as_pointer(scratch->size), scratch);

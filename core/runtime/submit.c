@@ -5,6 +5,7 @@
 #include "graph.h"
 #include "group.h"
 #include "nest.h"
+#include "ranks/owners.h"
 #include "scheduling/outlook.h"
 #include "window.h"
 
@@ -244,12 +245,16 @@ hd_status domain_copy_uses(domain *self, const hd_task_desc *desc, hd_task_desc 
     return HD_OK;
 }
 
-ALWAYS_INLINE void give_handle(task *added, hd_task *handle)
+hd_status domain_submit(domain *self, const hd_task_desc *desc, const request *extra,
+                        hd_task *handle)
 {
-    if (handle) {
-        added->ledger.named = true;
-        *handle = task_handle(added);
-    }
+    task *added;
+    hd_status status = domain_prepare(self, desc, extra, &added);
+    if (status)
+        return status;
+    give_handle(added, handle);
+    domain_launch(self, added);
+    return HD_OK;
 }
 
 static hd_status submit_locked(domain *self, const hd_task_desc *desc, request extra,
@@ -264,12 +269,10 @@ static hd_status submit_locked(domain *self, const hd_task_desc *desc, request e
     }
     for (size_t i = 0; self->kind == DOMAIN_NEST && i < desc->use_count && !status; i++)
         status = nest_admit_use(self, &self->own_uses.items[i], i);
-    task *added;
-    if (status || (status = domain_prepare(self, desc, &extra, &added)))
+    if (status)
         return status;
-    give_handle(added, handle);
-    domain_launch(self, added);
-    return HD_OK;
+    return unlikely(self->owners) ? owners_submit(self, desc, &extra, handle)
+                                  : domain_submit(self, desc, &extra, handle);
 }
 
 hd_status submit_anywhere(hd_runtime *runtime, const hd_task_desc *desc, request extra,

@@ -22,6 +22,9 @@ typedef struct request {
 hd_status domain_prepare(domain *self, const hd_task_desc *desc, const request *extra,
                          task **prepared);
 void domain_launch(domain *self, task *prepared);
+/* Both in one. */
+hd_status domain_submit(domain *self, const hd_task_desc *desc, const request *extra,
+                        hd_task *handle);
 
 /* Submits a checked descriptor to where it belongs: a recording, the caller's nest, or the top. */
 hd_status submit_anywhere(hd_runtime *runtime, const hd_task_desc *desc, request extra,
@@ -90,6 +93,14 @@ ALWAYS_INLINE uint64_t domain_enrol(domain *self, task *slot, const hd_task_desc
     slot->ledger.line = extra->line;
     slot->ledger.named = false;
     return id;
+}
+
+ALWAYS_INLINE void give_handle(task *added, hd_task *handle)
+{
+    if (handle) {
+        added->ledger.named = true;
+        *handle = task_handle(added);
+    }
 }
 
 static inline void profile_live_edges(agent *source, const task *added)

@@ -97,7 +97,7 @@ enum {
     TRAIT_ACQUIRE = 1 << 4,  /* it is over when it is released */
     TRAIT_CALLBACK = 1 << 5, /* an acquire or exchange that needs a worker, even if it fails */
     TRAIT_CLOSES = 1 << 6,   /* it ends the group that is its argument */
-    TRAIT_DROPS = 1 << 7,    /* it frees its buffer */
+    TRAIT_DROPS = 1 << 7,    /* it frees its buffer, or a copy of another rank's bytes */
     TRAIT_BARE = 1 << 8,     /* it needs no worker, so no scheduler hears of it */
     TRAIT_RESTRICTED = 1 << 9,
     TRAIT_LONG = 1 << 10,  /* it takes more than four lines, and the tasks after it are likely to */
