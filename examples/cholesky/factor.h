@@ -6,15 +6,12 @@
 
 #include <heddle/ops.h>
 
-size_t factor_choose_tile(const hd_runtime *runtime, size_t order);
-
 /* Creates the kernels, so that this need not count as factoring. */
 hd_status factor_prepare(hd_ops *ops);
 
 /* Replaces the lower triangle of `a` by its Cholesky factor, and sets `*bad_row` to zero; or to the
  * first row, from one, whose pivot is not positive. After a failure, tasks may use `a` until
- * hd_close. */
-hd_status factor_in_tiles(hd_runtime *runtime, hd_ops *ops, const matrix *a, size_t tile,
-                          size_t *bad_row);
+ * hd_close. Every rank calls it, and gets the same row. */
+hd_status factor_in_tiles(hd_runtime *runtime, hd_ops *ops, const matrix *a, size_t *bad_row);
 
 #endif

@@ -1,5 +1,6 @@
 /* Factors a symmetric positive definite matrix in tiles, and checks the result. */
 #include "../common/clock.h"
+#include "../common/memory_limit.h"
 #include "../common/options.h"
 #include "factor.h"
 #include "market.h"
@@ -17,6 +18,7 @@ static const char usage[] =
     "Usage: heddle run cholesky [FILE.mtx] [--size N] [--tile N] [--json]\n"
     "\n"
     "Factors a symmetric positive definite matrix as L L' in tiles, and checks the result.\n"
+    "Under mpirun, with a transport configured, the ranks share the tiles out.\n"
     "\n"
     "  FILE.mtx      a Matrix Market file: coordinate or array, real or integer, symmetric or\n"
     "                general; - is standard input\n";
@@ -29,11 +31,10 @@ typedef struct request {
 } request;
 
 typedef struct results {
-    size_t tile;
-    size_t workers;
     double seconds;
     double residual;
-    outcome closing; /* a profiler that fails leaves the other results standing */
+    double logdet;
+    double peak_bytes; /* on the rank that held most */
 } results;
 
 static outcome take_operands(request *job, char **operands)
@@ -59,10 +60,10 @@ static outcome load(const request *job, matrix *a)
     place source = source_of(job);
     if (!job->path) {
         outcome result = matrix_create(a, job->order ? job->order : DEFAULT_ORDER, source);
-        if (result == FINE)
-            matrix_fill_covariance(a);
-        return result;
+        return result == FINE ? matrix_fill_covariance(a) : result;
     }
+    if (strcmp(job->path, "-") == 0 && a->team->size > 1)
+        return bad_input(source, "it reaches only one rank; give a file that every rank can read");
     FILE *file = strcmp(job->path, "-") == 0 ? stdin : fopen(job->path, "r");
     if (!file)
         return bad_input(source, "cannot open the file: %s", strerror(errno));
@@ -71,89 +72,111 @@ static outcome load(const request *job, matrix *a)
     return result == FINE ? matrix_check_diagonal(a, source) : result;
 }
 
-static outcome factor_and_check(hd_runtime *runtime, hd_ops *ops, const request *job,
-                                const matrix *a, results *found)
-{
-    probe check = {0};
-    size_t bad_row = 0;
-    outcome result = probe_create(&check, a);
-    if (result == FINE)
-        result = outcome_of(factor_prepare(ops));
-    double start = seconds_now();
-    if (result == FINE)
-        result = outcome_of(factor_in_tiles(runtime, ops, a, found->tile, &bad_row));
-    found->seconds = seconds_now() - start;
-    if (result == FINE && bad_row)
-        result = bad_input(source_of(job),
-                           "the matrix is not positive definite: the pivot of row %zu is not "
-                           "positive",
-                           bad_row);
-    if (result == FINE) {
-        found->residual = probe_residual(&check, a);
-        if (!residual_is_small(found->residual, a->order))
-            result = job_failed("the factor is wrong: its residual is %g", found->residual);
-    }
-    probe_free(&check);
-    return result;
-}
-
 static outcome create_operators(hd_runtime *runtime, const request *job, hd_ops **ops)
 {
     hd_status status = hd_ops_create(runtime, ops);
     if (status == HD_NO_MEMORY)
         return bad_input(source_of(job), "the matrix is too large for memory: %s",
                          hd_last_error()->message);
-    return outcome_of(status);
+    return outcome_of(status == HD_OK ? factor_prepare(*ops) : status);
 }
 
-static outcome use_runtime(const request *job, const matrix *a, results *found)
+static hd_status measure(const matrix *factor, probe *check, results *found)
 {
-    hd_runtime *runtime = NULL;
-    if (hd_open(NULL, &runtime) != HD_OK)
+    for (size_t i = 0; i < factor->order; i++) {
+        const double *diagonal = matrix_at(factor, i, i);
+        found->logdet += diagonal ? 2 * log(*diagonal) : 0;
+    }
+    hd_status status = probe_residual(check, factor, &found->residual);
+    if (status == HD_OK)
+        status = team_sum(factor->team, &found->logdet, 1);
+    found->peak_bytes = (double)peak_resident_bytes();
+    return status == HD_OK ? team_reduce(factor->team, HD_MAX, &found->peak_bytes, 1) : status;
+}
+
+/* The outcome is the same on every rank, and one has said why. */
+static outcome factor_and_check(hd_ops *ops, const request *job, const matrix *a, probe *check,
+                                results *found)
+{
+    size_t bad_row = 0;
+    hd_status status = probe_apply(check, a);
+    double start = seconds_now();
+    if (status == HD_OK)
+        status = factor_in_tiles(a->team->runtime, ops, a, &bad_row);
+    found->seconds = seconds_now() - start;
+    if (status == HD_OK && !bad_row)
+        status = measure(a, check, found);
+    /* After a refusal the others may wait for tiles from here, until this rank closes. */
+    if (status != HD_OK && !hd_last_error()->task)
         return runtime_failed();
-    found->workers = hd_worker_count(runtime);
-    size_t tile = job->tile ? job->tile : factor_choose_tile(runtime, a->order);
-    found->tile = tile < a->order ? tile : a->order;
+
+    outcome result = outcome_of(status);
+    if (result == FINE && bad_row)
+        result = bad_input(source_of(job),
+                           "the matrix is not positive definite: the pivot of row %zu is not "
+                           "positive",
+                           bad_row);
+    if (result == FINE && !residual_is_small(found->residual, a->order))
+        result = job_failed("the factor is wrong: its residual is %g", found->residual);
+    return team_agree(a->team, result);
+}
+
+static outcome work(const request *job, matrix *a, probe *check, results *found)
+{
     hd_ops *ops = NULL;
-    outcome result = create_operators(runtime, job, &ops);
+    outcome result = load(job, a);
     if (result == FINE)
-        result = factor_and_check(runtime, ops, job, a, found);
+        result = create_operators(a->team->runtime, job, &ops);
+    if (result == FINE)
+        result = probe_create(check, a->order);
+    result = team_agree(a->team, result);
+    if (result == FINE)
+        result = factor_and_check(ops, job, a, check, found);
     hd_ops_free(ops);
-    if (hd_close(runtime) != HD_OK && result == FINE)
-        found->closing = runtime_failed();
     return result;
 }
 
 static void print_results(const request *job, const matrix *factor, const results *found)
 {
-    double logdet = 0;
-    for (size_t i = 0; i < factor->order; i++)
-        logdet += 2 * log(*matrix_at(factor, i, i));
     double gflops = pow((double)factor->order, 3) / 3e9 / fmax(found->seconds, 1e-9);
-    printf(job->json ? "{\"n\": %zu, \"tile\": %zu, \"workers\": %zu, \"seconds\": %.6g, "
-                       "\"gflops\": %.6g, \"residual\": %.3g, \"logdet\": %.17g}\n"
+    printf(job->json ? "{\"n\": %zu, \"tile\": %zu, \"ranks\": %u, \"workers\": %zu, "
+                       "\"seconds\": %.6g, \"gflops\": %.6g, \"peak_memory_bytes\": %.0f, "
+                       "\"residual\": %.3g, \"logdet\": %.17g}\n"
                      : "order            %zu\n"
                        "tile             %zu\n"
+                       "ranks            %u\n"
                        "workers          %zu\n"
                        "time             %.3g s\n"
                        "GFLOP/s          %.4g\n"
+                       "peak memory      %.0f bytes\n"
                        "residual         %.3g\n"
                        "log-determinant  %.12g\n",
-           factor->order, found->tile, found->workers, found->seconds, gflops, found->residual,
-           logdet);
+           factor->order, factor->tile, factor->team->size, factor->team->workers, found->seconds,
+           gflops, found->peak_bytes, found->residual, found->logdet);
 }
 
-static outcome run(const request *job)
+static outcome run_job(const request *job)
 {
-    matrix a = {0};
+    hd_runtime *runtime = NULL;
+    if (hd_open(NULL, &runtime) != HD_OK)
+        return runtime_failed();
+    team ranks;
+    matrix a = {.team = &ranks, .tile = job->tile};
+    probe check = {0};
     results found = {0};
-    outcome result = load(job, &a);
+    outcome result = outcome_of(team_form(&ranks, runtime));
     if (result == FINE)
-        result = use_runtime(job, &a, &found);
-    if (result == FINE)
+        result = work(job, &a, &check, &found);
+    /* Before closing: a launcher may end every rank once one has exited with an error. */
+    complaints_release(true);
+    if (result == FINE && ranks.rank == 0)
         print_results(job, &a, &found);
+    /* A profiler that fails leaves the other results standing. */
+    if (hd_close(runtime) != HD_OK && result == FINE)
+        result = runtime_failed();
+    probe_free(&check);
     matrix_free(&a);
-    return result == FINE ? found.closing : result;
+    return result;
 }
 
 int main(int argc, char **argv)
@@ -171,7 +194,7 @@ int main(int argc, char **argv)
         return BAD_INPUT;
     job.json = given.json;
     if (!given.help)
-        return exit_status(run(&job));
+        return exit_status(run_job(&job));
     (void)fputs(usage, stdout);
     options_describe(settings);
     return exit_status(FINE);

@@ -24,8 +24,8 @@ typedef struct reader {
     bool symmetric;
     size_t promised; /* entries */
     size_t count;
-    entry *entries; /* of a coordinate file */
-    size_t capacity;
+    entry *entries; /* of a coordinate file: those of this rank */
+    size_t kept, capacity;
 } reader;
 
 static bool is(const char *word, const char *expected)
@@ -159,7 +159,8 @@ static size_t lower_column(const entry *given)
     return given->row > given->column ? given->column : given->row;
 }
 
-/* Where an entry, or else its mirror image, lies in the lower triangle. */
+/* Where an entry, or else its mirror image, lies in the lower triangle; NULL if another rank has
+ * it, and checks it. */
 static double *slot_of(const reader *self, const entry *given)
 {
     return matrix_at(self->result, lower_row(given), lower_column(given));
@@ -170,10 +171,11 @@ static outcome read_array(reader *self)
     entry next = {0};
     for (; self->count < self->promised; self->count++) {
         outcome result = read_entry(self, &next);
-        if (result == FINE && next.row < next.column)
-            result = check_mirror(self, &next, *slot_of(self, &next));
-        else
-            *slot_of(self, &next) = next.value;
+        double *slot = slot_of(self, &next);
+        if (slot && result == FINE && next.row < next.column)
+            result = check_mirror(self, &next, *slot);
+        else if (slot)
+            *slot = next.value;
         if (result != FINE)
             return result;
         if (++next.row == self->result->order) {
@@ -188,16 +190,17 @@ static outcome read_array(reader *self)
 static outcome collect_entries(reader *self)
 {
     for (; self->count < self->promised; self->count++) {
-        if (self->count == self->capacity) {
+        if (self->kept == self->capacity) {
             self->capacity = 2 * self->capacity + 1024;
             entry *grown = realloc(self->entries, self->capacity * sizeof(entry));
             if (!grown)
                 return bad_input(self->input.at, "the list of entries is too large for memory");
             self->entries = grown;
         }
-        outcome result = read_entry(self, &self->entries[self->count]);
+        outcome result = read_entry(self, &self->entries[self->kept]);
         if (result != FINE)
             return result;
+        self->kept += slot_of(self, &self->entries[self->kept]) != NULL;
     }
     return expect_end(self);
 }
@@ -222,7 +225,7 @@ static outcome store_slot(const reader *self, size_t *index)
     entry lower = {0};
     entry upper = {0};
     double *slot = slot_of(self, &self->entries[*index]);
-    for (; *index < self->count && slot_of(self, &self->entries[*index]) == slot; ++*index) {
+    for (; *index < self->kept && slot_of(self, &self->entries[*index]) == slot; ++*index) {
         const entry *given = &self->entries[*index];
         entry *side = self->symmetric || given->row >= given->column ? &lower : &upper;
         if (side->line)
@@ -242,9 +245,9 @@ static outcome store_slot(const reader *self, size_t *index)
 static outcome read_coordinates(reader *self)
 {
     outcome result = collect_entries(self);
-    if (result == FINE && self->count > 0)
-        qsort(self->entries, self->count, sizeof(entry), by_slot_then_line);
-    for (size_t index = 0; result == FINE && index < self->count;)
+    if (result == FINE && self->kept > 0)
+        qsort(self->entries, self->kept, sizeof(entry), by_slot_then_line);
+    for (size_t index = 0; result == FINE && index < self->kept;)
         result = store_slot(self, &index);
     return result;
 }

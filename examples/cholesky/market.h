@@ -6,7 +6,8 @@
 
 #include <stdio.h>
 
-/* Refuses anything but a symmetric matrix. Call matrix_free either way. */
+/* Refuses anything but a symmetric matrix. `result` is as matrix_create takes it; call
+ * matrix_free either way. */
 outcome market_read(FILE *file, const char *name, matrix *result);
 
 #endif

@@ -15,43 +15,55 @@ static void add_multiple(double *restrict sums, double factor, const double *res
         sums[vector] += factor * terms[vector];
 }
 
-/* Adds T' X to `to`, where T is the lower triangle of `a` from `skip` rows below the diagonal. */
+/* Adds T' X to `to`, where T is this rank's part of the lower triangle of `a` from `skip` rows
+ * below the diagonal. */
 static void add_upper_product(double *to, const matrix *a, size_t skip, const double *x)
 {
     for (size_t column = 0; column < a->order; column++) {
         double sums[VECTORS] = {0};
-        for (size_t row = column + skip; row < a->order; row++)
-            add_multiple(sums, *matrix_at(a, row, column), &x[row * VECTORS]);
+        for (run part = {.end = column + skip}; matrix_next_run(a, column, &part);)
+            for (size_t row = part.first; row < part.end; row++)
+                add_multiple(sums, part.values[row - part.first], &x[row * VECTORS]);
         add_multiple(&to[column * VECTORS], 1, sums);
     }
 }
 
-/* Adds T X to `to`, where T is the lower triangle of `a`. */
+/* Adds T X to `to`, where T is this rank's part of the lower triangle of `a`. */
 static void add_lower_product(double *to, const matrix *a, const double *x)
 {
     for (size_t column = 0; column < a->order; column++)
-        for (size_t row = column; row < a->order; row++)
-            add_multiple(&to[row * VECTORS], *matrix_at(a, row, column), &x[column * VECTORS]);
+        for (run part = {.end = column}; matrix_next_run(a, column, &part);)
+            for (size_t row = part.first; row < part.end; row++)
+                add_multiple(&to[row * VECTORS], part.values[row - part.first],
+                             &x[column * VECTORS]);
 }
 
-outcome probe_create(probe *self, const matrix *a)
+outcome probe_create(probe *self, size_t order)
 {
-    self->scales = calloc((1 + 3 * VECTORS) * a->order, sizeof(double));
+    self->scales = calloc((1 + 3 * VECTORS) * order, sizeof(double));
     if (!self->scales)
         return job_failed("no memory to check the result");
-    self->vectors = self->scales + a->order;
-    self->products = self->vectors + VECTORS * a->order;
-    self->halfway = self->products + VECTORS * a->order;
+    self->vectors = self->scales + order;
+    self->products = self->vectors + VECTORS * order;
+    self->halfway = self->products + VECTORS * order;
+    return FINE;
+}
 
-    unsigned short seed[3] = {0x4865, 0x6464, 0x6c65};
+hd_status probe_apply(probe *self, const matrix *a)
+{
     for (size_t row = 0; row < a->order; row++) {
-        self->scales[row] = 1 / sqrt(*matrix_at(a, row, row));
-        for (size_t vector = 0; vector < VECTORS; vector++)
-            self->vectors[row * VECTORS + vector] = (erand48(seed) - 0.5) * self->scales[row];
+        const double *diagonal = matrix_at(a, row, row);
+        self->scales[row] = diagonal ? 1 / sqrt(*diagonal) : 0;
     }
+    hd_status status = team_sum(a->team, self->scales, a->order);
+    if (status != HD_OK)
+        return status;
+    unsigned short seed[3] = {0x4865, 0x6464, 0x6c65};
+    for (size_t i = 0; i < VECTORS * a->order; i++)
+        self->vectors[i] = (erand48(seed) - 0.5) * self->scales[i / VECTORS];
     add_lower_product(self->products, a, self->vectors);
     add_upper_product(self->products, a, 1, self->vectors);
-    return FINE;
+    return team_sum(a->team, self->products, VECTORS * a->order);
 }
 
 void probe_free(probe *self)
@@ -60,19 +72,25 @@ void probe_free(probe *self)
     *self = (probe){0};
 }
 
-double probe_residual(probe *self, const matrix *factor)
+hd_status probe_residual(probe *self, const matrix *factor, double *residual)
 {
+    size_t count = VECTORS * factor->order;
     add_upper_product(self->halfway, factor, 0, self->vectors);
-    memset(self->vectors, 0, VECTORS * factor->order * sizeof(double));
+    hd_status status = team_sum(factor->team, self->halfway, count);
+    if (status != HD_OK)
+        return status;
+    memset(self->vectors, 0, count * sizeof(double));
     add_lower_product(self->vectors, factor, self->halfway);
+    status = team_sum(factor->team, self->vectors, count);
     double error = 0;
     double size = 0;
-    for (size_t i = 0; i < VECTORS * factor->order; i++) {
+    for (size_t i = 0; i < count; i++) {
         double scale = self->scales[i / VECTORS];
         error += pow(scale * (self->products[i] - self->vectors[i]), 2);
         size += pow(scale * self->products[i], 2);
     }
-    return sqrt(error / size);
+    *residual = sqrt(error / size);
+    return status;
 }
 
 bool residual_is_small(double residual, size_t order)

@@ -12,12 +12,16 @@ typedef struct probe {
     double *halfway;  /* of L' and the vectors */
 } probe;
 
-/* Call before `a` is factored; its diagonal is positive. */
-outcome probe_create(probe *self, const matrix *a);
+outcome probe_create(probe *self, size_t order);
 void probe_free(probe *self);
 
+/* Every rank calls the next two. */
+
+/* Before `a` is factored; its diagonal is positive. */
+hd_status probe_apply(probe *self, const matrix *a);
+
 /* Estimates |A - L L'| / |A| in the Frobenius norm, with A scaled to a unit diagonal. Once only. */
-double probe_residual(probe *self, const matrix *factor);
+hd_status probe_residual(probe *self, const matrix *factor, double *residual);
 
 /* Whether rounding explains it. */
 bool residual_is_small(double residual, size_t order);

@@ -3,20 +3,43 @@
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+
+static struct {
+    FILE *stream;
+    char *text;
+    size_t length;
+} held;
 
 void complain(place where, const char *format, ...)
 {
-    (void)fprintf(stderr, "%s: ", program_name);
+    FILE *to = held.stream ? held.stream : stderr;
+    (void)fprintf(to, "%s: ", program_name);
     if (where.line)
-        (void)fprintf(stderr, "%s:%zu: ", where.name, where.line);
+        (void)fprintf(to, "%s:%zu: ", where.name, where.line);
     else if (where.name)
-        (void)fprintf(stderr, "%s: ", where.name);
+        (void)fprintf(to, "%s: ", where.name);
     va_list values;
     va_start(values, format);
-    (void)vfprintf(stderr, format, values);
+    (void)vfprintf(to, format, values);
     va_end(values);
-    (void)fputc('\n', stderr);
+    (void)fputc('\n', to);
+}
+
+void complaints_hold(void)
+{
+    held.stream = open_memstream(&held.text, &held.length);
+}
+
+void complaints_release(bool print)
+{
+    if (!held.stream)
+        return;
+    if (fclose(held.stream) == 0 && print)
+        (void)fputs(held.text, stderr);
+    free(held.text);
+    held.stream = NULL;
 }
 
 outcome runtime_failed(void)

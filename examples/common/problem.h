@@ -21,6 +21,10 @@ extern const char program_name[];
 
 void complain(place where, const char *format, ...) HD_PRINTF(2, 3);
 
+/* So that one rank can speak for all: complaints wait until they are printed or discarded. */
+void complaints_hold(void);
+void complaints_release(bool print);
+
 #define bad_input(where, ...) (complain(where, __VA_ARGS__), BAD_INPUT)
 #define job_failed(...) (complain((place){0}, __VA_ARGS__), JOB_FAILED)
 
