@@ -96,10 +96,9 @@ static void settle_in(void)
 
 char **child_begin(char **argv)
 {
-    if (g_strv_length(argv) < 6 || !g_str_equal(argv[1], CHILD_MARK)) {
-        command_line = argv;
+    command_line = argv;
+    if (g_strv_length(argv) < 6 || !g_str_equal(argv[1], CHILD_MARK))
         return argv + 1;
-    }
     channel = descriptor_in(argv[2]);
     shared_stage = map_stage(descriptor_in(argv[3]));
     own_job = argv[4];
@@ -203,7 +202,7 @@ static char *not_tried(const char *cause)
     return g_strconcat("it could not be tried: ", cause, NULL);
 }
 
-static char *own_executable(void)
+char *own_executable(void)
 {
 #ifdef __APPLE__
     char path[PATH_MAX];

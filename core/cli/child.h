@@ -10,6 +10,9 @@ char **child_begin(char **argv);
 /* In a child, its `job`; otherwise NULL. The command must do that in place of its usual work. */
 const char *child_job(void);
 
+/* The path of this command. The caller frees it. */
+char *own_executable(void);
+
 /* Merges what the job reports into `record`. Returns NULL if the job finished, and otherwise what
  * became of it, such as "it crashed while opening: Aborted"; the caller frees that. What the job
  * prints goes to the descriptor `output`. Call it while the process has one thread. */

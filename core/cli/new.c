@@ -9,7 +9,7 @@
 
 /* From plugin-api/templates. */
 extern const unsigned char template_device[], template_scheduler[], template_profiler[],
-    template_plugin[];
+    template_transport[], template_plugin[];
 
 static const unsigned char *template_of(const char *kind)
 {
@@ -17,6 +17,8 @@ static const unsigned char *template_of(const char *kind)
         return template_device;
     if (g_str_equal(kind, "scheduler"))
         return template_scheduler;
+    if (g_str_equal(kind, "transport"))
+        return template_transport;
     return g_str_equal(kind, "profiler") ? template_profiler : NULL;
 }
 
@@ -93,8 +95,9 @@ static int run(const command *self, char **arguments)
     const char *kind = operands[0];
     const char *name = operands[1];
     if (!template_of(kind))
-        return bad_usage(self, "unknown kind \"%s\"; the kinds are device, scheduler, profiler",
-                         kind);
+        return bad_usage(
+            self, "unknown kind \"%s\"; the kinds are device, scheduler, profiler, transport",
+            kind);
     if (!is_sound_name(name))
         return bad_input(
             "\"%s\" cannot name a plugin: a name has at most %d letters, digits, - and "
@@ -108,7 +111,7 @@ static int run(const command *self, char **arguments)
 const command new_command = {
     .name = "new",
     .summary = "Write a working plugin, and a Makefile for it, into ./NAME",
-    .operands = "device|scheduler|profiler NAME",
+    .operands = "device|scheduler|profiler|transport NAME",
     .details =
         "The folder must not exist yet.\n\nExample:\n"
         "  heddle new device acme && make -C acme && heddle check ./acme/heddle-device-acme.so",

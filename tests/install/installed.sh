@@ -92,6 +92,8 @@ new_plugins_work_with_nothing_rebuilt() {
     new_plugin_runs_cholesky scheduler 'scheduler = { plugin = "my-scheduler"; verbose = true; };'
     grep -qE '^my-scheduler: handed out [1-9][0-9]+ tasks$' err || fail "the scheduler said: $(<err)"
 
+    new_plugin_runs_cholesky transport 'transport = "my-transport";'
+
     MAKEFLAGS='' PKG_CONFIG_PATH='' make -s -C my-profiler install
     [[ -f $libdir/heddle/heddle-profiler-my-profiler.so ]] || fail "the profiler was not installed"
     new_plugin_runs_cholesky device 'devices = "my-device"; profilers = "my-profiler";'

@@ -21,7 +21,7 @@ for name in '' ../up a/b a.b 'a b' 'a"b' _a "$(printf 'a%.0s' {1..65})" runtime;
     refuses 'cannot name a plugin' new device "$name"
 done
 refuses 'cannot name a plugin' new device -- -a
-refuses 'unknown kind "transport"' new transport mine
+refuses 'unknown kind "bus"' new bus mine
 refuses 'give a kind and a name' new device
 refuses 'unexpected argument "more"' new device mine more
 nothing_is_left

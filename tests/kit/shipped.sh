@@ -12,6 +12,7 @@ for file in "$BUILD_DIR"/.libs/heddle/heddle-*.so; do
     case $file in
     *-opencl.so | *-ascend-sim.so) continue ;;
     *-ascend.so | *-cuda.so | *-metal.so) continue ;; # their own tests give them doubles
+    *-transport-*) continue ;; # mpi.sh has it
     *-scheduler-*) due=(wake-ups threads) ;;
     *-profiler-*) due=(unknown-kinds) ;;
     *) due=(blocks engines "${operators[@]}") ;;

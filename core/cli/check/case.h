@@ -14,6 +14,13 @@ typedef struct subject {
     gint64 patience_us; /* how long to wait for something, well within the time limit */
     const char *case_name;
     bool is_thorough;
+
+    /* For a transport; see transport/launch.h. */
+    char **arguments;         /* of `heddle check`... */
+    const char *first_folder; /* ...and where they were given */
+    const char *launcher;     /* or NULL */
+    bool is_rank;             /* this process is one of several that run the case */
+    bool is_supervised;       /* by the process that started them */
 } subject;
 
 struct rig;
@@ -24,8 +31,9 @@ typedef struct check_case {
     const char *name;
     const char *rule;
     const char *(*run)(const subject *tested);
-    const char *(*run_on_device)(struct rig *self); /* in place of `run`, for each device */
-    unsigned needs;                                 /* of such a device; see device/rig.h */
+    const char *(*run_on_device)(struct rig *self);     /* in place of `run`, for each device */
+    unsigned needs;                                     /* of such a device; see device/rig.h */
+    const char *(*run_on_ranks)(const subject *tested); /* in place of `run`, on every rank */
     bool is_needed_by_the_rest;
     bool is_long; /* it gets several times the time limit */
 } check_case;
@@ -41,7 +49,7 @@ typedef struct suite {
     const check_case *const *tables;
 } suite;
 
-extern const suite scheduler_suite, device_suite, profiler_suite;
+extern const suite scheduler_suite, device_suite, profiler_suite, transport_suite;
 
 /* Ends the case, from any thread. */
 G_GNUC_NORETURN void broken(const char *format, ...) G_GNUC_PRINTF(1, 2);

@@ -1,5 +1,6 @@
 /* heddle check */
 #include "report.h"
+#include "transport/launch.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -10,7 +11,9 @@
 #define MOST_OUTPUT_BYTES 8192
 
 typedef struct check {
-    char *config_path;
+    char **arguments;
+    char *config_path, *launcher;
+    char *as_rank; /* like a child's job */
     char **settings, **case_names;
     double timeout_seconds;
     gboolean json, list, fail_fast, in_process, thorough;
@@ -29,6 +32,8 @@ typedef struct check {
 static void check_clear(check *self)
 {
     g_free(self->config_path);
+    g_free(self->launcher);
+    g_free(self->as_rank);
     g_strfreev(self->settings);
     g_strfreev(self->case_names);
     hd_config_free(self->config);
@@ -77,6 +82,7 @@ static int configure(const command *about, check *self)
                     g_str_equal(kind, "scheduler") ? name : "ws",
                     g_str_equal(kind, "profiler") ? name : "", is_other_device ? name : "",
                     is_other_device ? "," : "", is_called_cpu ? "" : "cpu.workers=3");
+    g_string_append_printf(overrides, " transport=%s", g_str_equal(kind, "transport") ? name : "");
     int status = add_settings(about, overrides, self->settings);
     if (status == EXIT_SUCCESS && hd_config_override(self->config, overrides->str) != HD_OK)
         return library_refused();
@@ -105,6 +111,11 @@ static int choose_cases(check *self)
     return EXIT_SUCCESS;
 }
 
+static bool is_transport(const check *self)
+{
+    return g_str_equal(self->file->kind, "transport");
+}
+
 static int prepare(const command *about, check *self, const char *plugin)
 {
     if (!plugin)
@@ -113,10 +124,14 @@ static int prepare(const command *about, check *self, const char *plugin)
         return EXIT_BAD_INPUT;
     if (self->in_process && (!self->case_names || self->case_names[1]))
         return bad_usage(about, "--in-process needs exactly one --case");
+    if (self->launcher && !g_shell_parse_argv(self->launcher, NULL, NULL, NULL))
+        return bad_usage(about, "--launcher needs a command, such as 'mpirun -n 4'");
     if (hd_config_load(self->config_path, &self->config) != HD_OK)
         return library_refused();
     bool is_path = strchr(plugin, '/') || g_str_has_suffix(plugin, ".so");
     int status = (is_path ? find_by_path : find_by_name)(self, plugin);
+    if (status == EXIT_SUCCESS && self->launcher && !is_transport(self))
+        return bad_usage(about, "--launcher is for a transport, not a %s", self->file->kind);
     if (status == EXIT_SUCCESS)
         status = configure(about, self);
     return status == EXIT_SUCCESS ? choose_cases(self) : status;
@@ -142,14 +157,31 @@ static void end_case(check *self)
     g_free(self->folder);
 }
 
+static subject subject_of(const check *self)
+{
+    static char *first_folder;
+    if (!first_folder)
+        first_folder = g_get_current_dir();
+    return (subject){.config = self->config,
+                     .path = self->file->path,
+                     .patience_us = (gint64)(self->timeout_seconds * G_USEC_PER_SEC / 3),
+                     .case_name = self->current->name,
+                     .is_thorough = self->thorough,
+                     .arguments = self->arguments,
+                     .first_folder = first_folder,
+                     .launcher = self->launcher,
+                     .is_rank = self->as_rank != NULL,
+                     .is_supervised = self->as_rank != NULL};
+}
+
 G_GNUC_NORETURN static void run_current(const check *self, verdict_handler handler)
 {
-    subject tested = {.config = self->config,
-                      .path = self->file->path,
-                      .patience_us = (gint64)(self->timeout_seconds * G_USEC_PER_SEC / 3),
-                      .case_name = self->current->name,
-                      .is_thorough = self->thorough};
-    run_case(tested, self->current, self->folder, handler);
+    subject tested = subject_of(self);
+    if (self->as_rank)
+        rank_begin(&tested);
+    /* A launcher may have put a rank on a machine that lacks the folder. */
+    bool stays = self->as_rank && !g_file_test(self->folder, G_FILE_TEST_IS_DIR);
+    run_case(tested, self->current, stays ? "." : self->folder, handler);
 }
 
 static bool is(const json_t *verdict, const char *result)
@@ -179,7 +211,7 @@ static int run_as_child(check *self, const char *job)
         if (!g_str_equal(self->current->name, name))
             continue;
         self->folder = g_strdup(colon + 1);
-        run_current(self, tell_parent);
+        run_current(self, self->as_rank ? rank_conclude : tell_parent);
     }
     return bad_input("there is no such case: %s", job);
 }
@@ -236,37 +268,79 @@ static int run_in_children(check *self)
 
 static struct {
     check *self;
-    int results; /* standard output, while the plugin's goes to standard error */
+    bool is_silent; /* about what passes, as all ranks are but the first */
+    int results;    /* standard output, while the plugin's goes to standard error */
 } in_process;
 
 /* The plugin may be in mid-call, with threads of its own, so no exit handler is run. */
 static void print_and_exit(json_t *verdict)
 {
     check *self = in_process.self;
-    end_case(self);
+    if (self->folder)
+        end_case(self);
     (void)fflush(stdout);
     dup2(in_process.results, STDOUT_FILENO);
     if (is(verdict, RESULT_REFUSED))
         _exit(refuse(self, verdict));
     report_add(&self->results, self->current, verdict, NULL);
-    int status = report_end(&self->results, 1);
+    int status = report_end(&self->results, self->cases->len);
     _exit(fflush(stdout) == 0 ? status : EXIT_FAILURE);
+}
+
+static void begin_in_process(check *self)
+{
+    self->results = report_begin(self->file, self->json);
+    in_process.self = self;
+    in_process.results = dup(STDOUT_FILENO);
+    dup2(STDERR_FILENO, STDOUT_FILENO);
 }
 
 static int run_in_process(check *self)
 {
     if (!begin_case(self, 0))
         return EXIT_BAD_INPUT;
-    self->results = report_begin(self->file, self->json);
-    in_process.self = self;
-    in_process.results = dup(STDOUT_FILENO);
-    dup2(STDERR_FILENO, STDOUT_FILENO);
+    begin_in_process(self);
     run_current(self, print_and_exit);
+}
+
+/* A rank that fails prints that and exits, and its launcher ends the others. */
+static const char *run_every_case(const subject *tested)
+{
+    check *self = in_process.self;
+    for (guint i = 0; i < self->cases->len; i++) {
+        self->current = self->cases->pdata[i];
+        const char *excuse = try_case(tested, self->current);
+        g_autoptr(json_t) verdict =
+            json_pack("{ss so}", "result", excuse ? RESULT_NOT_SUPPORTED : RESULT_PASS, "detail",
+                      text_to_json(excuse));
+        (void)fflush(stdout);
+        dup2(in_process.results, STDOUT_FILENO);
+        if (!in_process.is_silent)
+            report_add(&self->results, self->current, verdict, NULL);
+        if (!in_process.is_silent && i + 1 == self->cases->len)
+            report_end(&self->results, self->cases->len);
+        (void)fflush(stdout);
+        dup2(STDERR_FILENO, STDOUT_FILENO);
+    }
+    exit(EXIT_SUCCESS);
+}
+
+/* A launcher lets each of its processes join the job once, so the cases cannot have their own. */
+static int run_under_launcher(check *self, unsigned long rank)
+{
+    static const check_case all = {.run = run_every_case};
+    begin_in_process(self);
+    in_process.is_silent = rank > 0;
+    self->current = self->cases->pdata[0];
+    subject tested = subject_of(self);
+    tested.is_rank = true;
+    run_case(tested, &all, ".", print_and_exit);
 }
 
 static int run(const command *about, char **arguments)
 {
-    g_auto(check) self = {.timeout_seconds = DEFAULT_TIMEOUT_SECONDS};
+    g_auto(GStrv) as_given = g_strdupv(arguments);
+    g_auto(check) self = {.arguments = as_given, .timeout_seconds = DEFAULT_TIMEOUT_SECONDS};
     const GOptionEntry entries[] = {
         {"config", 'c', 0, G_OPTION_ARG_FILENAME, &self.config_path,
          "Take plugin_path and options from this configuration", "FILE"},
@@ -282,6 +356,9 @@ static int run(const command *about, char **arguments)
          "Give each case this long (" G_STRINGIFY(DEFAULT_TIMEOUT_SECONDS) ")", "SECONDS"},
         {"in-process", 0, 0, G_OPTION_ARG_NONE, &self.in_process,
          "Run the one case in this process, for a debugger", NULL},
+        {"launcher", 0, 0, G_OPTION_ARG_FILENAME, &self.launcher,
+         "Start a transport's ranks with this, such as 'mpirun -n 4'", "COMMAND"},
+        {"as-rank", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_FILENAME, &self.as_rank, NULL, NULL},
         {"json", 0, 0, G_OPTION_ARG_NONE, &self.json, "Print JSON", NULL},
         {0},
     };
@@ -289,12 +366,15 @@ static int run(const command *about, char **arguments)
     int status = operands ? prepare(about, &self, operands[0]) : EXIT_BAD_INPUT;
     if (status != EXIT_SUCCESS)
         return status;
-    if (child_job())
-        return run_as_child(&self, child_job());
+    if (child_job() || self.as_rank)
+        return run_as_child(&self, self.as_rank ? self.as_rank : child_job());
     if (self.list) {
         print_cases(self.cases, self.json);
         return EXIT_SUCCESS;
     }
+    unsigned long rank;
+    if (is_transport(&self) && was_launched(&rank))
+        return run_under_launcher(&self, rank);
     return (self.in_process ? run_in_process : run_in_children)(&self);
 }
 
@@ -306,6 +386,7 @@ const command check_command = {
         "PLUGIN is a name or a path. Each case runs in a process of its own, in a temporary\n"
         "folder. The exit status is 1 if any fails.\n\nExamples:\n"
         "  heddle check ./heddle-device-acme.so --set acme.lanes=2\n"
+        "  mpirun -n 4 heddle check mpi\n"
         "  gdb -ex 'break broken' --args heddle check acme --case pitches --in-process",
     .most_operands = 1,
     .run = run,

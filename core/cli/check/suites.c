@@ -3,7 +3,8 @@
 
 #include <dlfcn.h>
 
-static const suite *const suites[] = {&scheduler_suite, &device_suite, &profiler_suite};
+static const suite *const suites[] = {&scheduler_suite, &device_suite, &profiler_suite,
+                                      &transport_suite};
 
 /* The loader has already accepted it. */
 static const char *loads_alone(const subject *tested)

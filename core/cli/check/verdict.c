@@ -1,6 +1,7 @@
 #include "verdict.h"
 
 #include "device/rig.h"
+#include "transport/launch.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -131,11 +132,18 @@ static void load(subject *tested)
     hd_setup_free(setup);
 }
 
+const char *try_case(const subject *tested, const check_case *one)
+{
+    if (one->run_on_ranks)
+        return tested->is_rank ? one->run_on_ranks(tested) : run_on_new_ranks(tested);
+    return one->run ? one->run(tested) : on_each_device(tested, one);
+}
+
 void run_case(subject tested, const check_case *one, const char *folder, verdict_handler handler)
 {
     handle_verdict = handler;
     load(&tested);
     require(chdir(folder) == 0, "it could not be tried in %s: %s", folder, g_strerror(errno));
-    const char *excuse = one->run ? one->run(&tested) : on_each_device(&tested, one);
+    const char *excuse = try_case(&tested, one);
     conclude(excuse ? RESULT_NOT_SUPPORTED : RESULT_PASS, excuse);
 }

@@ -17,6 +17,9 @@ typedef void (*verdict_handler)(json_t *verdict);
 G_GNUC_NORETURN void run_case(subject tested, const check_case *one, const char *folder,
                               verdict_handler handler);
 
+/* Runs another case from within that one. */
+const char *try_case(const subject *tested, const check_case *one);
+
 /* The cases for a kind of plugin, in order. The caller frees the array. */
 GPtrArray *cases_of_kind(const char *kind);
 
