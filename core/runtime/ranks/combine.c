@@ -7,6 +7,9 @@
 #define VECTOR 16
 /* Bytes of an accumulator. */
 #define BLOCK 1024
+/* The hardware does not prefetch across pages. */
+#define AHEAD 4096
+#define LINE 64
 
 const char *combine_type_name(uint32_t type)
 {
@@ -114,6 +117,10 @@ void combine(uint32_t type, uint32_t function, const unsigned char *const *input
     for (size_t at = 0; at < bytes; at += step) {
         size_t length = bytes - at < step ? bytes - at : step;
         bool is_direct = is_native(type) && length == BLOCK;
+        for (uint32_t i = 0; i < count && at + AHEAD + BLOCK <= bytes; i++) {
+            for (size_t line = 0; line < BLOCK; line += LINE)
+                __builtin_prefetch(inputs[i] + at + AHEAD + line);
+        }
         const void *so_far = load(type, inputs[0] + at, length, total);
         for (uint32_t i = 1; i < count; i++, so_far = total) {
             bool is_last = i + 1 == count;

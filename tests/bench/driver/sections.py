@@ -5,6 +5,7 @@ import json
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
+import allreduce
 import gemm
 import laboratory
 import llm
@@ -249,6 +250,7 @@ SECTIONS: dict[str, Callable[[Bench], list[Target]]] = {
     "trace": trace,
     "report": lambda bench: report_page.measure(bench.runner),
     "cholesky": cholesky,
+    "allreduce": lambda bench: allreduce.measure(bench.runner),
     "sim-speed": lambda bench: laboratory.speed(bench.runner),
     "sim-accuracy": lambda bench: laboratory.accuracy(bench.runner),
     "heft": lambda bench: laboratory.gpu_node(bench.runner),
