@@ -83,9 +83,10 @@ static hd_status put_key(pen *out, const hd_gguf_new_key *one)
 static hd_status put_tensor(pen *out, const hd_gguf_new_tensor *one)
 {
     uint32_t type = gguf_type_number(one->type);
+    hd_type_info info = hd_type_describe(one->type);
     if (!one->name)
         return hd_set_error(HD_INVALID, "a tensor has no name");
-    if (type == GGUF_NO_TYPE)
+    if (type == GGUF_NO_TYPE || !info.block)
         return hd_set_error(HD_INVALID, "the tensor '%s' has type %u, which GGUF cannot hold",
                             one->name, one->type);
     if (one->rank < 1 || one->rank > HD_GGUF_MAX_RANK)
@@ -100,7 +101,6 @@ static hd_status put_tensor(pen *out, const hd_gguf_new_tensor *one)
     }
     put_u32(out, type);
     put_u64(out, out->data_size);
-    hd_type_info info = hd_type_describe(one->type);
     out->data_size = padded(bounded_sum(out->data_size, elements / info.block, info.size));
     if (elements > MOST_BYTES || out->data_size > MOST_BYTES)
         return hd_set_error(HD_INVALID, "the tensor '%s' is too large for a file", one->name);

@@ -13,12 +13,13 @@ from pathlib import Path
 
 import cases
 import gradient_cases
+import train_cases
 from store import Store, StoreError
 
 TYPES = ("q8_0", "q4_0", "q4_k_m", "q4_1", "q5_k_m", "q5_0", "q5_1", "q6_k", "f16", "bf16")
 # Between them, these files hold every quantised type of tensor.
 USUAL_TYPES = TYPES[:5]
-SUITES = {"llm": [cases], "training": [gradient_cases]}
+SUITES = {"llm": [cases], "training": [gradient_cases, train_cases]}
 
 
 def parse_types(text: str) -> list[str]:

@@ -14,6 +14,7 @@ import peers
 import rebinding
 import report_page
 import sealing
+import training
 from grain import FINALISTS, find_crossings
 from report import Target, amount, note, print_table
 from runner import EXAMPLES, PROGRAMS, Command, Runner, Runtime, Samples, Variant
@@ -260,4 +261,5 @@ SECTIONS: dict[str, Callable[[Bench], list[Target]]] = {
     "pending": lambda bench: opencl.pending(bench.runner, SCHEDULERS),
     "gemm": lambda bench: gemm.measure(bench.runner, bench.quick),
     "llm": lambda bench: llm.measure(bench.runner, bench.models, bench.quick),
+    "train": lambda bench: training.measure(bench.runner, bench.quick),
 }
