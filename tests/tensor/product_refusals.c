@@ -1,13 +1,7 @@
 /* What GEMM's gradients, attention within sequences and convolution refuse. */
-#include "stage.h"
+#include "model.h"
 
 #include <heddle-plugin/product-operators.h>
-#include <heddle/training.h>
-
-#define F(...) ZEROS(HD_F32, __VA_ARGS__)
-#define CALL(name, ...) hd_##name(&via, &(hd_##name##_desc){__VA_ARGS__})
-#define RUN(name, args, ...) \
-    hd_ops_submit(via.ops, name, &(hd_task_desc){HD_USES(__VA_ARGS__), HD_ARGS(&(args))}, NULL)
 
 static void assert_still_zero(hd_tensor tensor)
 {

@@ -8,32 +8,6 @@
 
 #define ROUNDS 150
 
-typedef struct dims {
-    uint32_t rank;
-    size_t shape[HD_MAX_RANK];
-} dims;
-
-/* Now and then an axis is empty, or long enough to need cutting on the small device. */
-static dims draw_dims(uint32_t least_rank)
-{
-    dims drawn = {.rank = least_rank + (uint32_t)draw(HD_MAX_RANK + 1 - least_rank)};
-    for (uint32_t axis = 0; axis < drawn.rank; axis++)
-        drawn.shape[axis] = draw(30) ? 1 + draw(5) : 0;
-    if (drawn.rank && !draw(4))
-        drawn.shape[draw(drawn.rank)] = 33 + draw(30);
-    return drawn;
-}
-
-/* Without some of the first `count` axes, and with others of those at 1. */
-static dims narrowed(dims full, uint32_t count)
-{
-    uint32_t dropped = (uint32_t)draw(count + 1);
-    dims less = {.rank = full.rank - dropped};
-    for (uint32_t axis = dropped; axis < full.rank; axis++)
-        less.shape[axis - dropped] = axis < count && !draw(3) ? 1 : full.shape[axis];
-    return less;
-}
-
 static double *broadcast_values(hd_tensor tensor, dims full)
 {
     hd_tensor wide = {tensor.buffer, tensor.offset, tensor.type, .rank = full.rank};
@@ -52,7 +26,7 @@ static hd_tensor whole_buffer(hd_tensor tensor)
 }
 
 /* `before` is the whole of y's buffer, whose other elements must not have changed. */
-static void assert_result(hd_tensor y, const double *expected, double *before, double tolerance)
+static void assert_elements(hd_tensor y, const double *expected, double *before, double tolerance)
 {
     hd_tensor whole = whole_buffer(y);
     g_autofree double *after = values_of(whole);
@@ -68,7 +42,7 @@ static void assert_same(hd_tensor a, hd_tensor b, double tolerance)
 {
     g_autofree double *expected = values_of(b);
     assert_int_equal(count_of(&a), count_of(&b));
-    assert_result(a, expected, values_of(whole_buffer(a)), tolerance);
+    assert_elements(a, expected, values_of(whole_buffer(a)), tolerance);
 }
 
 static void elements_are_mapped_with_broadcasting(void **state)
@@ -87,7 +61,7 @@ static void elements_are_mapped_with_broadcasting(void **state)
         assert_ok(hd_map(&via, &(hd_map_desc){HD_AFFINE, .x = y, .y = y, .alpha = 2, .beta = 1}));
         for (size_t i = 0; i < count_of(&y); i++)
             expected[i] = 2 * (expected[i] - taken[i]) + 1;
-        assert_result(y, expected, before, 0);
+        assert_elements(y, expected, before, 0);
     }
 }
 
@@ -109,7 +83,7 @@ static void any_axis_is_folded(void **state)
         double *before = values_of(whole_buffer(y));
         assert_ok(hd_fold(
             &via, &(hd_fold_desc){HD_SUM, axis, x, round % 2 ? y : hd_tensor_select(y, axis, 0)}));
-        assert_result(y, expected, before, 0);
+        assert_elements(y, expected, before, 0);
         g_free(expected);
     }
 }
@@ -133,7 +107,7 @@ static void rows_are_normalised(void **state)
             for (size_t i = 0; i < width; i++)
                 row[i] *= gain[i] / sqrt(squares / (double)width + 1);
         }
-        assert_result(norm.y, expected, before, 1e-5);
+        assert_elements(norm.y, expected, before, 1e-5);
     }
 }
 
@@ -164,7 +138,7 @@ static void products_take_batches_and_transposes(void **state)
             for (size_t term = 0; term < k; term++)
                 expected[i] += 2 * a[i / n * k + term] * b[(i / n / m * k + term) * n + i % n];
         }
-        assert_result(product.c, expected, before, 0);
+        assert_elements(product.c, expected, before, 0);
     }
 }
 
@@ -198,19 +172,8 @@ static void a_repeated_tensor_fills_the_result(void **state)
         g_autofree double *expected = values_of(x);
         double *before = values_of(whole_buffer(y));
         assert_ok(hd_convert(&via, &(hd_rows_desc){x, y}));
-        assert_result(y, expected, before, 0);
+        assert_elements(y, expected, before, 0);
     }
-}
-
-static uint64_t next_task_number(void)
-{
-    hd_task task;
-    hd_use nothing = hd_write(hd_range(DENSE(1).buffer, 0, 0));
-    hd_plain_args args = {sizeof args, .type = HD_F32};
-    assert_ok(hd_ops_submit(
-        via.ops, HD_OP_SOFTMAX,
-        &(hd_task_desc){HD_USES(hd_read(nothing.region), nothing), HD_ARGS(&args)}, &task));
-    return task.id;
 }
 
 static void a_fill_takes_few_tasks(void **state)
@@ -322,14 +285,6 @@ static void replays_over_pages_equal_one_batch(void **state)
     }
     hd_graph_drop(recording.record);
 }
-
-/* The larger results would not fit this device as one task. */
-#define SMALL_DEVICE "devices = ({ plugin = \"ascend-sim\"; memory_limit = \"16 KiB\"; });"
-#define BOTH_WAYS(test)                                                 \
-    ON_STAGE(test),                                                     \
-    {                                                                   \
-#test " in 16 KiB", test, stage_open, stage_close, SMALL_DEVICE \
-    }
 
 int main(void)
 {

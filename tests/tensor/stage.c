@@ -30,6 +30,25 @@ void draw_from(uint32_t seed)
     g_rand_set_seed(dice, seed);
 }
 
+dims draw_dims(uint32_t least_rank)
+{
+    dims drawn = {.rank = least_rank + (uint32_t)draw(HD_MAX_RANK + 1 - least_rank)};
+    for (uint32_t axis = 0; axis < drawn.rank; axis++)
+        drawn.shape[axis] = draw(30) ? 1 + draw(5) : 0;
+    if (drawn.rank && !draw(4))
+        drawn.shape[draw(drawn.rank)] = 33 + draw(30);
+    return drawn;
+}
+
+dims narrowed(dims full, uint32_t count)
+{
+    uint32_t dropped = (uint32_t)draw(count + 1);
+    dims less = {.rank = full.rank - dropped};
+    for (uint32_t axis = dropped; axis < full.rank; axis++)
+        less.shape[axis - dropped] = axis < count && !draw(3) ? 1 : full.shape[axis];
+    return less;
+}
+
 hd_tensor zeros(hd_type type, uint32_t rank, const size_t *shape)
 {
     hd_tensor tensor;
@@ -103,4 +122,21 @@ void set_indices(hd_tensor tensor, const int32_t *values)
     for (size_t i = 0; i < count_of(&tensor); i++)
         memcpy((char *)access.operand.data + offset_of(&tensor, i), &values[i], sizeof values[i]);
     assert_ok(hd_release(runtime, &access));
+}
+
+uint64_t next_task_number(void)
+{
+    hd_task task;
+    hd_use nothing = hd_write(hd_range(DENSE(1).buffer, 0, 0));
+    hd_plain_args args = {sizeof args, .type = HD_F32};
+    assert_ok(hd_ops_submit(
+        via.ops, HD_OP_SOFTMAX,
+        &(hd_task_desc){HD_USES(hd_read(nothing.region), nothing), HD_ARGS(&args)}, &task));
+    return task.id;
+}
+
+uint64_t tasks_since(uint64_t number)
+{
+    uint64_t next = next_task_number();
+    return next - number - (next_task_number() - next);
 }
