@@ -5,6 +5,7 @@
 typedef struct norm_row {
     const float *x, *gain, *dy;
     float *dx, *dgain, *dbias;
+    const float *next[3]; /* x, dy and dx of the row after it */
     size_t count;
     float mean, rest, scale; /* x is normed by subtracting the first two, and scaling */
 } norm_row;
@@ -41,6 +42,10 @@ INLINE void differentiate_row(norm_row row, float epsilon, bool centres, bool ad
             size_t i = first + at;
             vfloat n = normed(&row, i, lanes, centres);
             vfloat dy = vf_load_some(row.dy + i, lanes, 0);
+            /* Each pass would otherwise wait for memory by itself. */
+            __builtin_prefetch(row.next[0] + i);
+            __builtin_prefetch(row.next[1] + i);
+            __builtin_prefetch(row.next[2] + i);
             part_sum += gained(&row, i, lanes);
             part_along = vf_fma(gained(&row, i, lanes), n, part_along);
             if (row.dgain)
@@ -93,6 +98,10 @@ hd_status ISA(norm_backward)(const hd_call *call)
             row.x = operand_row(&given[0], number);
             row.dy = operand_row(&given[2], number);
             row.dx = optional_row(&given[3], number);
+            size_t next = smaller(number + 1, rows - 1);
+            row.next[0] = operand_row(&given[0], next);
+            row.next[1] = operand_row(&given[2], next);
+            row.next[2] = row.dx ? operand_row(&given[3], next) : row.x;
             if (args->flags & HD_CENTRED)
                 differentiate_row(row, args->epsilon, true, adds_to(call, 0));
             else
