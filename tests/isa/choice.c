@@ -137,7 +137,7 @@ static void a_refusal_lists_the_choices(void **state)
     need_variants();
     g_setenv("HEDDLE_OPS_VARIANT", "round", TRUE);
     assert_refused(cpu_choice_make(runtime, best, &choice), "HEDDLE_OPS_VARIANT: ", "\"round\"",
-                   "first, tall, wide, small");
+                   "first, tall, wide, small", "direct");
 }
 
 static void a_privileged_program_ignores_the_environment(void **state)

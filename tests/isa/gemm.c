@@ -12,6 +12,7 @@ enum {
     ALPHA = 3,
     BETA = -2,
     GAP = 3,
+    ALIGNED_N = 96, /* rows of this length have a gap of a whole cache line */
     GUARD = 64,
     UNTOUCHED = 0x7f
 };
@@ -22,12 +23,13 @@ typedef struct shape {
 } shape;
 
 static const shape shapes[] = {
-    {1070, 5, 3, false},                         /* two lots of A */
-    {5, 1100, 3, false},                         /* the widest block of B */
-    {5, 401, 511, false},                        /* several deep blocks of B */
-    {13, 17, 2053, false}, {13, 17, 2053, true}, /* several pieces of k */
-    {2, 1061, 35, false},  {1061, 1, 35, false}, /* thin, in several runs */
-    {3, 33, 2053, false},  {33, 4, 2053, true},
+    {1070, 5, 3, false},                                /* two lots of A */
+    {5, 1100, 3, false},                                /* the widest block of B */
+    {5, 401, 511, false},                               /* several deep blocks of B */
+    {13, 17, 2053, false},        {13, 17, 2053, true}, /* several pieces of k */
+    {2, 1061, 35, false},         {1061, 1, 35, false}, /* thin, in several runs */
+    {3, 33, 2053, false},         {33, 4, 2053, true},
+    {101, ALIGNED_N, 530, false}, /* several strips of A, and a B that is used in place */
 };
 
 static void *allocate(size_t size)
@@ -40,7 +42,8 @@ static void *allocate(size_t size)
 
 static hd_operand new_matrix(uint32_t type, size_t rows, size_t columns)
 {
-    size_t width = hd_row_size(type, columns), pitch = hd_row_size(type, columns + GAP);
+    size_t width = hd_row_size(type, columns),
+           pitch = columns == ALIGNED_N ? width + 64 : hd_row_size(type, columns + GAP);
     return (hd_operand){allocate(rows * pitch), width, rows, pitch, 1, 0};
 }
 

@@ -26,43 +26,69 @@ INLINE WORDS OF_KIND(splat)(const char *from)
     return word - (WORDS){0};
 }
 
-/* C = alpha A B + beta C, for up to TALL_ROWS by WIDE_VECTORS. */
-INLINE void OF_KIND(tile)(size_t rows, size_t vectors, size_t depth, const char *a, const char *b,
-                          char *c, tile_strides by, hd_scalar alpha, hd_scalar beta)
+typedef struct OF_KIND(tallies) {
+    SUMS sums[TALL_ROWS][MOST_VECTORS], excess[MOST_VECTORS];
+} OF_KIND(tallies);
+
+/* Adds the products of one word of each row of A with one row of B. */
+INLINE void OF_KIND(add_term)(size_t rows, size_t vectors, const char *a, size_t a_down,
+                              const char *b, OF_KIND(tallies) * to)
 {
-    SUMS sums[TALL_ROWS][WIDE_VECTORS], excess[WIDE_VECTORS];
+    WORDS right[MOST_VECTORS];
     UNROLLED
     for (size_t v = 0; v < vectors; v++) {
-        excess[v] = (SUMS){0};
+        right[v] = OF_KIND(load)(b + v * sizeof(WORDS), WIDTH);
+#if defined(FLIP) && FLIP
+        to->excess[v] = OF_KIND(step)((WORD)FLIP - (WORDS){0}, right[v], to->excess[v]);
+#endif
+    }
+    UNROLLED
+    for (size_t row = 0; row < rows; row++) {
+        WORDS left = OF_KIND(splat)(a + row * a_down);
+        UNROLLED
+        for (size_t v = 0; v < vectors; v++)
+            to->sums[row][v] = OF_KIND(step)(left, right[v], to->sums[row][v]);
+    }
+}
+
+/* C = alpha A B + beta C, for up to TALL_ROWS by MOST_VECTORS. Without `wishes` it fetches C. */
+INLINE void OF_KIND(tile)(size_t rows, size_t vectors, size_t depth, const char *a, const char *b,
+                          char *c, tile_strides by, hd_scalar alpha, hd_scalar beta,
+                          const wish_list *wishes)
+{
+    OF_KIND(tallies) all;
+    UNROLLED
+    for (size_t v = 0; v < vectors; v++) {
+        all.excess[v] = (SUMS){0};
         UNROLLED
         for (size_t row = 0; row < rows; row++) {
-            sums[row][v] = (SUMS){0};
-            __builtin_prefetch(c + row * by.c_down + (v + 1) * sizeof(SUMS) - 1, 1);
+            all.sums[row][v] = (SUMS){0};
+            if (!wishes)
+                __builtin_prefetch(c + row * by.c_down + (v + 1) * sizeof(SUMS) - 1, 1);
         }
     }
+    if (wishes) {
+        /* Unrolled, these loops make GCC move sums to memory. */
+        size_t i = 0;
+#pragma GCC unroll 1
+        for (; i < 2 * wishes->count; i++, a += by.a_along, b += by.b_down) {
+            __builtin_prefetch(wishes->lines[i / 2], 0, 2);
+            OF_KIND(add_term)(rows, vectors, a, by.a_down, b, &all);
+        }
+#pragma GCC unroll 1
+        for (; i < depth; i++, a += by.a_along, b += by.b_down)
+            OF_KIND(add_term)(rows, vectors, a, by.a_down, b, &all);
+    } else {
 #pragma GCC unroll 4
-    for (size_t i = 0; i < depth; i++, a += by.a_along, b += by.b_down) {
-        WORDS right[WIDE_VECTORS];
-        UNROLLED
-        for (size_t v = 0; v < vectors; v++) {
-            right[v] = OF_KIND(load)(b + v * sizeof(WORDS), WIDTH);
-#if defined(FLIP) && FLIP
-            excess[v] = OF_KIND(step)((WORD)FLIP - (WORDS){0}, right[v], excess[v]);
-#endif
-        }
-        UNROLLED
-        for (size_t row = 0; row < rows; row++) {
-            WORDS left = OF_KIND(splat)(a + row * by.a_down);
-            UNROLLED
-            for (size_t v = 0; v < vectors; v++)
-                sums[row][v] = OF_KIND(step)(left, right[v], sums[row][v]);
-        }
+        for (size_t i = 0; i < depth; i++, a += by.a_along, b += by.b_down)
+            OF_KIND(add_term)(rows, vectors, a, by.a_down, b, &all);
     }
     UNROLLED
     for (size_t row = 0; row < rows; row++, c += by.c_down) {
         UNROLLED
         for (size_t v = 0; v < vectors; v++) {
-            OF_KIND(results) result = (OF_KIND(results))sums[row][v] - (OF_KIND(results))excess[v];
+            OF_KIND(results)
+            result = (OF_KIND(results))all.sums[row][v] - (OF_KIND(results))all.excess[v];
             result *= (SUM)alpha.MEMBER;
             if (beta.MEMBER != 0)
                 result += (SUM)beta.MEMBER *
@@ -76,14 +102,14 @@ static inline void OF_KIND(tall)(size_t depth, const char *a, const char *b, cha
                                  size_t c_pitch, hd_scalar alpha, hd_scalar beta)
 {
     tile_strides by = {A_PITCH, sizeof(WORD), TALL_VECTORS * sizeof(WORDS), c_pitch};
-    OF_KIND(tile)(TALL_ROWS, TALL_VECTORS, depth, a, b, c, by, alpha, beta);
+    OF_KIND(tile)(TALL_ROWS, TALL_VECTORS, depth, a, b, c, by, alpha, beta, NULL);
 }
 
 static inline void OF_KIND(wide)(size_t depth, const char *a, const char *b, char *c,
                                  size_t c_pitch, hd_scalar alpha, hd_scalar beta)
 {
     tile_strides by = {A_PITCH, sizeof(WORD), WIDE_VECTORS * sizeof(WORDS), c_pitch};
-    OF_KIND(tile)(WIDE_ROWS, WIDE_VECTORS, depth, a, b, c, by, alpha, beta);
+    OF_KIND(tile)(WIDE_ROWS, WIDE_VECTORS, depth, a, b, c, by, alpha, beta, NULL);
 }
 
 INLINE SUMS OF_KIND(dot_step)(const char *x, const char *y, size_t at, size_t count, SUMS sum)

@@ -71,19 +71,22 @@
 #define SMALL_B (256 << 10)
 #define LARGE_B (768 << 10)
 
+#define DEFINE_FUNCTIONS(name)                             \
+    static hd_status name##_run(const hd_call *call)       \
+    {                                                      \
+        return gemm_run(&(name), call);                    \
+    }                                                      \
+    static size_t name##_scratch_size(const hd_call *call) \
+    {                                                      \
+        return gemm_scratch_size(&(name), call);           \
+    }
+
 #define DEFINE_VARIANT(name, thin, kind, tile, rows, vectors, b_bytes, flip, ...)       \
     static const gemm_method name = {                                                   \
         __VA_ARGS__, rows, (vectors) * sizeof(vfloat) / sizeof((results_##kind){0}[0]), \
         b_bytes,     flip, tile##_##kind,                                               \
-        &(thin)};                                                                       \
-    static hd_status name##_run(const hd_call *call)                                    \
-    {                                                                                   \
-        return gemm_run(&(name), call);                                                 \
-    }                                                                                   \
-    static size_t name##_scratch_size(const hd_call *call)                              \
-    {                                                                                   \
-        return gemm_scratch_size(&(name), call);                                        \
-    }
+        &(thin),     NULL};                                                             \
+    DEFINE_FUNCTIONS(name)
 
 /* `format` is the word_format that the tiles take. */
 #define DEFINE_VARIANTS(type, kind, flip, format)                                                 \
@@ -93,6 +96,14 @@
                    format)                                                                        \
     DEFINE_VARIANT(type##_small, type##_thin, kind, tall, TALL_ROWS, TALL_VECTORS, SMALL_B, flip, \
                    format)
+
+#define DEFINE_DIRECT_TILE(name, kind, vectors, a_down, a_along)                                   \
+    static void name(const direct_work *on)                                                        \
+    {                                                                                              \
+        tile_strides by = {a_down, a_along, on->b_pitch, on->c_pitch};                             \
+        tile_##kind(DIRECT_ROWS, vectors, on->depth, on->a, on->b, on->c, by, on->alpha, on->beta, \
+                    &on->wishes);                                                                  \
+    }
 
 #define ENTRY(TYPE, label, name)                                              \
     {                                                                         \
@@ -160,9 +171,45 @@ DEFINE_VARIANTS(f32, floats, 0, AS_F32)
 DEFINE_VARIANTS(f16, floats, 0, FROM_F16)
 DEFINE_VARIANTS(bf16, floats, 0, FROM_BF16)
 
-const gemm_method *const ISA(gemm_for_floats) = &f32_tall;
+DEFINE_DIRECT_TILE(by_columns, floats, DIRECT_VECTORS, sizeof(float), DIRECT_TERM_BYTES)
+DEFINE_DIRECT_TILE(half_by_columns, floats, DIRECT_VECTORS / 2, sizeof(float), DIRECT_TERM_BYTES)
+DEFINE_DIRECT_TILE(by_rows, floats, DIRECT_VECTORS, on->a_pitch, sizeof(float))
+DEFINE_DIRECT_TILE(half_by_rows, floats, DIRECT_VECTORS / 2, on->a_pitch, sizeof(float))
 
-const cpu_kernel ISA(gemm_kernels)[] = {ENTRIES(HD_F64, f64), ENTRIES(HD_F32, f32),
+static void spread_floats(gemm_factor from, size_t lines, size_t k, char *to)
+{
+    const size_t width = DIRECT_VECTORS * LANES;
+    for (size_t i = 0; i < k; i++) {
+        const float *row = (const float *)(from.data + i * from.pitch);
+        float *panel = (float *)to + i * width;
+        size_t left = lines;
+        for (; left >= width; left -= width, row += width, panel += k * width) {
+            UNROLLED
+            for (size_t at = 0; at < width; at += LANES)
+                vf_store(panel + at, vf_load(row + at));
+        }
+        for (size_t at = 0; left && at < width; at += LANES)
+            vf_store(panel + at, vf_load_part(row + smaller(at, left),
+                                              smaller(left - smaller(at, left), LANES), 0));
+    }
+}
+
+static const direct_method direct_tiles = {
+    {{by_columns, half_by_columns}, {by_rows, half_by_rows}}, spread_floats, &f32_wide};
+static const gemm_method f32_direct = {AS_F32, DIRECT_ROWS, DIRECT_VECTORS *LANES,
+                                       .thin = &f32_thin, .direct = &direct_tiles};
+DEFINE_FUNCTIONS(f32_direct)
+
+const gemm_method *const ISA(gemm_for_floats) = &f32_direct;
+
+/* Smaller tiles hide less of the direct variant's fetching. */
+#ifdef SIMD_AVX512
+#define F32_ENTRIES ENTRY(HD_F32, "direct", f32_direct), ENTRIES(HD_F32, f32)
+#else
+#define F32_ENTRIES ENTRIES(HD_F32, f32), ENTRY(HD_F32, "direct", f32_direct)
+#endif
+
+const cpu_kernel ISA(gemm_kernels)[] = {ENTRIES(HD_F64, f64), F32_ENTRIES,
                                         ENTRIES(HD_F16, f16), ENTRIES(HD_BF16, bf16),
                                         ENTRIES(HD_I8, i8),   {0}};
 

@@ -2,6 +2,7 @@
 #ifndef HEDDLE_KERNELS_CPU_GEMM_METHOD_H
 #define HEDDLE_KERNELS_CPU_GEMM_METHOD_H
 
+#include "forecast.h"
 #include "pack.h"
 
 /* How much of k a tile sums at once. It is the same for all tiles, so they round alike. */
@@ -19,6 +20,33 @@ typedef struct thin_method {
     void (*add_multiple)(void *sums, const char *x, const char *y, size_t count);
 } thin_method;
 
+#define DIRECT_ROWS ((size_t)6)
+#define DIRECT_TERM_BYTES (DIRECT_ROWS * sizeof(float))
+
+/* C = alpha A B + beta C, for one whole tile, of f32. Where A lies by columns,
+ * each has DIRECT_TERM_BYTES, and they follow each other. */
+typedef struct direct_work {
+    size_t depth;
+    const char *a;
+    size_t a_pitch;
+    const char *b;
+    size_t b_pitch;
+    char *c;
+    size_t c_pitch;
+    hd_scalar alpha, beta;
+    wish_list wishes;
+} direct_work;
+typedef void direct_tile(const direct_work *work);
+
+typedef struct direct_method {
+    /* By whether A's lines are rows, and then by whether it takes only half of the panel. */
+    direct_tile *tiles[2][2];
+    /* As pack_panels, for lines that are columns. */
+    void (*spread)(gemm_factor from, size_t lines, size_t k, char *to);
+    /* For a product that repays packing A. It rounds alike if A's lines are rows. */
+    const struct gemm_method *packing;
+} direct_method;
+
 typedef struct gemm_method {
     word_format format;
     size_t rows, columns; /* of a tile */
@@ -28,15 +56,19 @@ typedef struct gemm_method {
     void (*tile)(size_t depth, const char *a, const char *b, char *c, size_t c_pitch,
                  hd_scalar alpha, hd_scalar beta);
     const thin_method *thin;
+    const direct_method *direct; /* or NULL; it stands for `b_bytes` and `tile` */
 } gemm_method;
 
 hd_status gemm_run(const gemm_method *method, const hd_call *call);
 size_t gemm_scratch_size(const gemm_method *method, const hd_call *call);
 
-/* For another kernel's own products: all of one plane, none of whose sides is zero. The scratch is
- * enough for any of up to m rows and n columns. */
+/* For another kernel's own products, by a direct method: all of one plane, none of whose sides is
+ * zero. The scratch is enough for any with up to that n and k. */
 void gemm_multiply(const gemm_method *method, const gemm_problem *plane, void *scratch);
-size_t gemm_multiply_scratch_size(const gemm_method *method, size_t m, size_t n);
+size_t gemm_multiply_scratch_size(const gemm_method *method, size_t n, size_t k);
+
+void gemm_direct_multiply(const gemm_method *method, const gemm_problem *plane, void *scratch);
+size_t gemm_direct_scratch_size(const gemm_method *method, size_t n, size_t k);
 
 /* Which way a problem goes depends on all of it, not on a block's part. */
 bool gemm_is_thin(const gemm_problem *whole);

@@ -17,7 +17,7 @@ gemm_problem gemm_problem_of(const hd_call *call)
     const hd_operand *a = &call->operands[0], *b = &call->operands[1], *c = &call->operands[2];
     uint32_t result_type = hd_gemm_result_type(args->type);
     size_t k = args->flags & HD_TRANSPOSE_A ? a->rows : hd_row_length(args->type, a->width);
-    return (gemm_problem){.result_type = result_type,
+    gemm_problem whole = {.result_type = result_type,
                           .planes = c->planes,
                           .m = c->rows,
                           .n = hd_row_length(result_type, c->width),
@@ -29,6 +29,14 @@ gemm_problem gemm_problem_of(const hd_call *call)
                           .c_plane_pitch = c->plane_pitch,
                           .alpha = args->alpha,
                           .beta = args->beta};
+    /* Planes that share B and follow each other evenly are one product, which packs B once. */
+    if (whole.planes > 1 && whole.m > THIN_LINES && !whole.b.plane_pitch &&
+        whole.a.lines_are_rows && whole.a.plane_pitch == whole.m * whole.a.pitch &&
+        whole.c_plane_pitch == whole.m * whole.c_pitch) {
+        whole.m *= whole.planes;
+        whole.planes = 1;
+    }
+    return whole;
 }
 
 static uint32_t plane_groups(size_t planes, uint32_t blocks)

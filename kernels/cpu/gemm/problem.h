@@ -5,6 +5,9 @@
 #include "../kernels.h"
 #include "../simd/sizes.h"
 
+/* A product with at most this many rows or columns may be thin. */
+#define THIN_LINES 4
+
 /* A factor is lines of k elements: the rows of op(A), or the columns of op(B). */
 typedef struct gemm_factor {
     const char *data;
@@ -26,6 +29,13 @@ typedef struct gemm_problem {
 static inline size_t pieces_of(size_t count, size_t piece)
 {
     return (count + piece - 1) / piece;
+}
+
+/* The size of the fewest equal pieces of at most `limit`, in whole steps. */
+static inline size_t even_piece(size_t count, size_t limit, size_t step)
+{
+    size_t steps = pieces_of(count, step);
+    return pieces_of(steps, pieces_of(steps, limit / step)) * step;
 }
 
 /* The factor from that line and element on. */

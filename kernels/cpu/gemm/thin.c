@@ -2,13 +2,12 @@
  * once, in its own order, and not packed. */
 #include "method.h"
 
-#define MOST_LINES 4
 /* Shorter runs do not pay for a call each. */
 #define LEAST_RUN 32
 
 typedef struct thin_scratch {
-    char few[MOST_LINES * RUN_BYTES];
-    char sums[MOST_LINES][RUN_BYTES];
+    char few[THIN_LINES * RUN_BYTES];
+    char sums[THIN_LINES][RUN_BYTES];
     char run[RUN_BYTES];
 } thin_scratch;
 
@@ -22,7 +21,7 @@ bool gemm_is_thin(const gemm_problem *whole)
 {
     const gemm_factor *large = whole->m <= whole->n ? &whole->b : &whole->a;
     size_t lines = whole->m <= whole->n ? whole->n : whole->m;
-    return smaller(whole->m, whole->n) <= MOST_LINES &&
+    return smaller(whole->m, whole->n) <= THIN_LINES &&
            (large->lines_are_rows ? whole->k : lines) >= LEAST_RUN;
 }
 

@@ -6,18 +6,12 @@
 
 /* Of A, packed at once. B is packed anew for each such lot. */
 #define MOST_ROWS 1056
+#define LARGE_SIDE 1024
 
 typedef struct workspace {
     const gemm_method *method;
     char *a, *b;
 } workspace;
-
-/* The size of the fewest equal pieces of at most `limit`, in whole steps. */
-static size_t even_piece(size_t count, size_t limit, size_t step)
-{
-    size_t steps = pieces_of(count, step);
-    return pieces_of(steps, pieces_of(steps, limit / step)) * step;
-}
 
 static size_t piece_of_k(const gemm_method *method, size_t k)
 {
@@ -95,6 +89,10 @@ static void multiply(const gemm_problem *plane, const void *context)
 {
     const workspace *space = context;
     const gemm_method *method = space->method;
+    if (method->direct) {
+        gemm_direct_multiply(method, plane, space->a);
+        return;
+    }
     size_t k_step = piece_of_k(method, plane->k);
     size_t m_step = even_piece(plane->m, MOST_ROWS, method->rows);
     size_t n_step = even_piece(plane->n, most_columns(method, plane->k), method->columns);
@@ -116,13 +114,23 @@ static void multiply(const gemm_problem *plane, const void *context)
     }
 }
 
+static const gemm_method *suited_to(const gemm_problem *whole, const gemm_method *method)
+{
+    bool is_large =
+        whole->m >= LARGE_SIDE / 2 && whole->n >= LARGE_SIDE && whole->k >= LARGE_SIDE / 2;
+    return method->direct && is_large && whole->a.lines_are_rows ? method->direct->packing : method;
+}
+
 size_t gemm_scratch_size(const gemm_method *method, const hd_call *call)
 {
     gemm_problem whole = gemm_problem_of(call);
+    method = suited_to(&whole, method);
     if (!whole.k)
         return 0;
     if (gemm_is_thin(&whole))
         return gemm_thin_scratch_size();
+    if (method->direct)
+        return gemm_direct_scratch_size(method, whole.n, whole.k);
     size_t panels = pieces_of(smaller(whole.n, most_columns(method, whole.k)), method->columns);
     return a_size(method, whole.m) +
            panels * method->columns * line_bytes(method, piece_of_k(method, whole.k));
@@ -135,17 +143,17 @@ hd_status gemm_run(const gemm_method *method, const hd_call *call)
         gemm_thin_run(method->thin, call);
         return HD_OK;
     }
+    method = suited_to(&whole, method);
     workspace space = {method, call->scratch, NULL};
-    if (whole.k)
+    if (whole.k && !method->direct)
         space.b = space.a + a_size(method, whole.m);
     gemm_each_plane(call, method->rows, method->columns, multiply, &space);
     return HD_OK;
 }
 
-size_t gemm_multiply_scratch_size(const gemm_method *method, size_t m, size_t n)
+size_t gemm_multiply_scratch_size(const gemm_method *method, size_t n, size_t k)
 {
-    return larger(gemm_thin_scratch_size(),
-                  a_size(method, m) + round_up(n, method->columns) * DEPTH_BYTES);
+    return larger(gemm_thin_scratch_size(), gemm_direct_scratch_size(method, n, k));
 }
 
 void gemm_multiply(const gemm_method *method, const gemm_problem *plane, void *scratch)
@@ -153,5 +161,5 @@ void gemm_multiply(const gemm_method *method, const gemm_problem *plane, void *s
     if (gemm_is_thin(plane))
         gemm_thin_multiply(method->thin, plane, scratch);
     else
-        multiply(plane, &(workspace){method, scratch, (char *)scratch + a_size(method, plane->m)});
+        gemm_direct_multiply(method, plane, scratch);
 }

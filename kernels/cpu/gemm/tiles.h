@@ -10,6 +10,8 @@
 #define TALL_ROWS (REGISTERS * 3 / 4 / TALL_VECTORS)
 #define WIDE_VECTORS 3
 #define WIDE_ROWS (REGISTERS * 3 / 4 / WIDE_VECTORS)
+#define DIRECT_VECTORS (REGISTERS * 3 / 4 / DIRECT_ROWS)
+#define MOST_VECTORS 4
 _Static_assert(sizeof(vfloat) * REGISTERS * 3 / 4 <= MOST_TILE_BYTES, "a tile is too large");
 
 /* In bytes. */

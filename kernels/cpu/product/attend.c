@@ -5,6 +5,7 @@
  * nothing from the forward one, and still finds each score only once. */
 #include "../gemm/tiles.h"
 #include "../simd/carver.h"
+#include "../simd/quads.h"
 #include "../simd/weights.h"
 
 #include <math.h>
@@ -15,6 +16,9 @@
 
 /* Weights below 2 to this power count as zero. Their products would be subnormal, and so slow. */
 #define LEAST_POWER (-64.0F)
+#define MOST_WISHES 64
+/* The next job is fetched during this one if both fit the second cache. */
+#define MOST_FORECAST_BYTES ((size_t)512 << 10)
 /* Multiplications that make another block worthwhile. */
 #define BLOCK_WORK (1 << 18)
 
@@ -25,7 +29,8 @@ enum {
     Y, /* or its gradient */
     DQ,
     DKEYS,
-    DVALUES
+    DVALUES,
+    OPERAND_COUNT
 };
 
 typedef vfloat across[VECTORS];
@@ -36,6 +41,8 @@ typedef struct workspace {
     size_t size, padded; /* of a head */
     size_t shared_heads, group, panels;
     size_t sequence;
+    forecast next_job[OPERAND_COUNT];
+    size_t unfetched; /* of those */
 
     float *keys, *values, *dkeys, *dvalues; /* a padded row for each key */
     float *q, *dy, *results;                /* a padded row for each of a panel's queries */
@@ -61,7 +68,7 @@ static workspace lay_out(const hd_call *call, carver *scratch)
                       given[KEYS].width / sizeof(float) / args->head_size,
                       given[KEYS].width ? given[Q].width / given[KEYS].width : 0,
                       .panels = pieces_of(given[Q].rows, PANEL)};
-    size_t keys = round_up(given[KEYS].rows, ROWS);
+    size_t keys = round_up(given[KEYS].rows, PANEL);
     self.keys = carve(scratch, keys * self.padded);
     self.values = carve(scratch, keys * self.padded);
     self.q = carve(scratch, PANEL * self.padded);
@@ -91,13 +98,13 @@ static float *head_at(const workspace *self, size_t operand, size_t head, size_t
     return (float *)row + head * self->size;
 }
 
-/* Zeros fill each row, and the last tile. */
+/* Zeros fill each row, and the last panel. */
 static void load_rows(const workspace *self, float *to, size_t operand, size_t head, size_t first,
                       size_t count)
 {
     size_t size = self->size, padded = self->padded, pitch = self->given[operand].pitch;
-    if (size < padded || count % ROWS)
-        memset(to, 0, round_up(count, ROWS) * padded * sizeof(float));
+    if (size < padded || count % PANEL)
+        memset(to, 0, round_up(count, PANEL) * padded * sizeof(float));
     const float *from = count ? head_at(self, operand, head, first) : NULL;
     for (size_t row = 0; row < count; row++, to += padded, from += pitch / sizeof(float))
         EACH_VECTOR(at, lanes, size, vf_store(to + at, vf_load_some(from + at, lanes, 0)));
@@ -116,41 +123,58 @@ static void store_rows(const workspace *self, const float *from, size_t operand,
         });
 }
 
-INLINE void multiply(size_t depth, const void *a, const void *b, void *c, tile_strides by,
-                     float alpha, float beta)
+INLINE void multiply(workspace *self, size_t depth, const void *a, const void *b, void *c,
+                     tile_strides by, float alpha, float beta)
 {
+    const char *lines[MOST_WISHES], **end = lines,
+                                    **limit = lines + smaller(depth / 2, MOST_WISHES);
+    while (self->unfetched && end < limit) {
+        forecast *next = &self->next_job[self->unfetched - 1];
+        end = list_lines(next, end, limit);
+        self->unfetched -= !next->rows;
+    }
     tile_floats(ROWS, VECTORS, depth, a, b, c, by, (hd_scalar){.f32 = alpha},
-                (hd_scalar){.f32 = beta});
+                (hd_scalar){.f32 = beta}, &(wish_list){lines, (size_t)(end - lines)});
+}
+
+static void turn(const workspace *self, const float *rows)
+{
+    size_t size = self->size, padded = self->padded;
+    for (size_t lane = 0; lane < PANEL; lane += 4, rows += 4 * padded) {
+        float *to = (float *)self->turned + lane;
+        for (const float *from = rows; from < rows + size; from += 4, to += 4 * PANEL)
+            transpose_four(
+                (float *[]){to, to + PANEL, to + 2 * PANEL, to + 3 * PANEL},
+                (const float *[]){from, from + padded, from + 2 * padded, from + 3 * padded}, 1);
+    }
 }
 
 /* For each key that the panel sees, `factor` times its row's product with each query's. */
-static void score(const workspace *self, const panel *on, across *scores, const float *of_keys,
+static void score(workspace *self, const panel *on, across *scores, const float *of_keys,
                   const float *of_queries, float factor)
 {
     size_t pitch = self->padded * sizeof(float);
-    gemm_factor lines = {(const char *)of_queries, pitch, 0, sizeof(float), true};
-    pack_panels(&ISA(gemm_for_floats)->format, lines, on->count, self->size, (char *)self->turned,
-                PANEL);
+    turn(self, of_queries);
     tile_strides by = {pitch, sizeof(float), sizeof(across), sizeof(across)};
     for (size_t key = 0; key < on->seen; key += ROWS)
-        multiply(self->size, of_keys + key * self->padded, self->turned, scores + key, by, factor,
-                 0);
+        multiply(self, self->size, of_keys + key * self->padded, self->turned, scores + key, by,
+                 factor, 0);
 }
 
 /* For each query, the sum of the keys' rows times its factors for them. */
-static void mix_keys(const workspace *self, const panel *on, across *factors, const float *rows)
+static void mix_keys(workspace *self, const panel *on, across *factors, const float *rows)
 {
     size_t pitch = self->padded * sizeof(float);
     tile_strides by = {sizeof(float), sizeof(across), pitch, pitch};
     for (size_t column = 0; column < self->padded; column += PANEL)
         for (size_t query = 0; query < on->count; query += ROWS)
-            multiply(on->is_causal ? smaller(on->seen, on->first + query + ROWS) : on->seen,
+            multiply(self, on->is_causal ? smaller(on->seen, on->first + query + ROWS) : on->seen,
                      (float *)factors + query, rows + column,
                      self->results + query * self->padded + column, by, 1, 0);
 }
 
 /* Adds to each key's row the queries' rows times their factors for it. */
-static void mix_queries(const workspace *self, const panel *on, across *factors, const float *rows,
+static void mix_queries(workspace *self, const panel *on, across *factors, const float *rows,
                         float *sums)
 {
     size_t pitch = self->padded * sizeof(float);
@@ -158,14 +182,14 @@ static void mix_queries(const workspace *self, const panel *on, across *factors,
     for (size_t column = 0; column < self->padded; column += PANEL)
         for (size_t key = 0; key < on->seen; key += ROWS) {
             size_t blind = on->is_causal && key > on->first ? key - on->first : 0;
-            multiply(on->count - blind, (float *)(factors + key) + blind,
+            multiply(self, on->count - blind, (float *)(factors + key) + blind,
                      rows + blind * self->padded + column, sums + key * self->padded + column, by,
                      1, 1);
         }
 }
 
 /* Finds the panel's weights, but for a factor for each query, which `shares` gets. */
-static void weigh(const workspace *self, const panel *on, across shares)
+static void weigh(workspace *self, const panel *on, across shares)
 {
     across *scores = self->weights;
     load_rows(self, self->q, Q, on->head, on->first, on->count);
@@ -195,7 +219,7 @@ static void weigh(const workspace *self, const panel *on, across shares)
         shares[v] = vf_select(total[v] == 0, vf_zero(), 1 / total[v]);
 }
 
-static void attend_panel(const workspace *self, const panel *on)
+static void attend_panel(workspace *self, const panel *on)
 {
     across shares;
     weigh(self, on, shares);
@@ -226,7 +250,7 @@ static void differentiate_softmax(const workspace *self, size_t seen, const acro
     }
 }
 
-static void panel_backward(const workspace *self, const panel *on)
+static void panel_backward(workspace *self, const panel *on)
 {
     across shares;
     weigh(self, on, shares);
@@ -241,6 +265,26 @@ static void panel_backward(const workspace *self, const panel *on)
         mix_keys(self, on, self->dscores, self->keys);
         store_rows(self, self->results, DQ, on->head, on->first, on->count);
     }
+}
+
+static void foresee(workspace *self, size_t job, size_t operands)
+{
+    size_t bytes = 0;
+    self->unfetched = 0;
+    self->sequence = job / self->shared_heads;
+    for (size_t i = operands; i--;) {
+        const hd_operand *of = &self->given[i];
+        size_t heads = i == Q || i == Y || i == DQ ? self->group : 1;
+        size_t width = heads * self->size * sizeof(float);
+        if (!of->width || !of->rows)
+            continue;
+        const float *start = head_at(self, i, job % self->shared_heads * heads, 0);
+        self->next_job[self->unfetched++] =
+            (forecast){(const char *)start, of->rows, width, .pitch = of->pitch};
+        bytes += of->rows * width;
+    }
+    if (bytes > MOST_FORECAST_BYTES)
+        self->unfetched = 0;
 }
 
 /* A job is one head of the keys, in one sequence. Returns that head. */
@@ -271,6 +315,8 @@ static hd_status attend(const hd_call *call)
     size_t turns = jobs < (size_t)4 * call->block_count ? call->block_count : 1;
     span mine = turns > 1 ? (span){0, jobs} : block_span(call, jobs, 1);
     for (size_t job = mine.begin; job < mine.end; job++) {
+        if (job + 1 < mine.end)
+            foresee(&self, job + 1, call->operand_count);
         size_t head = begin_job(&self, job);
         for (size_t i = (call->block + job) % turns; i < self.group * self.panels; i += turns) {
             panel one = panel_of(&self, head, i);
@@ -286,6 +332,8 @@ static hd_status attend_backward(const hd_call *call)
     size_t keys = self.given[KEYS].rows;
     span mine = block_span(call, self.given[Q].planes * self.shared_heads, 1);
     for (size_t job = mine.begin; job < mine.end; job++) {
+        if (job + 1 < mine.end)
+            foresee(&self, job + 1, call->operand_count);
         size_t head = begin_job(&self, job);
         memset(self.dkeys, 0, round_up(keys, ROWS) * self.padded * sizeof(float));
         memset(self.dvalues, 0, round_up(keys, ROWS) * self.padded * sizeof(float));

@@ -94,9 +94,10 @@ static size_t scratch_size(const hd_call *call)
 {
     layer self = layer_of(call);
     size_t weights = smaller(self.weights, MOST_WEIGHTS);
+    size_t pixels = smaller(self.pixels, MOST_PIXELS);
     return weights * PATCH_PITCH * sizeof(float) +
-           gemm_multiply_scratch_size(ISA(gemm_for_floats), larger(self.filters, weights),
-                                      larger(weights, smaller(self.pixels, MOST_PIXELS)));
+           gemm_multiply_scratch_size(ISA(gemm_for_floats), larger(weights, pixels),
+                                      larger(larger(weights, pixels), self.filters));
 }
 
 static void multiply(const layer *self, gemm_problem product, bool adds)
