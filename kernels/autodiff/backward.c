@@ -38,20 +38,25 @@ static hd_status find_place(const site *at, const hd_variable *self, hd_gradient
     return status;
 }
 
+/* Makes a tensor the whole of a root's gradient, by way of a view, if that needs no copy. */
+static bool adopt(const hd_variable *view, const hd_tensor *given)
+{
+    hd_variable *root = view->root;
+    if (root->has_gradient || root->gathers_in_place || !covers_root(view) ||
+        !tensor_is_packed(&view->value.tensor) || !tensor_is_packed(given))
+        return false;
+    const hd_tensor *like = &root->value.tensor;
+    root->gradient =
+        pool_share(&root->at.tape->pool,
+                   hd_tensor_of(given->buffer, given->offset, like->type, like->rank, like->shape));
+    root->has_gradient = true;
+    return true;
+}
+
 hd_status gradient_give(const site *at, hd_variable *to, hd_tensor given)
 {
-    hd_variable *root = to->root;
-    if (!to->needs_gradient)
+    if (!to->needs_gradient || adopt(to, &given))
         return HD_OK;
-    if (!root->has_gradient && !root->gathers_in_place && covers_root(to) &&
-        tensor_is_packed(&to->value.tensor) && tensor_is_packed(&given)) {
-        const hd_tensor *like = &root->value.tensor;
-        root->gradient =
-            pool_share(&at->tape->pool, hd_tensor_of(given.buffer, given.offset, like->type,
-                                                     like->rank, like->shape));
-        root->has_gradient = true;
-        return HD_OK;
-    }
     hd_gradient place;
     hd_status status = find_place(at, to, &place);
     return status ? status : move_into(at, given, place);
@@ -62,6 +67,14 @@ static bool passes_to(const hd_variable *self, size_t input)
     return input < 2 && (self->op.passes >> input & 1);
 }
 
+static bool may_overwrite(const hd_variable *self)
+{
+    for (size_t i = 1; i < self->input_count; i++)
+        if (self->inputs[i] && self->inputs[i]->root == self->inputs[0]->root)
+            return false;
+    return self->op.overwrites && share_is_sole(&self->gradient);
+}
+
 /* No task can write one place twice, so an input that overlaps an earlier one gets a detour. */
 static hd_status find_places(const hd_variable *self, hd_gradient *places, share *detours)
 {
@@ -70,6 +83,10 @@ static hd_status find_places(const hd_variable *self, hd_gradient *places, share
         const hd_variable *input = self->inputs[i];
         if (!input || !input->needs_gradient || passes_to(self, i))
             continue;
+        if (i == 0 && may_overwrite(self) && adopt(input, &self->gradient.tensor)) {
+            places[i].to = self->gradient.tensor;
+            continue;
+        }
         status = find_place(&self->at, input, &places[i]);
         for (size_t earlier = 0; earlier < i && status == HD_OK; earlier++) {
             if (tensors_overlap(&places[i].to, &places[earlier].to)) {
@@ -197,7 +214,7 @@ hd_status hd_backward_at(const char *file, int line, hd_tape *tape, hd_variable 
     site at = {"hd_backward", file, line, tape, 0};
     if (!tape || !site_begin(&at, VARIABLES(output)))
         return hd_tape_status(tape);
-    if (tape->forgets || tape->is_in_rerun)
+    if (tape->forgetting.at || tape->rerunning.at)
         return tape_note(tape, refuse(&at, "it is called within a recomputed part"));
     tape->is_spent = true;
     at.first = 0;

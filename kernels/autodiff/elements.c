@@ -94,6 +94,7 @@ static hd_variable *map(const site *at, operation op, hd_variable *x, hd_variabl
         return NULL;
     op.forward = is_complex ? complex_forward : real_forward;
     op.backward = is_complex ? complex_backward : real_backward;
+    op.overwrites = !is_complex && function != HD_ADD && function != HD_SUBTRACT;
     op.keeps = is_linear(function) ? 0 : KEEPS_INPUTS;
     if (function == HD_ADD || function == HD_SUBTRACT)
         op.passes = is_like(x, &like) | (function == HD_ADD && other && is_like(other, &like)) << 1;

@@ -2,12 +2,12 @@
 #include "tape.h"
 
 /* Its result is f32, with the shape of its first input. */
-static hd_variable *layer(const site *at, const operation *op, hd_variable *const *inputs,
-                          size_t count)
+static hd_variable *layer(const site *at, const operation *op, uint32_t packed_axes,
+                          hd_variable *const *inputs, size_t count)
 {
     hd_tensor like = inputs[0]->value.tensor;
     like.type = HD_F32;
-    return operate_densely(at, op, inputs, count, &like);
+    return operate_on_rows(at, op, packed_axes, inputs, count, &like);
 }
 
 static hd_status gather_forward(hd_variable *self)
@@ -63,8 +63,9 @@ static hd_variable *norm(site at, bool centres, hd_variable *x, hd_variable *gai
 {
     if (!site_begin(&at, VARIABLES(x, gain ? gain : x, bias ? bias : x)))
         return NULL;
-    operation op = {norm_forward, norm_backward, KEEPS_INPUTS, .norm = {epsilon, centres}};
-    return layer(&at, &op, VARIABLES(x, gain, bias));
+    operation op = {norm_forward, norm_backward, KEEPS_INPUTS, .overwrites = true,
+                    .norm = {epsilon, centres}};
+    return layer(&at, &op, 1, VARIABLES(x, gain, bias));
 }
 
 hd_variable *hd_ad_rms_norm_at(const char *file, int line, hd_variable *x, hd_variable *gain,
@@ -109,8 +110,9 @@ hd_variable *hd_ad_rope_at(const char *file, int line, hd_variable *x, hd_tensor
     hd_variable *turns = variable_given(&call, "the frequencies", frequencies);
     hd_variable *tokens =
         tensor_is_absent(&at.tokens) ? NULL : variable_given(&call, "the tokens", at.tokens);
-    operation op = {rope_forward, rope_backward, KEEPS_LATER_INPUTS, .rope = {at, flags}};
-    return layer(&call, &op, VARIABLES(x, turns, tokens));
+    operation op = {rope_forward, rope_backward, KEEPS_LATER_INPUTS, .overwrites = true,
+                    .rope = {at, flags}};
+    return layer(&call, &op, 2, VARIABLES(x, turns, tokens));
 }
 
 static hd_status attend_forward(hd_variable *self)
@@ -135,7 +137,7 @@ hd_variable *hd_ad_attend_at(const char *file, int line, hd_variable *q, hd_vari
     if (!site_begin(&at, VARIABLES(q, keys, values)))
         return NULL;
     operation op = {attend_forward, attend_backward, KEEPS_INPUTS, .attend = {scale, flags}};
-    return layer(&at, &op, VARIABLES(q, keys, values));
+    return layer(&at, &op, 1, VARIABLES(q, keys, values));
 }
 
 static hd_status swiglu_forward(hd_variable *self)
@@ -153,8 +155,8 @@ static hd_status swiglu_backward(hd_variable *self, const hd_gradient *to)
 hd_variable *hd_ad_swiglu_at(const char *file, int line, hd_variable *gate, hd_variable *x)
 {
     site at = SITE("hd_ad_swiglu");
-    operation op = {swiglu_forward, swiglu_backward, .keeps = KEEPS_INPUTS};
-    return site_begin(&at, VARIABLES(gate, x)) ? layer(&at, &op, VARIABLES(gate, x)) : NULL;
+    operation op = {swiglu_forward, swiglu_backward, KEEPS_INPUTS, .overwrites = true};
+    return site_begin(&at, VARIABLES(gate, x)) ? layer(&at, &op, 1, VARIABLES(gate, x)) : NULL;
 }
 
 static hd_status softmax_forward(hd_variable *self)
@@ -172,8 +174,8 @@ static hd_status softmax_backward(hd_variable *self, const hd_gradient *to)
 hd_variable *hd_ad_softmax_at(const char *file, int line, hd_variable *x)
 {
     site at = SITE("hd_ad_softmax");
-    operation op = {softmax_forward, softmax_backward, .keeps = KEEPS_RESULT};
-    return site_begin(&at, VARIABLES(x)) ? layer(&at, &op, VARIABLES(x)) : NULL;
+    operation op = {softmax_forward, softmax_backward, KEEPS_RESULT, .overwrites = true};
+    return site_begin(&at, VARIABLES(x)) ? layer(&at, &op, 1, VARIABLES(x)) : NULL;
 }
 
 static hd_status cross_entropy_forward(hd_variable *self)
@@ -198,6 +200,6 @@ hd_variable *hd_ad_cross_entropy_at(const char *file, int line, hd_variable *log
     const hd_tensor *rows = &logits->value.tensor;
     hd_tensor like = {.type = HD_F32, .rank = 1, .shape = {rows->rank ? rows->shape[0] : 1}};
     operation op = {cross_entropy_forward, cross_entropy_backward, .keeps = KEEPS_INPUTS};
-    return operate_densely(&at, &op, VARIABLES(logits, variable_given(&at, "the targets", targets)),
-                           &like);
+    return operate_on_rows(&at, &op, 1,
+                           VARIABLES(logits, variable_given(&at, "the targets", targets)), &like);
 }

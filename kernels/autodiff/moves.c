@@ -11,13 +11,23 @@ size_t tensor_count(const hd_tensor *tensor)
     return count;
 }
 
+bool tensor_is_nested(const hd_tensor *tensor, uint32_t packed_axes)
+{
+    size_t span = hd_type_size(tensor->type);
+    for (uint32_t axis = tensor->rank; axis-- && !tensor_is_empty(tensor);) {
+        if (tensor_steps(tensor, axis) == 1)
+            continue;
+        size_t stride = tensor->strides[axis];
+        if (axis + packed_axes >= tensor->rank ? stride != span : stride < span)
+            return false;
+        span += (tensor_steps(tensor, axis) - 1) * stride;
+    }
+    return true;
+}
+
 bool tensor_is_packed(const hd_tensor *tensor)
 {
-    size_t stride = hd_type_size(tensor->type);
-    for (uint32_t axis = tensor->rank; axis--; stride *= tensor_steps(tensor, axis))
-        if (tensor_steps(tensor, axis) > 1 && tensor->strides[axis] != stride)
-            return tensor_is_empty(tensor);
-    return true;
+    return tensor_is_nested(tensor, HD_MAX_RANK);
 }
 
 hd_tensor tensor_as_floats(hd_tensor tensor, uint32_t rank, const size_t *extents)

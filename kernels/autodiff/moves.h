@@ -7,6 +7,8 @@
 size_t tensor_count(const hd_tensor *tensor);
 /* Whether it lies as hd_tensor_of would lay it out. */
 bool tensor_is_packed(const hd_tensor *tensor);
+/* The same, except that there may be gaps outside that many of its last axes. */
+bool tensor_is_nested(const hd_tensor *tensor, uint32_t packed_axes);
 /* The floats of a packed tensor, in another shape. */
 hd_tensor tensor_as_floats(hd_tensor tensor, uint32_t rank, const size_t *extents);
 

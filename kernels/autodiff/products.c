@@ -147,5 +147,5 @@ hd_variable *hd_ad_conv2d_at(const char *file, int line, hd_variable *x, hd_vari
     for (size_t side = 0; side < 2; side++)
         like.shape[2 + side] =
             window_count(&op.geometry, side, images->shape[2 + side], filters->shape[2 + side]);
-    return operate_densely(&at, &op, VARIABLES(x, weights, bias), &like);
+    return operate_on_rows(&at, &op, HD_MAX_RANK, VARIABLES(x, weights, bias), &like);
 }

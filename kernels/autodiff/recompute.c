@@ -1,7 +1,7 @@
 /* Parts of a model that run again in the backward pass, in place of keeping their values. */
 #include "tape.h"
 
-/* Its result, which is checked, and of which alone the value is still held. */
+/* Gives its result, dense, and releases all else that it made. */
 static hd_variable *run_part(const site *at, const operation *op)
 {
     hd_variable *result = op->recompute.part(op->recompute.x, op->recompute.context);
@@ -17,9 +17,9 @@ static hd_status rerun(hd_variable *self, const hd_gradient *unused)
     hd_tape *tape = self->at.tape;
     site again = self->at;
     again.first = tape->variables->len;
-    tape->is_in_rerun = true;
+    tape->rerunning = (part_run){&again, self->kept};
     hd_variable *result = run_part(&again, &self->op);
-    tape->is_in_rerun = false;
+    tape->rerunning = (part_run){0};
     if (!result)
         return tape->status;
     const hd_tensor *before = &self->value.tensor;
@@ -47,14 +47,14 @@ hd_variable *hd_ad_recompute_at(const char *file, int line, hd_model_part part, 
         return site_fail(&at, refuse(&at, "its part is NULL"));
     hd_tape *tape = at.tape;
     operation op = {.backward = rerun, .recompute = {part, x, context}};
-    if (tape->forgets)
+    if (tape->forgetting.at)
         return run_part(&at, &op);
 
-    tape->forgets = &at;
-    variable_keep(&tape->captured, x);
+    tape->forgetting.at = &at;
+    variable_keep(&tape->forgetting.captured, x);
     hd_variable *result = run_part(&at, &op);
-    tape->forgets = NULL;
-    GPtrArray *captured = g_steal_pointer(&tape->captured);
+    GPtrArray *captured = tape->forgetting.captured;
+    tape->forgetting = (part_run){0};
     hd_variable *self = variable_add(&at, &op, NULL, 0);
     if (!self) {
         g_ptr_array_unref(captured);

@@ -119,22 +119,34 @@ void variable_let_go(hd_variable *self)
     pool_give_back(&self->at.tape->pool, &self->gradient);
 }
 
-/* False if its value is gone. What a recomputed part uses is kept for its second run. */
-static bool reach_value(const hd_variable *self)
+static bool is_older(const hd_variable *self, const part_run *run)
+{
+    return run->at && self->index < run->at->first;
+}
+
+static bool is_captured(const hd_variable *self, const part_run *run)
+{
+    return g_ptr_array_find(run->captured, self, NULL);
+}
+
+/* NULL, or why its value cannot be used. */
+static const char *reach_value(const hd_variable *self)
 {
     hd_tape *tape = self->at.tape;
-    if (self->is_released && !(tape->is_in_rerun && self->holds))
-        return false;
-    if (tape->forgets && self->index < tape->forgets->first)
-        variable_keep(&tape->captured, tape_variable(tape, self->index));
-    return true;
+    bool is_used_again = is_older(self, &tape->rerunning);
+    if (is_used_again && !is_captured(self, &tape->rerunning))
+        return "the recomputed part did not use it the first time; has its context changed?";
+    if (!is_used_again && self->is_released)
+        return GIVEN_UP;
+    if (is_older(self, &tape->forgetting) && !is_captured(self, &tape->forgetting))
+        variable_keep(&tape->forgetting.captured, tape_variable(tape, self->index));
+    return NULL;
 }
 
 hd_tensor hd_value(const hd_variable *variable)
 {
-    if (!variable)
-        return (hd_tensor){.flaw = "it is the value of a variable that is NULL"};
-    return reach_value(variable) ? variable->value.tensor : (hd_tensor){.flaw = GIVEN_UP};
+    const char *flaw = variable ? reach_value(variable) : "its variable is NULL";
+    return flaw ? (hd_tensor){.flaw = flaw} : variable->value.tensor;
 }
 
 static hd_status check_call(const site *at, hd_variable *const *inputs, size_t count)
@@ -142,15 +154,17 @@ static hd_status check_call(const site *at, hd_variable *const *inputs, size_t c
     const hd_tape *tape = at->tape;
     if (tape->is_in_call)
         return refuse(at, "the callbacks of hd_ad_custom submit tasks, and cannot use the tape");
-    if (tape->is_spent && !tape->is_in_rerun)
+    if (tape->is_spent && !tape->rerunning.at)
         return refuse(at, "the tape has run backward; hd_tape_reset starts another step");
     for (size_t i = 0; i < count; i++) {
         if (!inputs[i])
             return refuse(at, "a variable is NULL");
         if (inputs[i]->at.tape != tape)
             return refuse(at, "a variable is of another tape");
-        if (!reach_value(inputs[i]))
-            return refuse(at, "the result of %s cannot be used: " GIVEN_UP, inputs[i]->at.name);
+        const char *flaw = reach_value(inputs[i]);
+        if (flaw)
+            return refuse(at, "the result of %s on line %d cannot be used: %s", inputs[i]->at.name,
+                          inputs[i]->at.line, flaw);
     }
     return HD_OK;
 }
@@ -188,7 +202,7 @@ hd_variable *variable_add(const site *at, const operation *op, hd_variable *cons
         self->inputs[i] = inputs[i];
         self->needs_gradient |= inputs[i] && inputs[i]->needs_gradient;
     }
-    if (!self->needs_gradient || tape->forgets)
+    if (!self->needs_gradient || tape->forgetting.at)
         return self;
     for (size_t i = 0; i < count; i++)
         if (inputs[i] && (op->keeps & (i ? KEEPS_LATER_INPUTS : KEEPS_FIRST_INPUT)))

@@ -34,6 +34,7 @@ typedef struct operation {
     hd_status (*backward)(hd_variable *self, const hd_gradient *to);
     uint32_t keeps;
     uint32_t passes; /* a bit for each input whose gradient is the result's, unchanged */
+    bool overwrites; /* the first input's gradient may take the place of the result's */
     union {
         struct {
             uint32_t function;
@@ -90,6 +91,12 @@ struct hd_variable {
     hd_variable *inputs[]; /* NULL where one is absent */
 };
 
+/* A run of a recomputed part; all zero while there is none. */
+typedef struct part_run {
+    const site *at;
+    GPtrArray *captured; /* the older variables that its first run uses, which it keeps */
+} part_run;
+
 struct hd_tape {
     hd_via via;
     hd_where where;
@@ -98,13 +105,9 @@ struct hd_tape {
     hd_status status;
     char *cause;
 
-    bool is_spent;    /* hd_backward was called */
-    bool is_in_call;  /* of an operation of the program's */
-    bool is_in_rerun; /* of a recomputed part */
-    /* While a part runs whose values are not kept: its call, and the older variables that it uses.
-     */
-    const site *forgets;
-    GPtrArray *captured;
+    bool is_spent;   /* hd_backward was called */
+    bool is_in_call; /* of an operation of the program's */
+    part_run forgetting, rerunning;
 };
 
 /* Errors */
@@ -182,9 +185,10 @@ hd_variable *as_dense(const site *at, hd_variable *x);
 /* As as_computable, but it refuses what is then neither f32 nor c64. */
 hd_variable *as_operand(const site *at, hd_variable *x);
 hd_variable *as_shape(const site *at, hd_variable *x, uint32_t rank, const size_t *extents);
-/* Ends a call with `operate`, on up to three inputs, which it first makes dense. */
-hd_variable *operate_densely(const site *at, const operation *op, hd_variable *const *inputs,
-                             size_t count, const hd_tensor *like);
+/* Ends a call with `operate`, on up to three inputs. It copies any that has gaps within that many
+ * of its last axes, or axes out of order. */
+hd_variable *operate_on_rows(const site *at, const operation *op, uint32_t packed_axes,
+                             hd_variable *const *inputs, size_t count, const hd_tensor *like);
 
 /* backward.c */
 

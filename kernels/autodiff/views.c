@@ -23,18 +23,24 @@ hd_variable *as_computable(const site *at, hd_variable *x)
     return !x || computed_type(x) == x->value.tensor.type ? x : copy_of(at, x);
 }
 
-hd_variable *as_dense(const site *at, hd_variable *x)
+static hd_variable *as_rows(const site *at, hd_variable *x, uint32_t packed_axes)
 {
-    return !x || tensor_is_packed(&x->value.tensor) ? as_computable(at, x) : copy_of(at, x);
+    return !x || tensor_is_nested(&x->value.tensor, packed_axes) ? as_computable(at, x)
+                                                                 : copy_of(at, x);
 }
 
-hd_variable *operate_densely(const site *at, const operation *op, hd_variable *const *inputs,
-                             size_t count, const hd_tensor *like)
+hd_variable *as_dense(const site *at, hd_variable *x)
 {
-    hd_variable *dense[3];
+    return as_rows(at, x, HD_MAX_RANK);
+}
+
+hd_variable *operate_on_rows(const site *at, const operation *op, uint32_t packed_axes,
+                             hd_variable *const *inputs, size_t count, const hd_tensor *like)
+{
+    hd_variable *suited[3];
     for (size_t i = 0; i < count; i++)
-        dense[i] = as_dense(at, inputs[i]);
-    return site_end(at, operate(at, op, dense, count, like));
+        suited[i] = as_rows(at, inputs[i], packed_axes);
+    return site_end(at, operate(at, op, suited, count, like));
 }
 
 static hd_status check_type(const site *at, const hd_variable *x)

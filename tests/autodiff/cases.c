@@ -32,6 +32,29 @@ static hd_variable *fan_out(hd_variable *x, hd_variable *y)
     return PLUS(PLUS(sum, hd_ad_unary(HD_EXP, y)), sum);
 }
 
+/* Each gets a gradient that it may overwrite, and a result that has none yet. */
+static hd_variable *with_itself(hd_variable *x)
+{
+    x = TIMES(x, x);
+    x = hd_ad_swiglu(x, x);
+    return SQUASH(hd_ad_layer_norm(x, x, x, 1));
+}
+
+/* Rows with gaps between them, which these take without a copy. */
+static hd_variable *layers_on_slices(hd_variable *x, hd_variable *gain)
+{
+    hd_variable *left = hd_ad_slice(hd_ad_slice(x, 1, 0, 2), 2, 0, 4);
+    hd_variable *right = hd_ad_slice(hd_ad_slice(x, 1, 1, 2), 2, 5, 4);
+    hd_variable *flat = RESHAPE(x, 4, 27);
+    hd_variable *heads = RESHAPE(hd_ad_slice(flat, 1, 3, 8), 4, 2, 4);
+    hd_variable *y = PLUS(hd_ad_layer_norm(left, gain, gain, 1e-2), hd_ad_softmax(right));
+    y = PLUS(y, hd_ad_rope(heads, props.frequencies, (hd_positions){0}, 0));
+    hd_variable *seen = hd_ad_attend(RESHAPE(heads, 2, 2, 2, 4), RESHAPE(left, 2, 2, 2, 4),
+                                     RESHAPE(right, 2, 2, 2, 4), 0, HD_CAUSAL);
+    y = PLUS(y, RESHAPE(seen, 4, 2, 4));
+    return PLUS(y, hd_ad_cross_entropy(hd_ad_slice(flat, 1, 20, 5), props.targets));
+}
+
 static hd_variable *language_model(hd_variable *table, hd_variable *gain, hd_variable *mixer,
                                    hd_variable *feeder)
 {

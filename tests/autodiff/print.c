@@ -1,4 +1,4 @@
-/* Prints every case's numbers, value and gradients as JSON, for `make check-models`. */
+/* Prints cases' numbers, values and gradients as JSON, for `make check-models`. */
 #include "cases.h"
 
 #include <stdio.h>
@@ -46,15 +46,21 @@ static void print_case(const model_case *of)
     printf("}");
 }
 
-/* The argument, if there is one, is the text of a configuration. */
 int main(int argc, char **argv)
 {
-    void *config = argc > 1 ? argv[1] : NULL;
+    if (argc != 3) {
+        (void)fputs("usage: print CONFIGURATION_TEXT WORD_IN_THE_NAMES\n", stderr);
+        return 2;
+    }
+    void *config = argv[1];
     assert_ok(stage_open(&config));
     props_make();
     props.tape = new_tape();
-    for (size_t k = 0; k < case_count; k++) {
-        printf("%s", k ? ",\n" : "{");
+    printf("{");
+    for (size_t k = 0, printed = 0; k < case_count; k++) {
+        if (!strstr(cases[k].name, argv[2]))
+            continue;
+        printf("%s", printed++ ? ",\n" : "");
         print_case(&cases[k]);
     }
     puts("}");

@@ -196,6 +196,11 @@ static hd_variable *running_backward(hd_variable *x, void *unused)
     return hd_backward(tape, x, NO_SEED) ? NULL : x;
 }
 
+static hd_variable *times_weights(hd_variable *x, void *weights)
+{
+    return TIMES(x, *(hd_variable **)weights);
+}
+
 static void parts(void **state)
 {
     (void)state;
@@ -206,6 +211,14 @@ static void parts(void **state)
                      "within a recomputed part");
     assert_no_pass(hd_ad_recompute(longer_each_time, LEARNT(2), &length), NO_SEED,
                    "second result is [2]");
+
+    hd_variable *x = LEARNT(2);
+    hd_variable *weights = NULL;
+    for (int layer = 0; layer < 2; layer++) {
+        weights = LEARNT(2);
+        x = hd_ad_recompute(times_weights, x, &weights);
+    }
+    assert_no_pass(x, NO_SEED, "hd_parameter", "has its context changed?");
 }
 
 static hd_status copying(const hd_custom_call *call)

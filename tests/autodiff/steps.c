@@ -161,6 +161,19 @@ static void only_what_the_reverse_work_reads_is_kept(void **state)
     assert_int_equal(values_in_chain(HD_MULTIPLY, 20, true), 22);
 }
 
+static void layers_take_slices_and_overwrite_gradients(void **state)
+{
+    (void)state;
+    hd_tape *tape = new_tape();
+    hd_tensor value = NOISE(HD_F32, TOKENS, 2 * WIDTH);
+    hd_variable *x = hd_parameter(tape, value, INTO(zeros_like(value)));
+    x = hd_ad_swiglu(hd_ad_slice(x, 1, 0, WIDTH), hd_ad_slice(x, 1, WIDTH, WIDTH));
+    assert_ok(hd_backward(tape, hd_ad_rms_norm(x, NULL, 0), NO_SEED));
+    /* Two values, and one gradient for both. */
+    assert_int_equal(hd_tape_memory(tape), 3 * VALUE_BYTES);
+    hd_tape_free(tape);
+}
+
 static void a_reset_tape_keeps_only_the_buffers_that_it_still_uses(void **state)
 {
     (void)state;
@@ -206,6 +219,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         ON_STAGE_WITH(recomputing_and_replaying_give_the_same_bits, DETERMINISTIC),
         ON_STAGE(only_what_the_reverse_work_reads_is_kept),
+        ON_STAGE(layers_take_slices_and_overwrite_gradients),
         ON_STAGE(a_reset_tape_keeps_only_the_buffers_that_it_still_uses),
         ON_STAGE(a_value_of_the_tape_may_come_back_as_a_tensor),
     };

@@ -11,11 +11,11 @@ TOLERANCE = 1e-5
 
 
 class Gradients(Case):
-    def assert_match_on(self, device: str) -> None:
+    def assert_match_on(self, device: str, word: str = "") -> None:
         printed = self.scratch / "gradients.json"
-        done = run("tests/autodiff/print", f"devices = ({{ {device} }});")
+        done = run("tests/autodiff/print", f"devices = ({{ {device} }});", word)
         printed.write_text(done.stdout, encoding="utf-8")
-        errors = json.loads(run(self.store.tools / "python", "-B", PEER, printed).stdout)
+        errors = json.loads(run(self.store.tools / "python", "-B", PEER, printed, word).stdout)
         self.assertTrue(errors)
         for name, found in errors.items():
             for part, error in enumerate(found):
@@ -27,7 +27,7 @@ class Gradients(Case):
     def test_gradients_on_cpu_match_pytorch(self) -> None:
         self.assert_match_on('plugin = "cpu";')
 
-    def test_gradients_on_opencl_match_pytorch(self) -> None:
+    def test_complex_gradients_on_opencl_match_pytorch(self) -> None:
         if not Path(".libs/heddle/heddle-device-opencl.so").exists():
             self.skipTest("the opencl plugin was not built")
-        self.assert_match_on('plugin = "opencl"; device = "0";')
+        self.assert_match_on('plugin = "opencl"; device = "0";', "complex")

@@ -1,7 +1,7 @@
 """The models of tests/autodiff/cases.def in PyTorch, in double precision.
 
-It reads what tests/autodiff/print wrote. For each model it prints how far off the value and each
-gradient are, as a fraction of the largest element or of 1.
+It takes a file that tests/autodiff/print wrote, and the same word. For each model it prints how far
+off the value and each gradient are, as a fraction of the largest element or of 1.
 """
 
 # mypy: disable-error-code="import-not-found"
@@ -53,6 +53,19 @@ def of_own_views(x: Any) -> Any:
 def fan_out(x: Any, y: Any) -> Any:
     total = x + y + x * y + x
     return total + y.exp() + total
+
+
+def with_itself(x: Any) -> Any:
+    x = swiglu(x * x, x * x)
+    return functional.layer_norm(x, [6], x, x, 1).tanh()
+
+
+def layers_on_slices(x: Any, gain: Any) -> Any:
+    left, right, flat = x[:, :2, :4], x[:, 1:, 5:], x.reshape(4, 27)
+    heads = flat[:, 3:11].reshape(4, 2, 4)
+    y = functional.layer_norm(left, [4], gain, gain, EPSILON) + right.softmax(-1)
+    seen = attend(*(each.reshape(2, 2, 2, 4) for each in (heads, left, right)))
+    return y + rope(heads, range(4)) + seen.reshape(4, 2, 4) + cross_entropy(flat[:, 20:25])
 
 
 def language_model(table: Any, gain: Any, mixer: Any, feeder: Any) -> Any:
@@ -135,6 +148,7 @@ MODELS: dict[str, Callable[..., Any]] = {
     "softmax_of_columns": lambda a: a.T.softmax(-1),
     "cross_entropy": cross_entropy,
     "language_model": language_model,
+    "layers_on_slices": lambda a, b: layers_on_slices(a.tanh(), b),
     "square": lambda a: a * a,
     "twice": lambda a: a + a,
     "less_itself": lambda a, b: a * b - a,
@@ -144,6 +158,7 @@ MODELS: dict[str, Callable[..., Any]] = {
     "attend_to_itself": lambda a: attend(a, a, a),
     "gate_itself": lambda a: swiglu(a, a),
     "normalise_by_itself": lambda a: functional.layer_norm(a, [6], a, a, EPSILON),
+    "results_with_themselves": lambda a: with_itself(a.tanh()),
     "fan_out": lambda a, b: fan_out(a.tanh(), b.tanh()),
     "custom": lambda a, b, c: a * b + 2.5 * c,
     "custom_of_one": lambda a: a * a.T + 2.5 * a + a,
@@ -200,6 +215,5 @@ def errors_of(name: str, case: dict[str, Any]) -> list[float]:
 
 if __name__ == "__main__":
     cases = json.loads(Path(sys.argv[1]).read_bytes())
-    json.dump(
-        {name: errors_of(name, cases[name]) for name in sorted({*cases, *MODELS})}, sys.stdout
-    )
+    names = {*cases, *(name for name in MODELS if sys.argv[2] in name)}
+    json.dump({name: errors_of(name, cases[name]) for name in sorted(names)}, sys.stdout)

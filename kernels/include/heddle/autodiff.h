@@ -36,8 +36,8 @@ typedef struct hd_variable hd_variable;
  * that graph. */
 HD_EXPORT HD_MUST_CHECK hd_status hd_tape_create(const hd_via *via, hd_tape **tape);
 HD_EXPORT HD_MUST_CHECK hd_status hd_tape_status(const hd_tape *tape);
-/* The bytes of the buffers that it has for values and gradients. It reuses them, so this is also
- * the most that the step has needed at once. */
+/* The bytes of the buffers that it has for values and gradients. It reuses them and frees none
+ * within a step, so after hd_backward this is their peak. */
 HD_EXPORT size_t hd_tape_memory(const hd_tape *tape);
 /* Neither of these waits; both ignore NULL, and are not for callbacks. Call them before hd_close,
  * and before the hd_graph_end of a recording. A tape that is reset is like a new one, but keeps its
