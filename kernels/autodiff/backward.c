@@ -101,8 +101,8 @@ static hd_status find_places(const hd_variable *self, hd_gradient *places, share
 
 static hd_status reverse_operation(hd_variable *self)
 {
-    g_autofree hd_gradient *places = g_new0(hd_gradient, self->input_count + 1);
-    g_autofree share *detours = g_new0(share, self->input_count + 1);
+    hd_gradient *places = g_new0(hd_gradient, self->input_count + 1);
+    share *detours = g_new0(share, self->input_count + 1);
     hd_status status = find_places(self, places, detours);
     if (status == HD_OK && self->op.backward)
         status = self->op.backward(self, places);
@@ -113,6 +113,8 @@ static hd_status reverse_operation(hd_variable *self)
             status = gradient_give(&self->at, self->inputs[i], detours[i].tensor);
         pool_give_back(&self->at.tape->pool, &detours[i]);
     }
+    g_free(places);
+    g_free(detours);
     return status;
 }
 

@@ -52,14 +52,17 @@ static hd_status custom_forward(hd_variable *self)
  */
 static hd_status custom_backward(hd_variable *self, const hd_gradient *to)
 {
-    g_autofree hd_gradient *adding = g_new(hd_gradient, self->input_count);
+    hd_gradient *adding = g_new(hd_gradient, self->input_count);
     hd_status status = HD_OK;
     for (size_t i = 0; i < self->input_count && status == HD_OK; i++) {
         adding[i] = (hd_gradient){to[i].to, to[i].to.buffer != NULL};
         if (adding[i].adds && !to[i].adds)
             status = move_fill(&self->at, to[i].to, 0);
     }
-    return status ? status : call_program(self, self->op.custom.backward, adding);
+    if (status == HD_OK)
+        status = call_program(self, self->op.custom.backward, adding);
+    g_free(adding);
+    return status;
 }
 
 static hd_status check_desc(const site *at, const hd_custom_desc *desc)
@@ -96,7 +99,8 @@ static hd_variable *custom(const site *at, const hd_custom_desc *desc)
     g_autofree hd_variable **inputs = g_new(hd_variable *, desc->input_count);
     for (size_t i = 0; i < desc->input_count; i++)
         inputs[i] = as_dense(at, desc->inputs[i]);
-    operation op = {custom_forward, custom_backward, .custom = {desc->forward, desc->backward}};
+    operation op = {custom_forward, custom_backward,
+                    .custom = {desc->forward, desc->backward, NULL}};
     op.keeps = (desc->flags & HD_FORGETS_INPUTS ? 0 : KEEPS_INPUTS) |
                (desc->flags & HD_FORGETS_RESULT ? 0 : KEEPS_RESULT);
     hd_tensor like = {.type = desc->type ? desc->type : HD_F32, .rank = desc->rank};

@@ -124,6 +124,41 @@ hd_variable *product_plus(hd_variable *a, hd_variable *b, hd_variable *c, float 
     return hd_ad_custom(props.tape, &desc);
 }
 
+static hd_status swap_into(const hd_via *how, hd_tensor from, hd_gradient to)
+{
+    from = hd_tensor_of(from.buffer, from.offset, HD_F32, HD_SHAPE(from.shape[0], 2));
+    to.to = hd_tensor_of(to.to.buffer, to.to.offset, HD_F32, from.rank, from.shape);
+    for (size_t part = 0; part < 2; part++) {
+        hd_map_backward_desc desc = {HD_AFFINE, .dy = hd_tensor_select(from, 1, part),
+                                     .dx = {hd_tensor_select(to.to, 1, 1 - part), to.adds},
+                                     .alpha = 1};
+        assert_ok(hd_map_backward(how, &desc));
+    }
+    return HD_OK;
+}
+
+static hd_status swap_forward(const hd_custom_call *call)
+{
+    return swap_into(call->via, call->inputs[0], INTO(call->result));
+}
+
+static hd_status swap_backward(const hd_custom_call *call)
+{
+    return swap_into(call->via, call->dresult, call->dinputs[0]);
+}
+
+static hd_variable *swap_parts(hd_variable *z)
+{
+    hd_custom_desc desc = {"swap_parts",
+                           swap_forward,
+                           swap_backward,
+                           HD_INPUTS(z),
+                           .type = HD_C64,
+                           .rank = 1,
+                           .shape = {hd_value(z).shape[0]}};
+    return hd_ad_custom(props.tape, &desc);
+}
+
 #define a inputs[0]
 #define b inputs[1]
 #define c inputs[2]

@@ -306,6 +306,26 @@ static void tasks_keep_to_the_vias_scope_and_place(void **state)
     assert_int_equal(hd_wait_all(runtime, HD_FOREVER), HD_CANCELLED);
 }
 
+static hd_status differentiate_square(const hd_call *call)
+{
+    const hd_tensor *tensors = call->args;
+    hd_tape *tape = NULL;
+    hd_status status = hd_tape_create(&via, &tape);
+    hd_variable *x = hd_parameter(tape, tensors[0], INTO(tensors[1]));
+    status = status ? status : hd_backward(tape, SUM(TIMES(x, x)), NO_SEED);
+    hd_tape_free(tape);
+    return status;
+}
+
+static void a_task_may_use_a_tape(void **state)
+{
+    (void)state;
+    hd_tensor tensors[] = {FLOATS(1, 2), ZEROS(HD_F32, 2)};
+    submit(runtime, make_kernel(runtime, "differentiate", differentiate_square),
+           HD_USES(hd_read(tensors[0].buffer), hd_write(tensors[1].buffer)), HD_ARGS(&tensors));
+    assert_floats(tensors[1], 2, 4);
+}
+
 /* For L = |z|^2 the derivative by the conjugate is z, and the gradient twice that. */
 static void complex_gradients_follow_the_stated_convention(void **state)
 {
@@ -382,6 +402,7 @@ int main(void)
         ON_STAGE(a_failed_task_spoils_only_what_depends_on_it),
         ON_STAGE(a_failure_names_the_operations_line),
         ON_STAGE(tasks_keep_to_the_vias_scope_and_place),
+        ON_STAGE(a_task_may_use_a_tape),
         ON_STAGE(complex_gradients_follow_the_stated_convention),
         ON_STAGE(weights_of_other_types_have_f32_gradients),
         ON_STAGE_WITH(large_values_are_cut_for_a_small_device, ASCEND),

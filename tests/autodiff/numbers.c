@@ -44,21 +44,23 @@ void set_floats(hd_tensor tensor, const float *floats)
 void set_all(hd_tensor tensor, float value)
 {
     size_t count = float_count(&tensor);
-    g_autofree float *floats = g_new(float, count);
+    float *floats = g_new(float, count);
     for (size_t i = 0; i < count; i++)
         floats[i] = value;
     set_floats(tensor, floats);
+    g_free(floats);
 }
 
 void set_noise(hd_tensor tensor, bool is_positive, float shift)
 {
     size_t count = float_count(&tensor);
-    g_autofree float *floats = g_new(float, count);
+    float *floats = g_new(float, count);
     for (size_t i = 0; i < count; i++) {
         floats[i] = (float)(3 + draw(10)) / 8 + shift;
         floats[i] = draw(2) || is_positive ? floats[i] : -floats[i];
     }
     set_floats(tensor, floats);
+    g_free(floats);
 }
 
 hd_tensor zeros_like(hd_tensor like)
@@ -89,11 +91,13 @@ hd_tensor from_indices(size_t count, const int32_t *indices)
 
 double dot(hd_tensor a, hd_tensor b)
 {
-    g_autofree float *first = floats_of(a);
-    g_autofree float *second = floats_of(b);
+    float *first = floats_of(a);
+    float *second = floats_of(b);
     double sum = 0;
     for (size_t i = 0, count = float_count(&a); i < count; i++)
         sum += (double)first[i] * second[i];
+    g_free(first);
+    g_free(second);
     return sum;
 }
 
@@ -108,11 +112,13 @@ void check_floats(hd_tensor tensor, size_t count, const float *wanted, int line)
 
 void assert_same_bits(hd_tensor a, hd_tensor b)
 {
-    g_autofree float *first = floats_of(a);
-    g_autofree float *second = floats_of(b);
+    float *first = floats_of(a);
+    float *second = floats_of(b);
     assert_int_equal(float_count(&a), float_count(&b));
     assert_true(dot(a, a) > 0);
     assert_true(memcmp((void *)first, (void *)second, float_count(&a) * sizeof(float)) == 0);
+    g_free(first);
+    g_free(second);
 }
 
 hd_status status_of(hd_tensor tensor)

@@ -182,6 +182,7 @@ MODELS: dict[str, Callable[..., Any]] = {
     "complex_norm": lambda a: a * a.conj(),
     "real_with_complex": lambda a, b, c: (a - b * a) / (c + b * b),
     "complex_by_real": lambda a, b: a / b + b,
+    "complex_custom": lambda a: torch.complex(a.imag, a.real) * a,
     "complex_sum": lambda a: a.sum(1),
     "complex_mean": lambda a: a.mean(3) + a.mean(),
     "complex_views": lambda a: of_own_views(a.conj()),
