@@ -8,8 +8,7 @@ static bool covers_root(const hd_variable *self)
     return tensor_count(&self->value.tensor) == tensor_count(&self->root->value.tensor);
 }
 
-/* Gives a root a gradient that may be written. One that it shares is copied. */
-static hd_status own_gradient(const site *at, hd_variable *root)
+hd_status gradient_own(const site *at, hd_variable *root)
 {
     if (root->gathers_in_place || share_is_sole(&root->gradient))
         return HD_OK;
@@ -26,7 +25,7 @@ static hd_status own_gradient(const site *at, hd_variable *root)
 static hd_status find_place(const site *at, const hd_variable *self, hd_gradient *place)
 {
     hd_variable *root = self->root;
-    hd_status status = own_gradient(at, root);
+    hd_status status = gradient_own(at, root);
     if (status)
         return status;
     *place = (hd_gradient){self->value.tensor, root->has_gradient || !covers_root(self)};
@@ -123,7 +122,7 @@ static hd_status deliver(hd_variable *self)
 {
     hd_status status = HD_OK;
     if (!self->has_gradient) {
-        if (self->destination.adds || (status = own_gradient(&self->at, self)))
+        if (self->destination.adds || (status = gradient_own(&self->at, self)))
             return status;
         status = move_elide(&self->at, self->gradient.tensor);
     }

@@ -1,8 +1,29 @@
-/* Operations that the program defines. */
+/* Where the tape calls the program: its own operations, and the takers of gradients. */
 #include "moves.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
+
+static site enter_program(const hd_variable *self)
+{
+    site during = self->at;
+    during.first = during.tape->variables->len;
+    during.tape->is_in_call = true;
+    hd_set_error(HD_FAILED, "it gave no reason");
+    return during;
+}
+
+/* Releases the callback's scratch, and says whose failure it is. */
+static hd_status leave_program(const site *during, const char *callback, hd_status status)
+{
+    during->tape->is_in_call = false;
+    site_end(during, NULL);
+    if (status == HD_OK)
+        return HD_OK;
+    g_autofree char *reason = g_strdup(hd_last_error()->message);
+    return hd_set_error(status, "the %s of %s, submitted at %s:%d, failed: %s", callback,
+                        during->name, during->file ? during->file : "?", during->line, reason);
+}
 
 static hd_tensor shown(hd_tensor tensor, bool is_readable)
 {
@@ -29,18 +50,8 @@ static hd_status call_program(hd_variable *self, hd_custom_function function, co
         .dresult = self->gradient.tensor,
         .dinputs = to,
     };
-    site scratch = {.tape = tape, .first = tape->variables->len};
-    hd_set_error(HD_FAILED, "it gave no reason");
-    tape->is_in_call = true;
-    hd_status status = function(&call);
-    tape->is_in_call = false;
-    site_end(&scratch, NULL);
-    if (status == HD_OK)
-        return HD_OK;
-    g_autofree char *reason = g_strdup(hd_last_error()->message);
-    return hd_set_error(status, "the %s function of %s, submitted at %s:%d, failed: %s",
-                        to ? "backward" : "forward", self->at.name,
-                        self->at.file ? self->at.file : "?", self->at.line, reason);
+    site during = enter_program(self);
+    return leave_program(&during, to ? "backward function" : "forward function", function(&call));
 }
 
 static hd_status custom_forward(hd_variable *self)
@@ -147,4 +158,33 @@ hd_status hd_tape_scratch(hd_tape *tape, uint32_t type, uint32_t rank, const siz
     if (holder && status == HD_OK)
         *tensor = holder->value.tensor;
     return status;
+}
+
+static hd_status hand_over(hd_variable *self, const hd_gradient *unused)
+{
+    (void)unused;
+    hd_status status = gradient_own(&self->at, self);
+    if (status)
+        return status;
+    site during = enter_program(self);
+    status = self->op.taken.taker(&during.tape->via, self->gradient.tensor, self->op.taken.context);
+    return leave_program(&during, "taker", status);
+}
+
+hd_variable *hd_parameter_taken_at(const char *file, int line, hd_tape *tape, hd_tensor value,
+                                   hd_gradient_taker taker, void *context)
+{
+    site at = {"hd_parameter_taken", file, line, tape, 0};
+    if (!site_begin(&at, NULL, 0))
+        return NULL;
+    if (!taker)
+        return site_fail(&at, refuse(&at, "its taker is NULL"));
+    hd_variable *x = as_dense(&at, as_operand(&at, variable_given(&at, "the value", value)));
+    operation op = {.backward = hand_over, .taken = {taker, context}};
+    hd_variable *self = variable_add(&at, &op, NULL, 0);
+    if (!self)
+        return NULL;
+    self->value = pool_share(&tape->pool, x->value.tensor);
+    self->needs_gradient = true;
+    return site_end(&at, self);
 }

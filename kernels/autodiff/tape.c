@@ -153,7 +153,7 @@ static hd_status check_call(const site *at, hd_variable *const *inputs, size_t c
 {
     const hd_tape *tape = at->tape;
     if (tape->is_in_call)
-        return refuse(at, "the callbacks of hd_ad_custom submit tasks, and cannot use the tape");
+        return refuse(at, "a callback that submits tasks cannot use the tape");
     if (tape->is_spent && !tape->rerunning.at)
         return refuse(at, "the tape has run backward; hd_tape_reset starts another step");
     for (size_t i = 0; i < count; i++) {

@@ -66,6 +66,10 @@ typedef struct operation {
             hd_custom_function forward, backward;
             void *context;
         } custom;
+        struct {
+            hd_gradient_taker taker;
+            void *context;
+        } taken;
     };
 } operation;
 
@@ -192,6 +196,8 @@ hd_variable *operate_on_rows(const site *at, const operation *op, uint32_t packe
 
 /* backward.c */
 
+/* Gives a root a gradient that may be written. One that it shares is copied. */
+hd_status gradient_own(const site *at, hd_variable *root);
 /* Adds to a variable's gradient. It may take a share in `given` instead of copying it. */
 hd_status gradient_give(const site *at, hd_variable *to, hd_tensor given);
 /* Submits the reverse work of the variables that a call has made. */

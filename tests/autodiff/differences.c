@@ -17,6 +17,7 @@ enum {
     RECOMPUTED = 4,
     RECORDED = 8,
     WATCHED = 16, /* the inputs are results, not leaves */
+    TAKEN = 32,
 };
 
 /* For each case, input and float: the derivative of the seed's dot product with the result. */
@@ -105,6 +106,16 @@ static hd_variable *whole_model(hd_variable *first, void *context)
     return self->data.of->model(self->inputs);
 }
 
+/* It then scribbles on the gradient, as it may. */
+static hd_status take(const hd_via *how, hd_tensor gradient, void *destination)
+{
+    g_autofree float *floats = floats_of(gradient);
+    assert_ptr_equal(how->ops, via.ops);
+    set_floats(*(hd_tensor *)destination, floats);
+    set_all(gradient, NAN);
+    return HD_OK;
+}
+
 static void submit_step(run *self)
 {
     hd_tape_reset(props.tape);
@@ -114,6 +125,8 @@ static void submit_step(run *self)
         if (self->how & WATCHED) {
             hd_variable *leaf = hd_parameter(props.tape, value, INTO(zeros_like(value)));
             self->inputs[i] = hd_ad_watch(hd_ad_affine(leaf, 1, 0), gradient);
+        } else if (self->how & TAKEN) {
+            self->inputs[i] = hd_parameter_taken(props.tape, value, take, &self->gradients[i]);
         } else {
             self->inputs[i] = hd_parameter(props.tape, value, gradient);
         }
@@ -216,6 +229,13 @@ static void they_match_for_intermediate_values(void **state)
     check_every_case(WATCHED | ADDING | RECOMPUTED);
 }
 
+static void they_match_when_taken(void **state)
+{
+    (void)state;
+    check_every_case(TAKEN);
+    check_every_case(TAKEN | STRIDED | RECOMPUTED);
+}
+
 static void they_match_when_recomputed_or_replayed(void **state)
 {
     (void)state;
@@ -252,6 +272,7 @@ int main(void)
         ON(gradients_match, "devices = [ \"cpu\", \"ascend-sim\" ]; scheduler = \"fifo\";"),
         ON(they_match_when_added_or_strided, CPUS),
         ON(they_match_for_intermediate_values, CPUS),
+        ON(they_match_when_taken, CPUS),
         ON(they_match_when_recomputed_or_replayed, CPUS),
         ON(each_matches_when_the_others_are_constants, CPUS),
     };

@@ -270,6 +270,21 @@ static void operations_of_the_program(void **state)
     assert_no_result(hd_ad_custom_sized(sizeof grown, __FILE__, 1, tape, &grown.known), "a field");
 }
 
+static hd_status declining(const hd_via *how, hd_tensor gradient, void *unused)
+{
+    (void)unused;
+    return hd_map(how, &(hd_map_desc){HD_ADD, .x = gradient, .y = gradient});
+}
+
+static void takers(void **state)
+{
+    (void)state;
+    assert_no_result(hd_parameter_taken(tape, FLOATS(1), NULL, NULL), "taker is NULL");
+    assert_no_result(hd_parameter_taken(tape, INDICES(1), declining, NULL), "i32");
+    assert_no_pass(hd_parameter_taken(tape, FLOATS(1), declining, NULL), NO_SEED,
+                   "the taker of hd_parameter_taken", "`other`");
+}
+
 #define WITH_TAPE(test) cmocka_unit_test_setup_teardown(test, open_with_tape, close_with_tape)
 
 int main(void)
@@ -282,6 +297,7 @@ int main(void)
         WITH_TAPE(shapes_types_and_functions),
         WITH_TAPE(values_that_were_given_up),
         WITH_TAPE(parts),
+        WITH_TAPE(takers),
         WITH_TAPE(operations_of_the_program),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

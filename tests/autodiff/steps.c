@@ -133,6 +133,64 @@ static void recomputing_and_replaying_give_the_same_bits(void **state)
     }
 }
 
+typedef struct descent {
+    hd_tape *tape;
+    hd_tensor weights;
+    unsigned calls;
+} descent;
+
+static hd_status descend(const hd_via *how, hd_tensor gradient, void *context)
+{
+    descent *self = context;
+    self->calls++;
+    return hd_map(how, &(hd_map_desc){HD_SUBTRACT, self->weights, gradient, .y = self->weights});
+}
+
+static hd_variable *descending_layer(hd_variable *x, void *context)
+{
+    descent *self = context;
+    hd_variable *weights = hd_parameter_taken(self->tape, self->weights, descend, self);
+    return hd_ad_rms_norm(hd_ad_linear(x, weights), NULL, 1e-5);
+}
+
+static void a_taker_steps_within_the_pass_and_frees_its_gradient(void **state)
+{
+    (void)state;
+    hd_tape *tape = new_tape();
+    hd_tensor input = NOISE(HD_F32, 1, WIDTH);
+    model plain = model_make();
+    hd_tensor weights = plain.tensors[WEIGHTS];
+    hd_variable *x = hd_constant(tape, input);
+    for (size_t i = 0; i < LAYERS; i++) {
+        hd_gradient into = INTO(hd_tensor_select(plain.tensors[GRADIENTS], 0, i));
+        x = hd_ad_linear(x, hd_parameter(tape, hd_tensor_select(weights, 0, i), into));
+        x = hd_ad_rms_norm(x, NULL, 1e-5);
+    }
+    assert_ok(hd_backward(tape, x, NO_SEED));
+    assert_ok(descend(&via, plain.tensors[GRADIENTS], &(descent){.weights = weights}));
+    hd_tape_free(tape);
+
+    tape = new_tape();
+    model taken = model_make();
+    descent layers[LAYERS];
+    descent unused = {.weights = input};
+    hd_parameter_taken(tape, input, descend, &unused);
+    x = hd_constant(tape, input);
+    for (size_t i = 0; i < LAYERS; i++) {
+        layers[i] = (descent){tape, hd_tensor_select(taken.tensors[WEIGHTS], 0, i), 0};
+        x = i % 2 ? hd_ad_recompute(descending_layer, x, &layers[i])
+                  : descending_layer(x, &layers[i]);
+    }
+    assert_ok(hd_backward(tape, x, NO_SEED));
+    assert_same_bits(taken.tensors[WEIGHTS], weights);
+    for (size_t i = 0; i < LAYERS; i++)
+        assert_int_equal(layers[i].calls, 1);
+    assert_int_equal(unused.calls, 0);
+    /* One gradient, and the small values. */
+    assert_true(hd_tape_memory(tape) < 3 * sizeof(float) * WIDTH * WIDTH);
+    hd_tape_free(tape);
+}
+
 static size_t values_in_chain(hd_function function, size_t length, bool needs_gradient)
 {
     hd_tape *tape = new_tape();
@@ -218,6 +276,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         ON_STAGE_WITH(recomputing_and_replaying_give_the_same_bits, DETERMINISTIC),
+        ON_STAGE(a_taker_steps_within_the_pass_and_frees_its_gradient),
         ON_STAGE(only_what_the_reverse_work_reads_is_kept),
         ON_STAGE(layers_take_slices_and_overwrite_gradients),
         ON_STAGE(a_reset_tape_keeps_only_the_buffers_that_it_still_uses),

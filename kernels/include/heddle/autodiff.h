@@ -57,6 +57,16 @@ HD_EXPORT hd_variable *hd_parameter_at(HD_PLACE_, hd_tape *tape, hd_tensor value
                                        hd_gradient gradient);
 #define hd_parameter(...) hd_parameter_at(HD_HERE_, __VA_ARGS__)
 
+/* Submits tasks on a dense gradient, which is its own until it returns; they may change that, and
+ * the parameter's value. It fails by `return hd_set_error(...)`, or with the status of a call. */
+typedef hd_status (*hd_gradient_taker)(const hd_via *via, hd_tensor gradient, void *context);
+/* A parameter whose gradient lies in the tape's memory. hd_backward calls `taker` once it has gone
+ * back to this point, unless no gradient reached it, and then reuses that memory. So make it just
+ * before its first use, and make no other leaf of that value earlier. `context` must last. */
+HD_EXPORT hd_variable *hd_parameter_taken_at(HD_PLACE_, hd_tape *tape, hd_tensor value,
+                                             hd_gradient_taker taker, void *context);
+#define hd_parameter_taken(...) hd_parameter_taken_at(HD_HERE_, __VA_ARGS__)
+
 /* Values and gradients */
 
 /* For reading. Submit what reads it before the value is given up; from then on this gives a tensor
