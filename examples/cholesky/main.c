@@ -91,7 +91,8 @@ static hd_status measure(const matrix *factor, probe *check, results *found)
     if (status == HD_OK)
         status = team_sum(factor->team, &found->logdet, 1);
     found->peak_bytes = (double)peak_resident_bytes();
-    return status == HD_OK ? team_reduce(factor->team, HD_MAX, &found->peak_bytes, 1) : status;
+    return status == HD_OK ? ranks_reduce(factor->team->runtime, HD_MAX, &found->peak_bytes, 1)
+                           : status;
 }
 
 /* The outcome is the same on every rank, and one has said why. */
@@ -118,7 +119,7 @@ static outcome factor_and_check(hd_ops *ops, const request *job, const matrix *a
                            bad_row);
     if (result == FINE && !residual_is_small(found->residual, a->order))
         result = job_failed("the factor is wrong: its residual is %g", found->residual);
-    return team_agree(a->team, result);
+    return ranks_agree(a->team->runtime, result);
 }
 
 static outcome work(const request *job, matrix *a, probe *check, results *found)
@@ -129,7 +130,7 @@ static outcome work(const request *job, matrix *a, probe *check, results *found)
         result = create_operators(a->team->runtime, job, &ops);
     if (result == FINE)
         result = probe_create(check, a->order);
-    result = team_agree(a->team, result);
+    result = ranks_agree(a->team->runtime, result);
     if (result == FINE)
         result = factor_and_check(ops, job, a, check, found);
     hd_ops_free(ops);

@@ -2,9 +2,7 @@
 #ifndef CHOLESKY_TEAM_H
 #define CHOLESKY_TEAM_H
 
-#include "../common/problem.h"
-
-#include <heddle/ranks.h>
+#include "../common/together.h"
 
 typedef struct team {
     hd_runtime *runtime;
@@ -14,7 +12,7 @@ typedef struct team {
     double smallest_memory; /* of any device that has its own; or infinite */
 } team;
 
-/* Among several ranks, complaints are then held for team_agree. */
+/* Among several ranks, complaints are then held for ranks_agree. */
 hd_status team_form(team *self, hd_runtime *runtime);
 
 /* Block-cyclic: the grid of ranks repeats across the tiles. */
@@ -24,15 +22,9 @@ static inline uint32_t team_owner(const team *self, size_t row, size_t column)
                       row % self->grid_rows);
 }
 
-/* In place. */
-hd_status team_reduce(const team *self, uint32_t function, double *values, size_t count);
-
 static inline hd_status team_sum(const team *self, double *values, size_t count)
 {
-    return team_reduce(self, HD_SUM, values, count);
+    return ranks_reduce(self->runtime, HD_SUM, values, count);
 }
-
-/* The outcome of the first rank that is not fine, which alone prints its complaint. */
-outcome team_agree(const team *self, outcome own);
 
 #endif

@@ -1,8 +1,8 @@
 #include "checkpoint.h"
 
 #include "../common/access.h"
+#include "../common/together.h"
 #include "draft.h"
-#include "team.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -192,7 +192,7 @@ outcome checkpoint_restore(const hd_gguf *file, trainer *to, history *past)
     size_t size = past->steps * sizeof *past->losses;
     if (is_leader(to->runtime))
         memcpy(past->losses, hd_gguf_find_tensor(file, "losses")->data, size);
-    return team_follow(to->runtime, past->losses, size);
+    return outcome_of(ranks_follow(to->runtime, past->losses, size));
 }
 
 /* Writing */
@@ -272,5 +272,5 @@ outcome checkpoint_save(const char *path, trainer *from, const corpus *data, con
             return draft_finish(&file, runtime_failed());
     if (is_leader(from->runtime))
         end_file(&file, past);
-    return team_agree(from->runtime, draft_finish(&file, FINE));
+    return ranks_agree(from->runtime, draft_finish(&file, FINE));
 }

@@ -1,8 +1,8 @@
 /* From the first step to the saved model. */
 #include "../common/clock.h"
+#include "../common/together.h"
 #include "export.h"
 #include "session.h"
-#include "team.h"
 
 #include <glib.h>
 #include <math.h>
@@ -87,7 +87,7 @@ static outcome meet(loop *self)
     for (size_t i = 0; i < count; i++)
         sums[i] = losses[i];
     sums[count] = atomic_load(&is_told_to_stop);
-    if (team_sum(run->runtime, sums, count + 1) != FINE)
+    if (runtime_outcome(self, ranks_reduce(run->runtime, HD_SUM, sums, count + 1)) != FINE)
         return JOB_FAILED;
     self->must_stop = sums[count] > 0 && run->past.steps < run->wanted->steps;
     for (size_t i = 0; i < count; i++) {
@@ -156,7 +156,7 @@ static outcome save_model(session *run)
         catch_signals();
         result = export_model(&run->worker, run->wanted->output_path);
     }
-    return team_agree(run->runtime, result);
+    return ranks_agree(run->runtime, result);
 }
 
 outcome session_train(session *run)

@@ -1,6 +1,6 @@
 /* Trains a small language model, on one rank or on many. */
+#include "../common/together.h"
 #include "session.h"
-#include "team.h"
 
 const char program_name[] = "train";
 
@@ -61,8 +61,10 @@ int main(int argc, char **argv)
         *next++ = recipe_option(&wanted.plan, i, &given[i]);
 
     arguments found = {0};
+    complaints_hold(); /* so that a mistake that all ranks share is reported once */
     outcome options = options_parse(argc, argv, settings, &found);
     if (options == FINE && found.help) {
+        complaints_release(true);
         (void)fputs(usage, stdout);
         options_describe(settings);
         return exit_status(FINE);

@@ -1,12 +1,19 @@
 #include "session.h"
 
 #include "../common/memory_limit.h"
+#include "../common/together.h"
 #include "draft.h"
-#include "team.h"
 
 #include <stdlib.h>
 
 #define GIB (1024.0 * 1024 * 1024)
+
+static outcome agree(hd_runtime *runtime, outcome own)
+{
+    if (own != FINE && !is_leader(runtime))
+        complain((place){0}, "stopping, since rank %u cannot go on", hd_rank(runtime));
+    return ranks_agree(runtime, own);
+}
 
 static outcome check_destination(const request *wanted, const char *option, const char *path)
 {
@@ -89,18 +96,18 @@ static outcome accept_terms(session *self, const terms *leaders)
     return result;
 }
 
-/* The leader goes first, so that a mistake that all ranks share is reported once. */
 static outcome settle_orders(session *self)
 {
     hd_runtime *runtime = self->runtime;
-    outcome result = team_agree(runtime, is_leader(runtime) ? draw_up_orders(self) : FINE);
+    outcome result = agree(runtime, is_leader(runtime) ? draw_up_orders(self) : FINE);
     terms leaders = {self->wanted->plan, .steps = self->wanted->steps};
     memcpy(leaders.digest, self->data.digest, sizeof leaders.digest);
     if (result == FINE)
-        result = team_follow(runtime, &leaders, sizeof leaders);
+        result = outcome_of(ranks_follow(runtime, &leaders, sizeof leaders));
     if (result == FINE)
-        result = team_agree(runtime, is_leader(runtime) ? FINE : accept_terms(self, &leaders));
-    return result == FINE ? team_follow(runtime, &self->agreed, sizeof self->agreed) : result;
+        result = agree(runtime, is_leader(runtime) ? FINE : accept_terms(self, &leaders));
+    return result == FINE ? outcome_of(ranks_follow(runtime, &self->agreed, sizeof self->agreed))
+                          : result;
 }
 
 static outcome check_memory(const session *self)
@@ -146,13 +153,16 @@ static outcome create_trainer(session *self)
 outcome session_open(session *self, const request *wanted, outcome usage)
 {
     *self = (session){.wanted = wanted};
-    if (hd_open(NULL, &self->runtime) != HD_OK)
-        return usage == FINE ? runtime_failed() : usage;
-    outcome result = team_agree(self->runtime, usage);
+    outcome result = usage;
+    if (hd_open(NULL, &self->runtime) == HD_OK)
+        result = agree(self->runtime, usage);
+    else if (usage == FINE)
+        result = runtime_failed();
     if (result == FINE)
         result = settle_orders(self);
     if (result == FINE)
-        result = team_agree(self->runtime, create_trainer(self));
+        result = agree(self->runtime, create_trainer(self));
+    complaints_release(true);
     if (result == FINE && self->agreed.resumes)
         result = checkpoint_restore(self->checkpoint, &self->worker, &self->past);
     hd_gguf_close(g_steal_pointer(&self->checkpoint));

@@ -37,7 +37,7 @@ typedef struct session {
 } session;
 
 /* All that can be refused is refused here, on every rank alike. `usage` says whether this rank's
- * options were sound. Close it even if this fails. */
+ * options were sound. It releases the complaints that are held. Close it even if this fails. */
 outcome session_open(session *self, const request *wanted, outcome usage);
 outcome session_close(session *self, outcome result);
 

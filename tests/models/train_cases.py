@@ -10,7 +10,7 @@ from store import run
 
 PEER = Path(__file__).resolve().with_name("torch_train.py")
 STEPS = 50
-TOLERANCE = 1e-3
+LOSS_TOLERANCE, PERPLEXITY_TOLERANCE = 1e-4, 1e-3
 
 
 class Training(Case):
@@ -29,7 +29,7 @@ class Training(Case):
         error = max(abs(one - other) for one, other in zip(found, wanted, strict=True))
         print(f"\n  {found[0]:.4f} to {found[-1]:.4f}, off by {error:.1e}", end=" ", flush=True)
         self.assertLess(found[-1], found[0] - 2)
-        self.assertLess(error, TOLERANCE)
+        self.assertLess(error, LOSS_TOLERANCE)
 
     def test_losses_of_the_default_model_match_pytorch(self) -> None:
         self.assert_matches_pytorch("")
@@ -39,7 +39,7 @@ class Training(Case):
         self.assert_matches_pytorch(f"{sizes} --seed 7 --warmup 5 --decay 40 --recompute --eager")
 
     def test_losses_with_outer_steps_match_pytorch(self) -> None:
-        self.assert_matches_pytorch("--local-steps 8 --rate 0.001")
+        self.assert_matches_pytorch("--local-steps 8 --rate 0.001 --outer-momentum 0.5")
 
     def test_llama_cpp_finds_the_same_perplexity_in_the_saved_model(self) -> None:
         model, context, chunks = self.scratch / "model.gguf", 64, 32
@@ -50,4 +50,4 @@ class Training(Case):
         done = run(*program, "-m", model, "-f", self.store.text, *sizes)
         (wanted,) = re.findall(r"Final estimate: PPL = ([0-9.]+)", done.stdout + done.stderr)
         print(f"\n  {found:.4f} against {wanted}", end=" ", flush=True)
-        self.assertAlmostEqual(found / float(wanted), 1, delta=TOLERANCE)
+        self.assertAlmostEqual(found / float(wanted), 1, delta=PERPLEXITY_TOLERANCE)

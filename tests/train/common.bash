@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # Adds to tests/config/common.sh or tests/ranks/common.sh, which is sourced first.
 export LC_ALL=C
+export OPENBLAS_NUM_THREADS=1 # its threads would spin at each start
 
 # Small enough for tests/train/plain.c.
 tiny=(--layers 2 --width 8 --heads 2 --kv-heads 1 --hidden 12 --context 6 --batch 5 --rate 0.01

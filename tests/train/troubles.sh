@@ -25,6 +25,7 @@ disagree '--steps: "many" is not a whole number' text --steps many
 
 exits 2 on_ranks 2 train --batch 1
 has err '--batch 1 leaves some of the 2 ranks without a sequence'
+[ "$(grep -c '^train: ' err)" = 1 ] || fail "it was not said once"
 
 # signal_one SIGNAL: to rank 1, once there is a checkpoint. Leaves the job's status in $status.
 signal_one() {
