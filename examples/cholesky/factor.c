@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-/* Among ranks: how many columns past a finished one it updates before the next one's turn. */
+/* Among ranks: how many columns past a finished one are updated first. */
 #define LOOK_AHEAD 2
 
 typedef struct tiling {
@@ -31,13 +31,14 @@ static hd_region tile_at(const tiling *self, size_t row, size_t column)
 }
 
 /* Of a task of step `k`. Everything waits for the leftmost unfinished column, and in it for the
- * diagonal. But a rank keeps its copies of a column until all its updates are done, so those must
- * not be put off for long. */
+ * diagonal. But a rank keeps its copies of a column until all its updates are done, so among ranks
+ * those go step by step, and only the next few columns come early. The signs differ because the
+ * default scheduler heeds nothing else, and no send should queue behind an update. */
 static int32_t urgency(const tiling *self, size_t row, size_t column, size_t k)
 {
-    bool is_far = self->a->team->size > 1 && column > k + LOOK_AHEAD;
-    size_t turn = is_far ? k + LOOK_AHEAD : column;
-    return (int32_t)(3 * (self->count - turn) + !is_far + (!is_far && row == column));
+    if (self->a->team->size == 1)
+        return (int32_t)(2 * (self->count - column) + (row == column));
+    return column == k ? 1 : column <= k + LOOK_AHEAD ? 0 : -1 - (int32_t)k;
 }
 
 #define SUBMIT(self, name, row, column, k, ...) \

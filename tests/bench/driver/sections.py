@@ -11,6 +11,7 @@ import laboratory
 import llm
 import opencl
 import peers
+import ranks
 import rebinding
 import report_page
 import sealing
@@ -251,6 +252,7 @@ SECTIONS: dict[str, Callable[[Bench], list[Target]]] = {
     "trace": trace,
     "report": lambda bench: report_page.measure(bench.runner),
     "cholesky": cholesky,
+    "ranks": lambda bench: ranks.measure(bench.runner),
     "allreduce": lambda bench: allreduce.measure(bench.runner),
     "sim-speed": lambda bench: laboratory.speed(bench.runner),
     "sim-accuracy": lambda bench: laboratory.accuracy(bench.runner),
