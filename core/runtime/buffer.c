@@ -11,8 +11,6 @@
 #include "wait.h"
 
 #include <inttypes.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 static char *label(const hd_buffer *self)
 {
@@ -60,34 +58,6 @@ void buffer_free_memory(hd_buffer *self)
     tenure_end_or_warn(self);
     free(self->allocation);
     self->allocation = NULL;
-}
-
-static void give_back_pages(unsigned char *start, size_t length)
-{
-    size_t page = (size_t)sysconf(_SC_PAGESIZE);
-    size_t skipped = -(uintptr_t)start & (page - 1);
-    if (length >= skipped + page)
-        (void)madvise(start + skipped, (length - skipped) / page * page, MADV_DONTNEED);
-}
-
-void buffer_give_back(hd_buffer *self, const box *shape)
-{
-    const residence *on_devices = load_acquire(&self->residence);
-    if (self->kind != BUFFER_OWNED || (on_devices && on_devices->wrapped))
-        return;
-    if (shape->width == self->size) {
-        buffer_free_memory(self);
-        store_release(&self->data, NULL);
-        return;
-    }
-    unsigned char *data = load_acquire(&self->data);
-    /* A device that works on host memory may have pinned the pages. */
-    for (uint32_t i = 0; i < self->runtime->queued_count; i++)
-        data = queued_is_unified(self->runtime->queued[i]) ? NULL : data;
-    for (size_t row = 0; data && row < shape->rows * shape->planes; row++)
-        give_back_pages(data + shape->offset + row / shape->rows * shape->plane_pitch +
-                            row % shape->rows * shape->pitch,
-                        shape->width);
 }
 
 void buffer_init(hd_buffer *self, hd_runtime *runtime, buffer_kind kind, size_t size, domain *home)

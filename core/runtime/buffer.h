@@ -96,8 +96,6 @@ static inline box use_box(const task *owner, const use *one)
 
 /* Once no task uses it; from any thread. */
 void buffer_free_memory(hd_buffer *self);
-/* The same for some bytes, which are written before they are next read. It may keep them. */
-void buffer_give_back(hd_buffer *self, const box *shape);
 /* Under the domain's lock, once its tasks have been swept. */
 void buffer_destroy(hd_buffer *self);
 

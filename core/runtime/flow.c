@@ -10,6 +10,7 @@
 #include "graph.h"
 #include "group.h"
 #include "nest.h"
+#include "ranks/owners.h"
 #include "ranks/ranks.h"
 #include "scope.h"
 #include "spoil.h"
@@ -239,7 +240,7 @@ ALWAYS_INLINE void dispose(agent *self, task *due, task **over)
 static void free_memory(const task *ending, const use *one)
 {
     if (one->detail) /* a drop names the whole buffer, and hd_forget a box */
-        buffer_give_back(one->buffer, &task_detail(ending, one)->shape);
+        owners_give_back(one->buffer, &task_detail(ending, one)->shape);
     else
         buffer_free_memory(one->buffer);
 }

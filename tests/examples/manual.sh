@@ -8,6 +8,9 @@ listing README.md 1 | diff - "$SOURCE_DIR/examples/first.c" ||
 
 read -ra cc <<<"$CC"
 [[ ${SANITIZER:-no} == no ]] || cc+=("-fsanitize=$SANITIZER")
+listing docs/owners.md 1 >owners.c
+"${cc[@]}" -std=c11 -Wall -Wextra -Werror -fsyntax-only -I"$SOURCE_DIR/core/include" \
+    -I"$SOURCE_DIR/plugin-api" owners.c
 listing docs/writing-a-device.md 1 >loud.c
 "${cc[@]}" -std=c11 -Wall -Wextra -Werror -shared -fPIC -I"$SOURCE_DIR/plugin-api" loud.c \
     -o heddle-device-loud.so

@@ -79,6 +79,23 @@ static void a_copy_is_sent_once(job_rank *self)
     assert_ok(hd_buffer_unwrap(source));
 }
 
+/* There are more such sets than a buffer remembers. */
+static void any_set_of_ranks_may_have_copies(job_rank *self)
+{
+    hd_kernel *sum = make_sum(self);
+    hd_buffer *words = make_shared_out(self);
+    assert_ok(hd_bring(self->runtime, word(words, 1), 2));
+    for (uint32_t set = 1; set < 1U << self->count; set += 2) {
+        assert_ok(try_submit(self->runtime, SUM(sum, HD_USES(hd_write(word(words, 0))), 1)));
+        for (uint32_t rank = 0; rank < self->count; rank++)
+            assert_ok(set >> rank & 1 ? hd_bring(self->runtime, word(words, 0), rank) : HD_OK);
+        assert_int_equal(try_reading(self, word(words, 0)),
+                         set >> self->rank & 1 ? HD_OK : HD_INVALID);
+    }
+    assert_int_equal(try_reading(self, word(words, 1)),
+                     self->rank == 1 || self->rank == 2 ? HD_OK : HD_INVALID);
+}
+
 static bool is_resident(char *address)
 {
     char *page = address - (uintptr_t)address % (uintptr_t)sysconf(_SC_PAGESIZE);
@@ -112,6 +129,17 @@ static void forgetting_gives_memory_back(job_rank *self)
         assert_ok(hd_wait(runtime, exchange(self, HD_BARRIER), HD_FOREVER));
         assert_word(self, used, 3);
     }
+}
+
+static void wrapped_memory_is_never_given_back(job_rank *self)
+{
+    const size_t size = (size_t)256 << 10;
+    g_autofree char *memory = memset(g_malloc(size), 1, size);
+    hd_buffer *buffer = make_wrapped(self->runtime, memory, size);
+    assert_ok(hd_own(self->runtime, hd_whole(buffer), 0));
+    assert_ok(hd_forget(self->runtime, hd_range(buffer, 0, size - 1)));
+    assert_ok(hd_buffer_unwrap(buffer));
+    assert_null(memchr(memory, 0, size));
 }
 
 static void a_rank_allocates_only_what_it_uses(job_rank *self)
@@ -250,7 +278,9 @@ int main(void)
         JOB(a_task_with_no_owned_output_runs_everywhere, 3),
         JOB(outputs_of_several_owners_go_home, 3),
         JOB(a_copy_is_sent_once, 2),
+        JOB(any_set_of_ranks_may_have_copies, 7),
         JOB(forgetting_gives_memory_back, 2),
+        JOB(wrapped_memory_is_never_given_back, 2),
         JOB(a_rank_allocates_only_what_it_uses, 2),
         JOB(children_run_with_their_parent, 2),
         JOB(a_replay_is_placed_as_one_task, 2),

@@ -44,8 +44,8 @@ typedef struct program {
 } program;
 
 typedef struct mix_args {
-    uint32_t salt, rank;
-    bool fails;
+    uint32_t salt;
+    bool fails, belongs_here;
     hd_mode modes[BUFFERS];
 } mix_args;
 
@@ -82,7 +82,7 @@ static void mix_operands(const hd_operand *operands, size_t count, const mix_arg
 static hd_status mix(const hd_call *call)
 {
     const mix_args *args = call->args;
-    assert_true(args->rank == HD_EVERY_RANK || args->rank == hd_rank(hd_call_runtime(call)));
+    assert_true(args->belongs_here);
     mix_operands(call->operands, call->operand_count, args);
     return args->fails ? hd_fail("by design") : HD_OK;
 }
@@ -148,7 +148,6 @@ static uint32_t pick_rank(program *self)
     return below(self, 6) ? (uint32_t)below(self, self->self->count) : HD_EVERY_RANK;
 }
 
-/* The owner of all the bytes of the first output that has any; else the model does not say. */
 static uint32_t expected_rank(const program *self, const area *areas, const hd_mode *modes,
                               size_t count)
 {
@@ -188,7 +187,8 @@ static void submit_one(program *self)
         operands[u] = model_of(self, areas[u]);
         outcome = MAX(outcome, args.modes[u] == HD_WRITE ? SOUND : worst_in(self, areas[u]));
     }
-    args.rank = expected_rank(self, areas, args.modes, count);
+    uint32_t rank = expected_rank(self, areas, args.modes, count);
+    args.belongs_here = rank == HD_EVERY_RANK || rank == self->self->rank;
     hd_task_desc desc = {.kernel = self->mix, .uses = uses, .use_count = count, HD_ARGS(&args)};
 
     area gate = {below(self, BUFFERS), below(self, WORDS), 1, 1, 1};
@@ -318,6 +318,7 @@ int main(void)
             .configuration =
                 "devices = { plugin = \"cpu\"; workers = 2; }; runtime = { window = 16; };"),
         JOB(results_are_serial, 3, JOB_RANDOM_ORDER),
+        JOB(results_are_serial, 2, .configuration = "devices = \"ascend-sim\";"),
         JOB(results_are_serial, 4),
         JOB(results_are_serial, 7),
     };

@@ -1,8 +1,13 @@
 /* The calls of <heddle/owners.h>, and the limits on what one rank may do alone. */
 #include "step.h"
 
+#include "device/queued.h"
+#include "device/replica.h"
 #include "error.h"
 #include "window.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
 
 static hd_status check_call(hd_runtime *runtime, const hd_region *region, uint32_t rank)
 {
@@ -115,12 +120,40 @@ static hd_status look_for_keepers(parcel *one, void *context)
     return HD_OK;
 }
 
-static hd_status give_back(const step *self, const box *shape)
+static void give_back_pages(unsigned char *start, size_t length)
+{
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    size_t skipped = -(uintptr_t)start & (page - 1);
+    if (length >= skipped + page)
+        (void)madvise(start + skipped, (length - skipped) / page * page, MADV_DONTNEED);
+}
+
+void owners_give_back(hd_buffer *buffer, const box *shape)
+{
+    if (shape->width == buffer->size) {
+        buffer_free_memory(buffer);
+        store_release(&buffer->data, NULL);
+        return;
+    }
+    /* The access checker would blame a kernel for the change, and a device that works on host
+     * memory may have pinned the pages. */
+    unsigned char *data = buffer->runtime->checker ? NULL : load_acquire(&buffer->data);
+    for (uint32_t i = 0; i < buffer->runtime->queued_count; i++)
+        data = queued_is_unified(buffer->runtime->queued[i]) ? NULL : data;
+    for (size_t row = 0; data && row < shape->rows * shape->planes; row++)
+        give_back_pages(data + shape->offset + row / shape->rows * shape->plane_pitch +
+                            row % shape->rows * shape->pitch,
+                        shape->width);
+}
+
+static hd_status submit_giving_back(const step *self, const box *shape)
 {
     hd_buffer *buffer = self->buffer;
+    const residence *on_devices = load_acquire(&buffer->residence);
+    if (buffer->kind != BUFFER_OWNED || (on_devices && on_devices->wrapped))
+        return HD_OK;
     hd_task_desc desc = {.kernel = runtime_own_kernel(buffer->runtime, "forget"),
-                         HD_USES(hd_write(region_of_box(buffer, shape))),
-                         .scope = buffer_scope(buffer)};
+                         HD_USES(hd_write(region_of_box(buffer, shape)))};
     request extra = {.traits = TRAIT_DROPS | TRAIT_BARE, .follows = &buffer->untracked};
     return domain_submit(self->top, &desc, &extra, NULL);
 }
@@ -132,10 +165,10 @@ static hd_status end_copies(parcel *one, void *context)
     if (one->custody)
         one->custody = estate_sole(self->buffer->estate, one->custody->owner);
     if (self->keeps_some)
-        return is_copy(self, one) ? give_back(self, &one->shape) : HD_OK;
+        return is_copy(self, one) ? submit_giving_back(self, &one->shape) : HD_OK;
     /* In one piece, since parcels may be narrower than a page. */
     box all = box_simplified(self->shape);
-    return self->index++ ? HD_OK : give_back(self, &all);
+    return self->index++ ? HD_OK : submit_giving_back(self, &all);
 }
 
 hd_status hd_forget(hd_runtime *runtime, hd_region region)

@@ -13,4 +13,7 @@ hd_status owners_submit(domain *top, const hd_task_desc *desc, const request *ex
 /* Refuses bytes that this rank lacks, or whose change the others would not know of. */
 hd_status owners_admit_acquire(domain *top, const hd_use *wanted, const hd_scope *scope);
 
+/* From any thread, with no lock: frees what it can of a forgotten copy, which no task is using. */
+void owners_give_back(hd_buffer *buffer, const box *shape);
+
 #endif
