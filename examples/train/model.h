@@ -11,17 +11,13 @@
 #define NORM_EPSILON 1e-5
 #define ROPE_BASE 10000
 
-/* The parameters lie end to end in one vector, as stages: the embedding, each layer, the output.
- * A stage has its matrices first, and then its gains. All places count floats. */
-typedef struct stage {
-    size_t first, matrices, gains;
-} stage;
-
+/* The parameters lie end to end in one vector of floats. */
 typedef struct parameter {
     char name[32]; /* in a GGUF file */
     size_t first;
     size_t rows; /* 0 for a gain */
     size_t columns;
+    bool starts_stage; /* the stages are the embedding, each layer, and the output */
 } parameter;
 
 static inline size_t parameter_length(const parameter *self)
@@ -29,12 +25,15 @@ static inline size_t parameter_length(const parameter *self)
     return self->rows ? self->rows * self->columns : self->columns;
 }
 
+static inline hd_tensor part_of(hd_tensor vector, const parameter *which)
+{
+    return hd_tensor_slice(vector, 0, which->first, parameter_length(which));
+}
+
 typedef struct model {
     recipe sizes;
     parameter *parameters;
     size_t parameter_count;
-    stage *stages;
-    size_t stage_count;
     size_t length;
 } model;
 
@@ -56,6 +55,11 @@ typedef struct pass {
     hd_tensor loss;   /* gets the sum of the tokens' losses, times `scale` */
     float scale;
     bool recomputes;
+    /* If set, it gets each gradient as a vector within the backward pass, in place of `gradients`.
+     */
+    hd_status (*update)(const void *updater, const hd_via *via, const parameter *which,
+                        hd_tensor gradient);
+    const void *updater;
 } pass;
 
 /* Submits or records the loss and its gradient, and resets the tape. */

@@ -11,7 +11,9 @@
 
 double trainer_bytes(const model *network, method how, share part)
 {
-    double vectors = (double)(held_count(&network->sizes) - GRADIENTS);
+    const recipe *plan = &network->sizes;
+    bool holds_gradients = plan->local_steps || part.count < plan->batch;
+    double vectors = (double)(held_count(plan) - WEIGHTS + holds_gradients);
     return sizeof(float) * (vectors * (double)network->length +
                             model_activation_floats(network, part.count, how.recomputes));
 }
@@ -56,18 +58,16 @@ static hd_status fill_tensor(trainer *self, held which)
     return hd_release(self->runtime, &access);
 }
 
-static hd_status update(const trainer *self, const hd_via *via, size_t first, size_t count,
-                        double weight_decay)
+static hd_status update(const void *updater, const hd_via *via, const parameter *which,
+                        hd_tensor gradient)
 {
+    const trainer *self = updater;
     const hd_tensor *all = self->tensors;
-    if (!count)
-        return HD_OK;
-    return hd_adamw(via, &(hd_adamw_desc){hd_tensor_slice(all[WEIGHTS], 0, first, count),
-                                          hd_tensor_slice(all[GRADIENTS], 0, first, count),
-                                          hd_tensor_slice(all[FIRST_MOMENT], 0, first, count),
-                                          hd_tensor_slice(all[SECOND_MOMENT], 0, first, count),
+    return hd_adamw(via, &(hd_adamw_desc){part_of(all[WEIGHTS], which), gradient,
+                                          part_of(all[FIRST_MOMENT], which),
+                                          part_of(all[SECOND_MOMENT], which),
                                           .controls = all[CONTROLS], BETA1, BETA2, ADAMW_EPSILON,
-                                          weight_decay});
+                                          which->rows ? self->network->sizes.weight_decay : 0});
 }
 
 static hd_status combine_gradients(const trainer *self, hd_graph *record, hd_function function,
@@ -83,6 +83,25 @@ static hd_status combine_gradients(const trainer *self, hd_graph *record, hd_fun
                        NULL);
 }
 
+/* In the order in which the gradients come, so that a stage is summed and updated while the
+ * backward pass is in those before it. */
+static hd_status sum_and_update(const trainer *self, const hd_via *via)
+{
+    const model *network = self->network;
+    size_t end = network->length;
+    for (size_t i = network->parameter_count, last = i; i--;) {
+        const parameter *first = &network->parameters[i];
+        if (!first->starts_stage)
+            continue;
+        TRY(combine_gradients(self, via->record, HD_SUM, first->first, end - first->first));
+        for (const parameter *one = first; one < network->parameters + last; one++)
+            TRY(update(self, via, one, part_of(self->tensors[GRADIENTS], one)));
+        end = first->first;
+        last = i;
+    }
+    return HD_OK;
+}
+
 /* The sequences whose mean loss a rank's step descends. */
 static size_t sequences_averaged(const trainer *self)
 {
@@ -96,6 +115,8 @@ static hd_status submit_step(const trainer *self, hd_graph *record)
     const recipe *plan = &network->sizes;
     const hd_tensor *all = self->tensors;
     hd_via via = HD_VIA(.ops = self->ops, .record = record);
+    /* If gradients shared memory, the backward pass would have to wait for each sum. */
+    bool sums = sequences_averaged(self) > self->part.count;
     pass wanted = {network,
                    all[WEIGHTS],
                    all[GRADIENTS],
@@ -105,18 +126,11 @@ static hd_status submit_step(const trainer *self, hd_graph *record)
                    all[PLACES],
                    all[LOSS],
                    .scale = 1 / (float)(sequences_averaged(self) * plan->context),
-                   self->how.recomputes};
+                   self->how.recomputes,
+                   sums ? NULL : update,
+                   self};
     TRY(model_differentiate(&via, self->tape, &wanted));
-    /* In the order in which the gradients come, so that a stage is summed and updated while the
-     * backward pass is in those before it. */
-    for (size_t i = network->stage_count; i--;) {
-        stage one = network->stages[i];
-        if (!plan->local_steps)
-            TRY(combine_gradients(self, record, HD_SUM, one.first, one.matrices + one.gains));
-        TRY(update(self, &via, one.first, one.matrices, plan->weight_decay));
-        TRY(update(self, &via, one.first + one.matrices, one.gains, 0));
-    }
-    return HD_OK;
+    return sums ? sum_and_update(self, &via) : HD_OK;
 }
 
 hd_status trainer_create(trainer *self, hd_runtime *runtime, hd_ops *ops, const model *network,

@@ -14,7 +14,7 @@ typedef enum held {
     CONTROLS,
     LOSS,
     /* These are as long as the model. */
-    GRADIENTS, /* free for any use between steps */
+    GRADIENTS, /* to be summed over ranks; free between steps, and takes no memory until used */
     WEIGHTS,
     FIRST_MOMENT,
     SECOND_MOMENT,
