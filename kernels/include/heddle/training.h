@@ -20,7 +20,8 @@ typedef struct hd_gradient {
     uint64_t adds;
 } hd_gradient;
 
-/* Of c = alpha a b. The gradient of an operand that served several planes is their sum. */
+/* Of c = alpha a b. The gradient of an operand that served several planes is their sum.
+ * The tensors are all f32 or all f64, and lie as in hd_gemm. */
 typedef struct hd_gemm_backward_desc {
     hd_tensor a, b, dc;
     hd_gradient da, db;
@@ -31,7 +32,7 @@ HD_OPERATOR_(hd_gemm_backward, hd_gemm_backward_desc);
 
 /* Attention within whole sequences, with no cache. q and y are [sequences, tokens, heads, head
  * size]; keys and values may have fewer heads and, without HD_CAUSAL, another number of tokens.
- * `scale` and `flags` are as in hd_attention_desc. */
+ * The last axis is dense. `scale` and `flags` are as in hd_attention_desc. */
 typedef struct hd_attend_desc {
     hd_tensor q, keys, values, y;
     float scale;
@@ -56,7 +57,8 @@ typedef struct hd_conv2d_geometry {
 } hd_conv2d_geometry;
 
 /* Cross-correlation. x is [images, channels, height, width], the weights [filters, channels of a
- * group, height, width], the optional bias [filters], and y [images, filters, height, width]. */
+ * group, height, width], the optional bias [filters], and y [images, filters, height, width].
+ * Each channel of an image is dense, as is each filter. */
 typedef struct hd_conv2d_desc {
     hd_tensor x, weights, bias, y;
     hd_conv2d_geometry geometry;
