@@ -346,10 +346,8 @@ void dump_report(hd_runtime *runtime, const char *headline, dump_length length)
     snapshot self = snapshot_take(runtime, NULL);
     const ranks *all = runtime->ranks;
     g_autofree char *where = all->count > 1 ? g_strdup_printf("on rank %u, ", all->rank) : NULL;
-    const char *given = runtime->options.stall_graph;
-    if (*given) {
-        g_autofree char *path =
-            where ? g_strdup_printf("%s.rank%u", given, all->rank) : g_strdup(given);
+    const char *path = runtime->options.stall_graph;
+    if (*path) {
         g_autofree char *picture = as_graphviz(&self);
         g_autoptr(GError) fault = NULL;
         if (!g_file_set_contents(path, picture, -1, &fault))

@@ -133,7 +133,7 @@ struct hd_profile_host {
     const char *(*task_name)(const hd_profile_host *host, uint64_t task);
     /* The name of the machine, if the run is a simulation; otherwise NULL. */
     const char *simulated_machine;
-    /* Every rank has the same options, so if there are several, each needs an output of its own. */
+    /* If there are several, the host puts the rank into the file name of an option "output". */
     uint32_t rank, rank_count;
 };
 

@@ -18,13 +18,13 @@ static int standard_stream(const char *path)
     return strcmp(path, "/dev/stderr") == 0 ? STDERR_FILENO : -1;
 }
 
-static char *numbered_path(const char *path, const char *label, unsigned number)
+static char *numbered_path(const char *path, unsigned number)
 {
     const char *slash = strrchr(path, '/');
     const char *name = slash ? slash + 1 : path;
     const char *dot = strrchr(name, '.');
     const char *suffix = dot && dot != name ? dot : name + strlen(name);
-    return g_strdup_printf("%.*s.%s%u%s", (int)(suffix - path), path, label, number, suffix);
+    return g_strdup_printf("%.*s.%u%s", (int)(suffix - path), path, number, suffix);
 }
 
 /* Empties a regular file only once it is locked. An flock belongs to one open call, so it also
@@ -58,23 +58,13 @@ static int open_path(output *self)
     return error;
 }
 
-/* All ranks share a stream, or anything else that is not a regular file. */
-static char *path_for_rank(const char *path, const hd_profile_host *profile)
+hd_status output_open(output *self, const hd_host *host, const char *path)
 {
-    struct stat file;
-    bool is_shared = profile->rank_count <= 1 || standard_stream(path) >= 0 ||
-                     (stat(path, &file) == 0 && !S_ISREG(file.st_mode));
-    return is_shared ? g_strdup(path) : numbered_path(path, "rank", profile->rank);
-}
-
-hd_status output_open(output *self, const hd_host *host, const hd_profile_host *profile)
-{
-    g_autofree char *path = path_for_rank(host->option_text(host, "output"), profile);
     *self = (output){.host = host, .path = g_strdup(path)};
     int error = open_path(self);
     for (unsigned number = 2; error == EWOULDBLOCK; number++) {
         g_free(self->path);
-        self->path = numbered_path(path, "", number);
+        self->path = numbered_path(path, number);
         error = open_path(self);
     }
     if (error) {

@@ -2,7 +2,7 @@
 #ifndef HEDDLE_COMMON_OUTPUT_H
 #define HEDDLE_COMMON_OUTPUT_H
 
-#include <heddle-plugin/profiler.h>
+#include <heddle-plugin/plugin.h>
 
 typedef struct output {
     const hd_host *host;
@@ -13,11 +13,10 @@ typedef struct output {
     bool is_pipe;
 } output;
 
-/* Creates or empties the file of the option "output", or among several ranks one for each:
- * run.rank1.json for run.json. While another output has that file, in this process or any other, it
+/* Creates or empties `path`. While another output has that file, in this process or any other, it
  * warns and takes a numbered name: run.2.json for run.json. /dev/stdout and /dev/stderr continue
  * the program's own streams. On failure there is nothing to close. */
-hd_status output_open(output *self, const hd_host *host, const hd_profile_host *profile);
+hd_status output_open(output *self, const hd_host *host, const char *path);
 
 /* A failure is kept for output_close, and later writes do nothing. */
 void output_write(output *self, const char *bytes, size_t size);

@@ -76,11 +76,10 @@ static void desert(const char *how)
     if (finalizes)
         MPI_Init_thread(NULL, NULL, level, &level);
     hd_runtime *runtime = open_runtime();
-    must(count_ranks(runtime, 4));
     if (hd_rank(runtime) == 1 && strcmp(how, "kill") == 0)
         (void)raise(SIGKILL);
     if (hd_rank(runtime) == 1 && !finalizes)
-        exit(0);
+        exit(strcmp(how, "fail") == 0);
     if (hd_rank(runtime) != 1 && count_ranks(runtime, 4))
         printf("%s\n", hd_last_error()->message);
     if (finalizes)

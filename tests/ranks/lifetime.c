@@ -4,6 +4,8 @@
 #include "support/latch.h"
 #include "support/rig.h"
 
+#include <stdio.h>
+
 static latch steps = LATCH;
 static capture errors;
 
@@ -128,6 +130,37 @@ static void a_transport_may_be_optional(void **state)
     assert_ok(hd_close(runtime));
 }
 
+static char *scratch_folder;
+
+static char *write_outputs(uint32_t rank)
+{
+    (void)rank;
+    return g_strdup_printf("profilers=stats stats.format=json 'stats.output=%s/all.json'",
+                           scratch_folder);
+}
+
+static void pass_a_barrier(job_rank *self)
+{
+    exchange(self, HD_BARRIER);
+}
+
+static void each_rank_has_its_own_output(void **state)
+{
+    (void)state;
+    scratch_folder = g_dir_make_tmp(NULL, NULL);
+    job_run(&(job){.body = pass_a_barrier, .count = 2, .overrides = write_outputs});
+    for (unsigned rank = 0; rank < 2; rank++) {
+        g_autofree char *path = g_strdup_printf("%s/all.rank%u.json", scratch_folder, rank);
+        g_autofree char *wanted = g_strdup_printf("\"rank\": %u", rank);
+        g_autofree char *text = NULL;
+        assert_true(g_file_get_contents(path, &text, NULL, NULL));
+        assert_contains(text, wanted, "\"barrier\"");
+        assert_int_equal(remove(path), 0);
+    }
+    assert_int_equal(remove(scratch_folder), 0);
+    g_free(scratch_folder);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -137,6 +170,7 @@ int main(void)
         cmocka_unit_test(a_rank_that_cannot_open_fails_all),
         JOB(a_broken_transport_fails_every_exchange, 3, .overrides = cut_the_cable),
         JOB(a_broken_transport_fails_every_exchange, 2, .overrides = garble),
+        cmocka_unit_test(each_rank_has_its_own_output),
         cmocka_unit_test(a_transport_may_be_optional),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -16,11 +16,13 @@ exits 0 on_ranks 2 --profiler trace --set trace.output=run.json "$tests/launched
 exits 0 on_ranks 2 "$tests/launched" multiple
 exits 0 on_ranks 2 "$tests/launched" again
 has out 'rank 1 has ended without opening this runtime'
-exits 0 on_ranks 2 "$tests/launched" finalize
-has out 'transport "mpi": rank 1 has left the job'
+for how in finalize exit; do
+    exits 0 on_ranks 2 "$tests/launched" "$how"
+    has out 'transport "mpi": rank 1 has left the job'
+done
 
 # Launchers differ in the status that they give, but it must not be that of the time limit.
-for how in kill exit single; do
+for how in kill fail single; do
     status=0
     last="launched $how"
     on_ranks 2 "$tests/launched" "$how" >out 2>err || status=$?
@@ -32,4 +34,4 @@ has out 'without MPI_THREAD_MULTIPLE'
 exits 0 heddle run -c "$SOURCE_DIR/config/mpi.conf" "$tests/launched" sum
 has out 'rank 0 of 1'
 exits 0 "$MPIEXEC" -n 2 "$tests/launched" sum
-has err '2 ranks were launched, but no transport joins them'
+has err '2 ranks were launched, but each runs alone: no transport joins them'

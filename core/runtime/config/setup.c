@@ -4,6 +4,7 @@
 #include "instance.h"
 
 #include <signal.h>
+#include <sys/stat.h>
 
 /* To add an option: a row here, a line in read_runtime_options, and a field in runtime_options. */
 static const hd_option runtime_rows[] = {
@@ -173,6 +174,32 @@ hd_status setup_create(const hd_config *config, setup **result)
 void setup_free(setup *self)
 {
     hd_setup_free((hd_setup *)self);
+}
+
+/* run.json becomes run.rank1.json. The ranks share a stream, a pipe or a device. */
+static const char *put_rank_in_path(const instance *owner, const char *option, uint32_t rank)
+{
+    hd_setting *setting = setting_find(owner->entry->settings, option);
+    const char *path = setting && setting->type == HD_OPTION_TEXT ? setting->text : "";
+    struct stat file;
+    if (!*path || g_str_has_prefix(path, "/dev/std") || g_str_has_prefix(path, "/dev/fd/") ||
+        (stat(path, &file) == 0 && !S_ISREG(file.st_mode)))
+        return path;
+    const char *slash = strrchr(path, '/');
+    const char *name = slash ? slash + 1 : path;
+    const char *dot = strrchr(name, '.');
+    const char *suffix = dot && dot != name ? dot : name + strlen(name);
+    setting->text = g_strdup_printf("%.*s.rank%u%s", (int)(suffix - path), path, rank, suffix);
+    g_free((char *)path);
+    return setting->text;
+}
+
+void setup_name_outputs(setup *base, uint32_t rank)
+{
+    const GPtrArray *all = ((hd_setup *)base)->instances;
+    for (size_t i = 0; i < base->profiler_count; i++)
+        put_rank_in_path((const instance *)base->profilers[i], "output", rank);
+    base->options.stall_graph = put_rank_in_path(all->pdata[all->len - 1], "stall_graph", rank);
 }
 
 hd_status setup_plugin_failed(setup *self, plugin *failed)

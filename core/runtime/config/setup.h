@@ -48,6 +48,9 @@ typedef struct setup {
 hd_status setup_create(const hd_config *config, setup **result);
 void setup_free(setup *self);
 
+/* Before the profilers open: makes their outputs, and the stall graph, this rank's own. */
+void setup_name_outputs(setup *base, uint32_t rank);
+
 /* Call when a plugin could not start, with the cause as this thread's error. For an optional plugin
  * it keeps the reason and returns HD_OK; otherwise it adds the place and returns the code. */
 hd_status setup_plugin_failed(setup *self, plugin *failed);

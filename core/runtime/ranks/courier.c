@@ -48,13 +48,6 @@ static bool stage_is_settled(const ranks *self)
            (self->loss || (self->parted == self->count - 1 && !self->sending));
 }
 
-/* A rank that is closing listens for offers to refuse. */
-static bool expects_anything(const ranks *self)
-{
-    return self->transport && self->count > 1 &&
-           (self->waiting || self->sending || self->stage_seen != RANKS_OPEN);
-}
-
 /* Whether anything happened. */
 static bool work(ranks *self, GQueue *joining, ranks_stage stage)
 {
@@ -83,7 +76,7 @@ static bool work(ranks *self, GQueue *joining, ranks_stage stage)
 /* With the lock. */
 static void rest(ranks *self, uint64_t quiet_since)
 {
-    if (!expects_anything(self)) {
+    if (!links_expect_anything(self)) {
         pthread_cond_wait(&self->news, &self->lock);
         return;
     }

@@ -226,12 +226,19 @@ static void received(ranks *self, uint32_t peer)
     }
 }
 
+/* A rank that is closing listens for offers to refuse. */
+bool links_expect_anything(const ranks *self)
+{
+    bool listens = self->greeted < self->count - 1 || self->stage_seen >= RANKS_CLOSING;
+    return self->transport && self->count > 1 && (self->waiting || self->sending || listens);
+}
+
 bool links_poll(ranks *self)
 {
     message *own = g_queue_pop_head(&self->loopback);
     if (own)
         deliver(self, own);
-    if (own || !self->transport || self->loss)
+    if (own || self->loss || !links_expect_anything(self))
         return own != NULL;
     hd_transfer *done = NULL;
     unsigned errors = *error_counter();

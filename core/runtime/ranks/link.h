@@ -65,6 +65,8 @@ hd_error message_failure(const message *self);
 
 /* Takes the message, and sends it after the earlier ones to that rank, which may be this one. */
 void link_send(ranks *self, message *outgoing);
+/* While they do not, the transport is left alone. */
+bool links_expect_anything(const ranks *self);
 /* Whether anything arrived, or ended. */
 bool links_poll(ranks *self);
 /* The first messages, and the last. */

@@ -14,17 +14,23 @@ uint32_t hd_rank_count(const hd_runtime *runtime)
     return runtime ? runtime->ranks->count : 0;
 }
 
-/* Open MPI's launcher sets the first, and MPICH's the second. Slurm's srun is as often used to
- * start processes that have nothing to do with each other. */
-static void warn_if_launched(void)
+/* Slurm's srun is as often used for processes that have nothing to do with each other, so it counts
+ * only if a transport is configured. */
+static void warn_if_launched(const ranks *self)
 {
-    const char *size = g_getenv("OMPI_COMM_WORLD_SIZE");
-    const char *rank = g_getenv(size ? "OMPI_COMM_WORLD_RANK" : "PMI_RANK");
-    size = size ? size : g_getenv("PMI_SIZE");
-    if (size && !g_str_equal(size, "1") && g_strcmp0(rank, "0") == 0)
-        warning("%s ranks were launched, but no transport joins them, so each runs alone; set "
-                "transport = \"mpi\";",
-                size);
+    static const char *const variables[][2] = {{"OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_RANK"},
+                                               {"PMI_SIZE", "PMI_RANK"},
+                                               {"SLURM_STEP_NUM_TASKS", "SLURM_PROCID"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(variables) - !self->transport; i++) {
+        const char *size = g_getenv(variables[i][0]);
+        if (!size)
+            continue;
+        if (!g_str_equal(size, "1") && g_strcmp0(g_getenv(variables[i][1]), "0") == 0)
+            warning("%s ranks were launched, but each runs alone: %s", size,
+                    self->transport ? "is that the launcher that the transport was built for?"
+                                    : "no transport joins them; set transport = \"mpi\";");
+        return;
+    }
 }
 
 static hd_status open_transport(ranks *self, plugin *chosen)
@@ -56,8 +62,12 @@ hd_status ranks_open(hd_runtime *runtime)
     condition_init(&self->news);
     plugin *chosen = runtime->setup->transport;
     hd_status status = chosen ? open_transport(self, chosen) : HD_OK;
-    if (!status && !self->transport)
-        warn_if_launched();
+    if (!status && self->count == 1)
+        warn_if_launched(self);
+    if (self->count > 1) {
+        setup_name_outputs(runtime->setup, self->rank);
+        runtime->options.stall_graph = runtime->setup->options.stall_graph;
+    }
     self->links = g_new0(rank_link, self->count);
     channels_init(self);
     meetings_init(self);

@@ -16,7 +16,7 @@ static hd_status graph_open(const hd_host *host, const hd_profile_host *profile,
 {
     graph *self = g_new(graph, 1);
     *self = (graph){.host = host, .profile = profile};
-    hd_status status = output_open(&self->file, host, profile);
+    hd_status status = output_open(&self->file, host, host->option_text(host, "output"));
     if (status != HD_OK) {
         g_free(self);
         return status;

@@ -25,9 +25,9 @@ void append_text(GString *body, const char *text)
     g_string_append_len(body, text, (gssize)length);
 }
 
-hd_status chunks_open(chunks *self, const hd_host *host, const hd_profile_host *profile)
+hd_status chunks_open(chunks *self, const hd_host *host, const char *path)
 {
-    hd_status status = output_open(&self->file, host, profile);
+    hd_status status = output_open(&self->file, host, path);
     if (status != HD_OK)
         return status;
     self->check = 0;

@@ -16,7 +16,7 @@ typedef struct chunks {
 } chunks;
 
 /* On failure there is nothing to close. */
-hd_status chunks_open(chunks *self, const hd_host *host, const hd_profile_host *profile);
+hd_status chunks_open(chunks *self, const hd_host *host, const char *path);
 /* `kind` is four letters. */
 void chunks_add(chunks *self, const char *kind, const void *body, size_t size);
 /* The first keeps a failure for later, and the second reports it. */

@@ -185,7 +185,7 @@ static hd_status record_consume(void *state, const hd_profile_event *events, siz
 static hd_status record_open(const hd_host *host, const hd_profile_host *profile, void **state)
 {
     g_autofree record *self = g_new0(record, 1);
-    hd_status status = chunks_open(&self->file, host, profile);
+    hd_status status = chunks_open(&self->file, host, host->option_text(host, "output"));
     if (status != HD_OK)
         return status;
     self->profile = profile;

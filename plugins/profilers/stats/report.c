@@ -32,6 +32,8 @@ static overall sum_lanes(const totals *sums)
 static void fill_summary(const totals *sums, table *rows)
 {
     overall all = sum_lanes(sums);
+    if (sums->profile->rank_count > 1)
+        table_add_count(rows, "rank", sums->profile->rank);
     table_add_name(rows, "scheduler", sums->profile->scheduler);
     table_add_count(rows, "workers", sums->profile->worker_count);
     table_add_count(rows, "tasks", all.tasks);

@@ -13,7 +13,7 @@ typedef struct stats {
 static hd_status stats_open(const hd_host *host, const hd_profile_host *profile, void **state)
 {
     output file;
-    hd_status status = output_open(&file, host, profile);
+    hd_status status = output_open(&file, host, host->option_text(host, "output"));
     if (status != HD_OK)
         return status;
     stats *self = g_new(stats, 1);

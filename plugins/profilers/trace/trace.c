@@ -23,7 +23,8 @@ static hd_status trace_open(const hd_host *host, const hd_profile_host *profile,
     self->host = host;
     self->profile = profile;
     int error = spool_init(&self->events, host->option_int(host, "arrows"));
-    hd_status status = error ? scratch_fail(host, error) : output_open(&self->file, host, profile);
+    hd_status status = error ? scratch_fail(host, error)
+                             : output_open(&self->file, host, host->option_text(host, "output"));
     if (status == HD_OK)
         *state = self;
     else

@@ -74,14 +74,19 @@ static int call_roll(bool is_ending, roll *answers)
     return code == MPI_SUCCESS ? await(&request) : code;
 }
 
+static void abandon_members(void)
+{
+    for (member *one = process.members; one; one = one->next)
+        one->abandon(one);
+}
+
 /* MPI_Finalize calls this first, whoever calls that. */
 static int before_finalize(MPI_Comm self, int key, void *value, void *context)
 {
     (void)self, (void)key, (void)value, (void)context;
     process_lock();
     process.has_ended = true;
-    for (member *one = process.members; one; one = one->next)
-        one->abandon(one);
+    abandon_members();
     roll answers;
     while (call_roll(true, &answers) == MPI_SUCCESS && answers.opening >= 0)
         continue;
@@ -90,17 +95,38 @@ static int before_finalize(MPI_Comm self, int key, void *value, void *context)
     return MPI_SUCCESS;
 }
 
-/* A process that exits with a runtime open leaves MPI unfinished, so the launcher ends the job. */
-static void at_exit(void)
+/* A process that fails with a runtime open leaves MPI unfinished, so the launcher ends the job at
+ * once. MPICH's would report success if the status is zero, so then the other ranks are told. */
+static void at_exit(int status, void *context)
 {
+    (void)context;
     if (getpid() != process.starter)
         return;
-    bool is_clean = process_lock() && !process.members;
+    bool finalizes = process_lock() && (status == 0 || !process.members);
+    if (finalizes)
+        abandon_members();
     process.has_ended = true;
     process_unlock();
-    if (is_clean)
+    if (finalizes)
         MPI_Finalize();
 }
+
+#ifdef __GLIBC__
+static int watch_exit(void)
+{
+    return on_exit(at_exit, NULL);
+}
+#else
+static void at_exit_with_unknown_status(void)
+{
+    at_exit(EXIT_FAILURE, NULL);
+}
+
+static int watch_exit(void)
+{
+    return atexit(at_exit_with_unknown_status);
+}
+#endif
 
 /* Some builds of Open MPI have components that take its symbols from the global scope. */
 static void publish_library(void)
@@ -124,7 +150,7 @@ static hd_status start_mpi(const hd_host *host)
         if (MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &level) != MPI_SUCCESS)
             return host->fail(host, HD_UNAVAILABLE, "MPI could not start");
         process.starter = getpid();
-        if (atexit(at_exit) != 0)
+        if (watch_exit() != 0)
             return host->fail(host, HD_NO_MEMORY, "cannot arrange for MPI to end");
     }
     /* The lock keeps this plugin's calls apart, but not the program's. */

@@ -8,7 +8,7 @@
 /* One runtime's use of MPI. */
 typedef struct member {
     MPI_Comm ranks; /* its own, on which errors are returned */
-    /* Under the lock, if the program ends MPI while the runtime is open. */
+    /* Under the lock, if MPI ends while the runtime is open; perhaps twice. */
     void (*abandon)(struct member *self);
     struct member *next;
 } member;
