@@ -16,6 +16,10 @@ export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 \
     OMPI_MCA_odls_base_sigkill_timeout=0 OMPI_MCA_orte_tmpdir_base=$scratch
 # MPICH, likewise.
 export HYDRA_IFACE=lo HYDRA_LAUNCHER=fork UCX_TLS=self,sm FI_PROVIDER=shm
+# They leak, and only the slow unwinder can tell their leaks from ours, at a second for each rank.
+# So leaks are looked for only in a command that has LSAN_OPTIONS=$FIND_LEAKS.
+export FIND_LEAKS=${LSAN_OPTIONS:-}:fast_unwind_on_malloc=0
+export LSAN_OPTIONS=${LSAN_OPTIONS:-}:detect_leaks=0
 
 # on_ranks COUNT ARG...: `heddle run ARG...` on that many ranks of one worker. Use it after `exits`.
 on_ranks() {

@@ -15,7 +15,8 @@ static char *choose_transport(const job_rank *self)
                            self->rank, self->count);
 }
 
-static hd_status open_rank(job_rank *self)
+/* On the main thread, since ThreadSanitizer cannot see how glib guards its first use of a lock. */
+static void configure(job_rank *self)
 {
     const job *all = self->job;
     g_autofree char *transport = choose_transport(self);
@@ -24,18 +25,15 @@ static hd_status open_rank(job_rank *self)
         all->configuration ? all->configuration : "devices = { plugin = \"cpu\"; workers = 1; };",
         NULL);
     g_autofree char *overrides = all->overrides ? all->overrides(self->rank) : g_strdup("");
-    hd_config *config = NULL;
-    assert_ok(hd_config_parse(text, "job.conf", &config));
-    assert_ok(hd_config_override(config, overrides));
-    hd_status status = hd_open_with(config, &self->runtime);
-    hd_config_free(config);
-    return status;
+    assert_ok(hd_config_parse(text, "job.conf", &self->config));
+    assert_ok(hd_config_override(self->config, overrides));
 }
 
 static void *run_rank(void *argument)
 {
     job_rank *self = argument;
-    hd_status status = open_rank(self);
+    hd_status status = hd_open_with(self->config, &self->runtime);
+    hd_config_free(self->config);
     if (self->job->open_error) {
         assert_int_not_equal(status, HD_OK);
         assert_contains(hd_last_error()->message, self->job->open_error);
@@ -63,14 +61,16 @@ void job_run(const job *self)
     if (g_getenv("JOB_TRANSPORT")) {
         const char *rank = g_getenv("OMPI_COMM_WORLD_RANK");
         rank = rank ? rank : g_getenv("PMI_RANK");
-        run_rank(&(job_rank){.rank = rank ? (uint32_t)g_ascii_strtoull(rank, NULL, 10) : 0,
-                             .job = self});
+        job_rank own = {.rank = rank ? (uint32_t)g_ascii_strtoull(rank, NULL, 10) : 0, .job = self};
+        configure(&own);
+        run_rank(&own);
         return;
     }
     g_autofree job_rank *ranks = g_new(job_rank, self->count);
     g_autofree pthread_t *threads = g_new(pthread_t, self->count);
     for (uint32_t i = 0; i < self->count; i++) {
         ranks[i] = (job_rank){.rank = i, .count = self->count, .job = self};
+        configure(&ranks[i]);
         assert_int_equal(pthread_create(&threads[i], NULL, run_rank, &ranks[i]), 0);
     }
     for (uint32_t i = 0; i < self->count; i++)

@@ -13,6 +13,7 @@ typedef struct job_rank {
     uint32_t rank, count;
     uint32_t next, previous; /* around the ring */
     const struct job *job;
+    hd_config *config; /* until it is open */
 } job_rank;
 
 typedef struct job {

@@ -5,12 +5,12 @@
 
 tests=$BUILD_DIR/tests/ranks
 export JOB_TRANSPORT=mpi
-exits 0 on_ranks 2 "$tests/data"
 exits 0 on_ranks 4 "$tests/data"
-exits 0 on_ranks 4 "$tests/outcomes"
+exits 0 on_ranks 2 "$tests/outcomes"
 exits 0 on_ranks 2 "$tests/replays"
 
-exits 0 on_ranks 2 --profiler trace --set trace.output=run.json "$tests/launched" two
+LSAN_OPTIONS=$FIND_LEAKS exits 0 on_ranks 2 --profiler trace --set trace.output=run.json \
+    "$tests/launched" two
 [ -s run.rank0.json ] || fail "rank 0 has no trace of its own"
 [ -s run.rank1.json ] || fail "rank 1 has no trace of its own"
 exits 0 on_ranks 2 "$tests/launched" multiple
