@@ -57,6 +57,9 @@ blames overruns sizes 'wrote outside its bytes'
 blames overtakes order 'was wrong'
 blames one-thread threads 'wrong thread'
 blames global-state two-at-once 'on rank'
+HEDDLE_RANK=0 HEDDLE_RANK_COUNT=1 \
+    exits 1 heddle check "$(faulty transport)" --set faulty.fault=never-alone
+has out 'FAIL ranks' 'on rank 0 of 2' '9 not run'
 
 # These show only after a wait, so they get a short time limit, and wait side by side.
 waiters=()

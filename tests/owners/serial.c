@@ -22,10 +22,10 @@ typedef struct area {
     size_t buffer, first, width, rows, pitch; /* in words */
 } area;
 
-#define EACH_WORD(index, of)                                                    \
-    for (size_t at_ = 0, index;                                                 \
-         index = (of).first + at_ / (of).width * (of).pitch + at_ % (of).width, \
-                at_ < (of).width * (of).rows;                                   \
+#define EACH_WORD(index, of)                                                      \
+    for (size_t at_ = 0, index;                                                   \
+         (index) = (of).first + at_ / (of).width * (of).pitch + at_ % (of).width, \
+                at_ < (of).width * (of).rows;                                     \
          at_++)
 
 typedef struct program {

@@ -12,7 +12,7 @@
 
 typedef struct check {
     char **arguments;
-    char *config_path, *launcher;
+    char *first_folder, *config_path, *launcher;
     char *as_rank; /* like a child's job */
     char **settings, **case_names;
     double timeout_seconds;
@@ -31,6 +31,7 @@ typedef struct check {
 
 static void check_clear(check *self)
 {
+    g_free(self->first_folder);
     g_free(self->config_path);
     g_free(self->launcher);
     g_free(self->as_rank);
@@ -159,16 +160,13 @@ static void end_case(check *self)
 
 static subject subject_of(const check *self)
 {
-    static char *first_folder;
-    if (!first_folder)
-        first_folder = g_get_current_dir();
     return (subject){.config = self->config,
                      .path = self->file->path,
                      .patience_us = (gint64)(self->timeout_seconds * G_USEC_PER_SEC / 3),
                      .case_name = self->current->name,
                      .is_thorough = self->thorough,
                      .arguments = self->arguments,
-                     .first_folder = first_folder,
+                     .first_folder = self->first_folder,
                      .launcher = self->launcher,
                      .is_rank = self->as_rank != NULL,
                      .is_supervised = self->as_rank != NULL};
@@ -340,7 +338,9 @@ static int run_under_launcher(check *self, unsigned long rank)
 static int run(const command *about, char **arguments)
 {
     g_auto(GStrv) as_given = g_strdupv(arguments);
-    g_auto(check) self = {.arguments = as_given, .timeout_seconds = DEFAULT_TIMEOUT_SECONDS};
+    g_auto(check) self = {.arguments = as_given,
+                          .first_folder = g_get_current_dir(),
+                          .timeout_seconds = DEFAULT_TIMEOUT_SECONDS};
     const GOptionEntry entries[] = {
         {"config", 'c', 0, G_OPTION_ARG_FILENAME, &self.config_path,
          "Take plugin_path and options from this configuration", "FILE"},

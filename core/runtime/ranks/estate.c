@@ -74,13 +74,15 @@ const custody *estate_share(estate *self, const custody *before, uint32_t rank)
 {
     if (custody_includes(before, rank))
         return before;
-    g_autofree custody *after = g_malloc(custody_size(before->copy_count + 1));
+    custody *after = g_malloc(custody_size(before->copy_count + 1));
     memcpy(after, before, custody_size(before->copy_count));
     uint32_t place = after->copy_count++;
     for (; place && after->copies[place - 1] > rank; place--)
         after->copies[place] = after->copies[place - 1];
     after->copies[place] = rank;
-    return intern(self, after);
+    const custody *known = intern(self, after);
+    g_free(after);
+    return known;
 }
 
 static bool keep_custody(history *found, const box *piece, void *tables)

@@ -110,7 +110,7 @@ hd_status hd_bring(hd_runtime *runtime, hd_region region, uint32_t rank)
 
 static bool is_copy(const step *self, const parcel *one)
 {
-    return one->version && one->custody->owner != self->ranks->rank;
+    return one->custody && one->version && one->custody->owner != self->ranks->rank;
 }
 
 static hd_status look_for_keepers(parcel *one, void *context)

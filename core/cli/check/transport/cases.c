@@ -11,9 +11,9 @@
 
 static const message go = {.bytes = 1, .label = 1000};
 
-#define FOR_EACH_PEER(peer, self)                         \
-    for (uint32_t peer = 0; peer < (self)->count; peer++) \
-        if (peer != (self)->rank)
+#define FOR_EACH_PEER(peer, self)                             \
+    for (uint32_t peer = 0; (peer) < (self)->count; (peer)++) \
+        if ((peer) != (self)->rank)
 
 static void swap_with_all(crew *self, message what)
 {
