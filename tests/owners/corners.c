@@ -172,6 +172,35 @@ static void a_transfer_that_one_rank_lacks_fails(job_rank *self)
     expect_close_to_fail(self, "did not submit the same program");
 }
 
+/* One sees why, and the other may see only that it is gone. */
+static void expect_to_give_up(job_rank *self, hd_task waiting)
+{
+    assert_int_not_equal(hd_wait(self->runtime, waiting, HD_FOREVER), HD_OK);
+    if (!strstr(hd_last_error()->message, "their programs differ"))
+        assert_contains(hd_last_error()->message, "transport \"threads\"");
+    assert_int_not_equal(hd_close(g_steal_pointer(&self->runtime)), HD_OK);
+}
+
+static void ranks_that_wait_for_each_other_give_up(job_rank *self)
+{
+    hd_buffer *words = make_shared_out(self);
+    expect_to_give_up(
+        self,
+        submit(self->runtime, SUM(make_sum(self), HD_USES(hd_write(word(words, self->next))), 1)));
+}
+
+/* Rank 0 has the shorter program, and goes on to a barrier that rank 1 never comes to. */
+static void a_difference_ends_every_later_wait(job_rank *self)
+{
+    hd_buffer *words = make_shared_out(self);
+    hd_kernel *sum = make_sum(self);
+    assert_ok(hd_forget(self->runtime, word(words, self->rank)));
+    assert_ok(hd_bring(self->runtime, word(words, 0), 1));
+    expect_to_give_up(
+        self, self->rank ? submit(self->runtime, SUM(sum, HD_USES(hd_write(word(words, 0))), 1))
+                         : exchange(self, HD_BARRIER));
+}
+
 static void tasks_with_no_owners_may_differ(job_rank *self)
 {
     hd_kernel *sum = make_sum(self);
@@ -198,6 +227,8 @@ int main(void)
         JOB(an_acquire_takes_only_what_is_here, 3),
         JOB(programs_that_differ_fail_their_transfers, 2),
         JOB(a_transfer_that_one_rank_lacks_fails, 2),
+        JOB(ranks_that_wait_for_each_other_give_up, 3),
+        JOB(a_difference_ends_every_later_wait, 2),
         JOB(tasks_with_no_owners_may_differ, 3),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

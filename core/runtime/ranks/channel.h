@@ -44,6 +44,11 @@ void channels_init(ranks *self);
 /* Makes it if need be; it lasts as long as the runtime. */
 channel *channel_find(ranks *self, channel_role role, uint32_t peer, uint64_t id);
 
+static inline bool channel_is_inferred(const channel *self)
+{
+    return self->role != ROLE_COLLECTIVE && (self->id & CHANNEL_INFERRED);
+}
+
 /* How many ranks it trades offers with. */
 static inline uint32_t channel_partner_count(const channel *self)
 {

@@ -12,6 +12,7 @@
 #define LONGEST_NAP_NS 1000000
 /* While a worker sleeps, a nap prolongs the wait by no more than this part of it. */
 #define NAPS_PER_WAIT 32
+#define DIVERGENCE_LOOK_NS 500000000
 #define POLLS_PER_ROUND 16
 
 void courier_wake(ranks *self)
@@ -103,6 +104,7 @@ static void *run(void *argument)
     links_greet(self);
     pthread_mutex_unlock(&self->work_lock);
     uint64_t quiet_since = clock_ns();
+    uint64_t look_at = quiet_since + DIVERGENCE_LOOK_NS;
     pthread_mutex_lock(&self->lock);
     while (self->stage != RANKS_LEAVING || !self->is_settled) {
         GQueue joining = self->inbox;
@@ -111,6 +113,10 @@ static void *run(void *argument)
         g_queue_init(&self->inbox);
         self->is_nudged = false;
         pthread_mutex_unlock(&self->lock);
+        if (self->waiting && clock_ns() >= look_at) {
+            divergence_look(self);
+            look_at = clock_ns() + DIVERGENCE_LOOK_NS;
+        }
         stirred |= work(self, &joining, stage);
         pthread_mutex_lock(&self->lock);
         if (stage == self->stage && !self->is_settled && stage_is_settled(self)) {

@@ -106,15 +106,18 @@ static bool terms_fit(const meeting *one, const terms *theirs, bool with_subject
            (ours->subject == theirs->subject || !with_subject);
 }
 
-static void fail_for_terms(const ranks *self, meeting *one, const message *offered)
+static void fail_for_terms(ranks *self, meeting *one, const message *offered)
 {
     g_autoptr(GString) words = g_string_prepend(name_of(one), "the ranks disagree about ");
     append_terms(g_string_append(words, ": "), self->rank, &one->terms);
     append_terms(g_string_append(words, ", and "), offered->peer, &offered->head.terms);
-    if (one->on->role != ROLE_COLLECTIVE && (one->on->id & CHANNEL_INFERRED))
+    if (channel_is_inferred(one->on)) {
         g_string_append(words, "; their programs differ");
-    else if (terms_fit(one, &offered->head.terms, false))
+        self->has_diverged = true;
+        self->diverged_from = offered->peer;
+    } else if (terms_fit(one, &offered->head.terms, false)) {
         g_string_append(words, ", but they list the group in different orders");
+    }
     part_fail(one, HD_FAILED, "%s", words->str);
 }
 

@@ -51,6 +51,8 @@ typedef struct ranks {
     failure *fault;           /* why this rank or another could not open */
     failure *loss;            /* why the transport was given up */
     bool loss_is_reported;
+    bool has_diverged; /* an inferred transfer has shown that */
+    uint32_t diverged_from;
 } ranks;
 
 /* Before any other plugin opens. */
@@ -77,6 +79,12 @@ static inline void courier_nudge(ranks *self)
     if (unlikely(load_relaxed(&self->naps)))
         courier_wake(self);
 }
+
+/* divergence.c */
+
+/* For the courier, now and then while it waits, with no lock: gives the transport up if the ranks
+ * are out of step. */
+void divergence_look(ranks *self);
 
 /* part.c */
 

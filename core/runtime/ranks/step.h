@@ -39,11 +39,19 @@ hd_status step_each(step *self, const hd_region *region, parcel_action act);
 /* The same for a call that this rank may make alone; see estate_peek. */
 hd_status step_peek(step *self, const hd_region *region, parcel_action act);
 
-/* The signature sums up the program so far, and each transfer carries it. */
+/* Each transfer carries the signature of the program so far: in its upper half a count of the facts
+ * noted, which may wrap around, and in its lower half their hash. */
 static inline void step_note(step *self, uint64_t fact)
 {
-    self->ranks->signature = cell_hash(self->ranks->signature + fact) + 1;
+    uint64_t before = self->ranks->signature;
+    self->ranks->signature = ((before >> 32) + 1) << 32 | cell_hash(cell_hash(before) + fact) >> 32;
 }
+
+static inline bool signature_is_past(uint64_t ours, uint64_t theirs)
+{
+    return (uint32_t)((ours >> 32) - (theirs >> 32)) <= INT32_MAX;
+}
+
 void step_note_region(step *self, const hd_region *region);
 uint32_t step_new_version(step *self);
 
