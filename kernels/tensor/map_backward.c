@@ -33,10 +33,10 @@ static void fold_repeats(walk *plan, const hd_tensor *dy, float *factor)
 static void choose_lead(walk *plan, const hd_tensor *dy)
 {
     walked *last = &plan->tensors[plan->count - 1];
-    walked *lead = NULL;
+    walked *lead = last - 1; /* dy */
     for (walked *one = plan->tensors; one <= last; one++) {
         bool is_whole = memcmp(one->tensor.shape, dy->shape, dy->rank * sizeof(size_t)) == 0;
-        if (is_whole && (!lead || !tensor_repeats(&one->tensor)))
+        if (is_whole && !tensor_repeats(&one->tensor))
             lead = one;
     }
     walked held = *last;

@@ -155,7 +155,7 @@ void make_gather_backward(trial *self)
     solve(self);
     /* No term is above 1. */
     for (size_t i = 0; i < count_of(&dtable->due); i++) {
-        size_t count = terms[i / size.k];
+        size_t count = terms[place_of(&dtable->due, i).row];
         dtable->tolerances[i] = count > 1 ? sum_error(HD_F32, count) * (double)(count + 1) : 0;
     }
     free(terms);
