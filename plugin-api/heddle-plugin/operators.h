@@ -2,7 +2,7 @@
  * libheddle-ops has a version of each for any device. A device plugin that has its own lists the
  * name in hd_device_desc.operators, and declines in `accepts` whatever it does not implement.
  * Names that start with "hd." are Heddle's; a vendor adds others under its own prefix. This
- * header has the rules and the linear algebra; tensor-operators.h has the rest.
+ * header has the rules and the linear algebra; the *-operators.h beside it have the rest.
  *
  * A matrix is an operand, stored by rows: it has `rows` rows of hd_row_length(type, width)
  * elements. Its start and pitches suit the type's alignment. An operand that is written overlaps no

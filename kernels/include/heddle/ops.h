@@ -1,5 +1,5 @@
 /* libheddle-ops: the standard operators, for every device, one task at a time; tensor.h has them
- * for tensors. heddle-plugin/operators.h and tensor-operators.h define their operands and
+ * for tensors. heddle-plugin/operators.h and those beside it define their operands and
  * arguments. Errors and threads are as in heddle.h. */
 #ifndef HEDDLE_OPS_H
 #define HEDDLE_OPS_H
