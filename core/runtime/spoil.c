@@ -22,10 +22,12 @@ static uint64_t *path_of(const task *self, size_t *length)
 failure *task_cause_like(const task *self, const hd_error *foreign)
 {
     size_t depth;
-    g_autofree uint64_t *path = path_of(self, &depth);
+    uint64_t *path = path_of(self, &depth);
     hd_error error = *foreign;
     error.task = self->sched.id;
-    return failure_copy(&error, path, depth);
+    failure *made = failure_copy(&error, path, depth);
+    g_free(path);
+    return made;
 }
 
 failure *task_cause(const task *self, hd_status code, const char *device, const char *detail)
@@ -44,8 +46,10 @@ failure *task_cause(const task *self, hd_status code, const char *device, const 
                       device,
                       detail};
     size_t depth;
-    g_autofree uint64_t *path = path_of(self, &depth);
-    return failure_create(&facts, path, depth);
+    uint64_t *path = path_of(self, &depth);
+    failure *made = failure_create(&facts, path, depth);
+    g_free(path);
+    return made;
 }
 
 void task_inherit(task *self, failure *cause)

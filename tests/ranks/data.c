@@ -169,7 +169,7 @@ static void narrow_types_are_reduced_widely(job_rank *self)
 
 static void groups_keep_to_themselves(job_rank *self)
 {
-    uint32_t members[16];
+    uint32_t members[16] = {0};
     uint32_t count = 0;
     int32_t sum = 0;
     for (uint32_t rank = self->count; rank-- > 0;) {

@@ -27,7 +27,8 @@ static hd_status count_ranks(hd_runtime *runtime, size_t bytes)
 {
     int32_t *words = calloc(1, bytes);
     hd_buffer *buffer = NULL;
-    must(words ? HD_OK : hd_fail("out of memory"));
+    if (!words)
+        return hd_fail("out of memory");
     int32_t *last = &words[bytes / sizeof *words - 1];
     *last = 1;
     must(hd_buffer_wrap(runtime, words, bytes, &buffer));
@@ -108,7 +109,7 @@ int main(int count, char **words)
         open_again();
     } else if (strcmp(how, "sum") == 0) {
         hd_runtime *runtime = open_runtime();
-        must(count_ranks(runtime, count > 2 ? strtoull(words[2], NULL, 10) : 4));
+        must(count_ranks(runtime, 4));
         printf("rank %u of %u\n", hd_rank(runtime), hd_rank_count(runtime));
         must(hd_close(runtime));
     } else {

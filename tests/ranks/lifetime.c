@@ -105,7 +105,7 @@ static void a_broken_transport_fails_every_exchange(job_rank *self)
     assert_int_not_equal(hd_wait_all(self->runtime, HD_FOREVER), HD_OK);
 }
 
-#define ABSENT \
+#define THREADS \
     "plugin_path = \"" BUILD_DIR "/tests/ranks/.libs\"; transport = { plugin = \"threads\"; "
 
 static hd_status try_opening(const char *text)
@@ -121,10 +121,10 @@ static hd_status try_opening(const char *text)
 static void a_transport_may_be_optional(void **state)
 {
     (void)state;
-    assert_error(try_opening(ABSENT "job = \"absent\"; };"), HD_UNAVAILABLE,
+    assert_error(try_opening(THREADS "job = \"absent\"; };"), HD_UNAVAILABLE,
                  "test.conf:1: transport \"threads\": there is no such job");
-    assert_error(try_opening(ABSENT "rank = 1; };"), HD_BAD_PLUGIN, "rank 1 of 1");
-    hd_runtime *runtime = open_configured(ABSENT "job = \"absent\"; optional = true; };");
+    assert_error(try_opening(THREADS "rank = 1; };"), HD_BAD_PLUGIN, "rank 1 of 1");
+    hd_runtime *runtime = open_configured(THREADS "job = \"absent\"; optional = true; };");
     assert_true(hd_rank(runtime) == 0 && hd_rank_count(runtime) == 1);
     assert_contains(hd_skip_reason(runtime, "threads"), "no such job");
     assert_ok(hd_close(runtime));

@@ -31,6 +31,12 @@ for how in kill fail single; do
 done
 has out 'without MPI_THREAD_MULTIPLE'
 
+HEDDLE_OVERRIDES=transport=mpi exits 0 heddle config --json
+has out '"transport": { "plugin": "mpi",'
+exits 0 heddle config --json
+has out '"transport": null'
+exits 0 heddle info mpi
+has out 'transport mpi'
 exits 0 heddle run -c "$SOURCE_DIR/config/mpi.conf" "$tests/launched" sum
 has out 'rank 0 of 1'
 exits 0 "$MPIEXEC" -n 2 "$tests/launched" sum

@@ -98,15 +98,19 @@ hd_status hd_group_create(hd_runtime *runtime, const uint32_t *members, size_t c
     if (!members || !count || !made)
         return error_set(HD_INVALID, "a group needs at least one rank, and a place for the result");
     ranks *self = runtime->ranks;
-    g_autofree bool *listed = g_new0(bool, self->count);
-    for (size_t i = 0; i < count; i++) {
+    bool *listed = g_new0(bool, self->count);
+    for (size_t i = 0; i < count && !status; i++) {
         if (members[i] >= self->count)
-            return error_set(HD_INVALID, "the group lists rank %u, but the last rank is %u",
-                             members[i], self->count - 1);
-        if (listed[members[i]])
-            return error_set(HD_INVALID, "the group lists rank %u twice", members[i]);
-        listed[members[i]] = true;
+            status = error_set(HD_INVALID, "the group lists rank %u, but the last rank is %u",
+                               members[i], self->count - 1);
+        else if (listed[members[i]])
+            status = error_set(HD_INVALID, "the group lists rank %u twice", members[i]);
+        else
+            listed[members[i]] = true;
     }
+    g_free(listed);
+    if (status)
+        return status;
     *made =
         (hd_group *)add_group(self, g_memdup2(members, count * sizeof *members), (uint32_t)count);
     return HD_OK;

@@ -87,7 +87,7 @@ static const void *load(uint32_t type, const unsigned char *from, size_t bytes, 
     memset(spare, 0, BLOCK);
     if (is_native(type))
         return memcpy(spare, from, bytes);
-    for (size_t i = 0, size = hd_type_size(type); i < bytes / size; i++) {
+    for (size_t i = 0, size = hd_type_size(type); i * size < bytes; i++) {
         element stored = {0};
         memcpy(&stored, from + i * size, size);
         spare[i] = widen(type, stored);
@@ -101,7 +101,7 @@ static void store(uint32_t type, unsigned char *to, size_t bytes, const double *
         memcpy(to, block, bytes);
         return;
     }
-    for (size_t i = 0, size = hd_type_size(type); i < bytes / size; i++) {
+    for (size_t i = 0, size = hd_type_size(type); i * size < bytes; i++) {
         element stored = narrow(type, block[i]);
         memcpy(to + i * size, &stored, size);
     }

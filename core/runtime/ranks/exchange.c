@@ -72,11 +72,12 @@ static hd_status choose_channel(ranks *all, const hd_exchange_desc *desc, bool i
 
 static hd_status check_reduction(const hd_exchange_desc *desc, size_t bytes)
 {
-    if (!combine_type_name(desc->type))
+    size_t size = hd_type_size(desc->type);
+    if (!size || !combine_type_name(desc->type))
         return error_set(HD_INVALID, "its type must be f64, f32, f16, bf16, i32 or i8");
     if (!combine_function_name(desc->function))
         return error_set(HD_INVALID, "its function must be HD_SUM, HD_MEAN, HD_MIN or HD_MAX");
-    if (bytes % hd_type_size(desc->type))
+    if (bytes % size)
         return error_set(HD_INVALID, "its %zu bytes are not a whole number of %s", bytes,
                          combine_type_name(desc->type));
     return HD_OK;

@@ -95,11 +95,12 @@ static void reduce_whole_rounds(ranks *self, meeting *one)
         size_t round = one->rounds_reduced++;
         size_t offset = offset_in_round(one, round, on->own_place);
         one->shares_arrived[round % ROUNDS_STAGED] = 0;
-        g_autofree const unsigned char **inputs = g_new(const unsigned char *, on->member_count);
+        const unsigned char **inputs = g_new(const unsigned char *, on->member_count);
         for (uint32_t i = 0; i < on->member_count; i++)
             inputs[i] = i == on->own_place ? one->source + offset : staged_share(one, round, i);
         combine(one->terms.type, one->terms.function, inputs, on->member_count,
                 one->target + offset, length_at(one, offset));
+        g_free((void *)inputs);
         one->bytes_due -= length_at(one, offset);
         send_to_others(self, one, offset, one->target);
         send_shares(self, one, round + ROUNDS_AHEAD);
@@ -121,7 +122,7 @@ static void take_offered_data(meeting *one)
 {
     const channel *on = one->on;
     size_t bytes = one->terms.bytes;
-    g_autofree const unsigned char **inputs = g_new0(const unsigned char *, on->member_count);
+    const unsigned char **inputs = g_new0(const unsigned char *, on->member_count);
     for (const GSList *at = one->offers; at; at = at->next) {
         const message *offered = at->data;
         if (offered->head.length != bytes || offered->head.place >= on->member_count)
@@ -135,6 +136,7 @@ static void take_offered_data(meeting *one)
         inputs[on->own_place] = one->source;
         combine(one->terms.type, one->terms.function, inputs, on->member_count, one->target, bytes);
     }
+    g_free((void *)inputs);
 }
 
 static void send_first_pieces(ranks *self, meeting *one)
