@@ -39,7 +39,8 @@ static hd_status sum_products(const job *self, hd_gemm_desc product, uint32_t ax
     if (fold_into(&part.a, axis, count, rank - 1) && fold_into(&part.b, axis, count, rank - 2))
         return sum_products(self, part, axis + 1, update);
     hd_status status = HD_OK;
-    for (size_t i = 0; i < count && status == HD_OK; i++, part.beta = 1) {
+    for (size_t i = 0; i < count && status == HD_OK; i++) {
+        part.beta = i ? 1 : product.beta;
         part.a = plane_of(product.a, axis, i);
         part.b = plane_of(product.b, axis, i);
         status = sum_products(self, part, axis + 1, update);

@@ -43,10 +43,10 @@ static uint32_t plane_groups(size_t planes, uint32_t blocks)
 {
     if (planes >= (size_t)4 * blocks)
         return blocks;
-    uint32_t groups = (uint32_t)smaller(planes, blocks);
-    while (planes % groups || blocks % groups)
-        groups--;
-    return groups;
+    for (uint32_t groups = (uint32_t)smaller(planes, blocks); groups > 1; groups--)
+        if (planes % groups == 0 && blocks % groups == 0)
+            return groups;
+    return 1;
 }
 
 /* The squarest parts, since each block reads all the lines that cross its own. */

@@ -57,7 +57,7 @@ typedef struct panel {
     bool is_causal;
 } panel;
 
-static workspace lay_out(const hd_call *call, carver *scratch)
+static workspace lay_out(const hd_call *call, carver *scratch, bool is_backward)
 {
     const hd_attend_args *args = call->args;
     const hd_operand *given = call->operands;
@@ -75,7 +75,7 @@ static workspace lay_out(const hd_call *call, carver *scratch)
     self.results = carve(scratch, PANEL * self.padded);
     self.turned = carve(scratch, PANEL * self.padded);
     self.weights = carve(scratch, PANEL * keys);
-    if (call->operand_count > DQ) {
+    if (is_backward) {
         self.dkeys = carve(scratch, keys * self.padded);
         self.dvalues = carve(scratch, keys * self.padded);
         self.dy = carve(scratch, PANEL * self.padded);
@@ -87,7 +87,7 @@ static workspace lay_out(const hd_call *call, carver *scratch)
 static size_t scratch_size(const hd_call *call)
 {
     carver scratch = {.only_measures = true};
-    lay_out(call, &scratch);
+    lay_out(call, &scratch, call->operand_count > DQ);
     return scratch.used * sizeof(float);
 }
 
@@ -309,7 +309,7 @@ static panel panel_of(const workspace *self, size_t shared_head, size_t number)
 
 static hd_status attend(const hd_call *call)
 {
-    workspace self = lay_out(call, &(carver){.base = call->scratch});
+    workspace self = lay_out(call, &(carver){.base = call->scratch}, false);
     size_t jobs = self.given[Q].planes * self.shared_heads;
     /* Where jobs are few, blocks share each. They take turns, since later panels may see more. */
     size_t turns = jobs < (size_t)4 * call->block_count ? call->block_count : 1;
@@ -328,7 +328,7 @@ static hd_status attend(const hd_call *call)
 
 static hd_status attend_backward(const hd_call *call)
 {
-    workspace self = lay_out(call, &(carver){.base = call->scratch});
+    workspace self = lay_out(call, &(carver){.base = call->scratch}, true);
     size_t keys = self.given[KEYS].rows;
     span mine = block_span(call, self.given[Q].planes * self.shared_heads, 1);
     for (size_t job = mine.begin; job < mine.end; job++) {
@@ -351,7 +351,7 @@ static hd_status attend_backward(const hd_call *call)
 
 static uint32_t attend_blocks(const hd_call *call, uint32_t workers)
 {
-    workspace self = lay_out(call, &(carver){.only_measures = true});
+    workspace self = lay_out(call, &(carver){.only_measures = true}, false);
     size_t jobs = self.given[Q].planes * self.shared_heads;
     size_t panels = jobs * self.group * self.panels;
     double work = (double)panels * (double)(PANEL * self.padded) * (double)self.given[KEYS].rows;
