@@ -28,6 +28,7 @@ JOINED, POLLING = "one QKV", "polling"
 POLLING_THREADS = (("OMP_WAIT_POLICY", "active"), ("OMP_PROC_BIND", "true"))
 AS_IT_COMES: Settings = ("malloc",)
 USUAL: Settings = ("keeping malloc", POLLING)
+LEAN: Settings = ("returning malloc",)
 
 
 @dataclass(frozen=True)
@@ -47,10 +48,11 @@ SMALLEST = Shape("", "--layers=1 --width=2 --heads=1 --context=1 --batch=1", 2)
 
 @functools.cache
 def allocators() -> dict[str, Environment]:
-    """By default glibc returns each large tensor to the system, and faults it in again."""
+    """Memory that is kept need not be faulted in again; what is returned lowers the peak."""
     keeping = "glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=17179869184"
     found: dict[str, Environment] = {
         "malloc": (),
+        "returning malloc": (("GLIBC_TUNABLES", "glibc.malloc.mmap_threshold=65536"),),
         "keeping malloc": (("GLIBC_TUNABLES", keeping),),
         "keeping malloc on huge pages": (("GLIBC_TUNABLES", f"{keeping}:glibc.malloc.hugetlb=1"),),
     }
@@ -106,7 +108,7 @@ class Peer:
 def choose_peers(runner: Runner, shape: Shape, quick: bool) -> dict[str, Command]:
     """The usual settings always run, so an unlucky trial cannot handicap the peer."""
     peer = Peer.of(runner, shape)
-    chosen = [AS_IT_COMES, USUAL, *([] if quick else peer.winners(runner, shape.steps // 2))]
+    chosen = [AS_IT_COMES, USUAL, LEAN, *([] if quick else peer.winners(runner, shape.steps // 2))]
     return {", ".join(("PyTorch", *each)): peer.command(each, shape.steps) for each in chosen}
 
 
