@@ -69,11 +69,12 @@ nothing_is_left
 exits 0 heddle check --list fifo
 has out 'every-task No ready task is dropped'
 
-# The guides have every case.
+# The manual has every case.
 for plugin in scheduler:fifo profiler:stats device:cpu; do
     for name in $(heddle check --list "${plugin#*:}" | cut -d ' ' -f 1); do
-        grep -qF "\`$name\`" "$SOURCE_DIR/docs/writing-a-${plugin%:*}.md" ||
-            fail "the guide for a ${plugin%:*} lacks the case $name"
+        page=writing-a-${plugin%:*}.md
+        [[ $name != hd.* ]] || page=operators.md
+        grep -qF "\`$name\`" "$SOURCE_DIR/docs/$page" || fail "$page lacks the case $name"
     done
 done
 

@@ -78,12 +78,15 @@ int report_end(report *self, size_t planned)
 
 void print_cases(const GPtrArray *cases, bool as_json)
 {
+    int width = 0;
+    for (guint i = 0; i < cases->len; i++)
+        width = MAX(width, (int)strlen(((const check_case *)cases->pdata[i])->name));
     g_autoptr(json_t) list = json_array();
     for (guint i = 0; i < cases->len; i++) {
         const check_case *one = cases->pdata[i];
         json_array_append_new(list, json_pack("{ss ss}", "name", one->name, "rule", one->rule));
         if (!as_json)
-            printf("%-18s%s.\n", one->name, one->rule);
+            printf("%-*s  %s.\n", width, one->name, one->rule);
     }
     g_autoptr(json_t) root = json_pack("{sO}", "cases", list);
     if (as_json)
