@@ -67,8 +67,9 @@ def allocators() -> dict[str, Environment]:
 def has_pytorch() -> bool:
     if not PYTHON.exists():
         note(f"installing PyTorch in {FOLDER}")
-        words = [str(SCRIPT.with_name("check.py")), str(FOLDER), "--suite=training", "--prepare=downloads"]
-        subprocess.call([sys.executable, "-B", *words], stdout=subprocess.DEVNULL)
+        command = [sys.executable, "-B", str(SCRIPT.with_name("check.py")), str(FOLDER)]
+        options = ["--suite=training", "--prepare=downloads"]
+        subprocess.call([*command, *options], stdout=subprocess.DEVNULL)
     return PYTHON.exists()
 
 
