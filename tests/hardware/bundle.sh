@@ -10,7 +10,8 @@ mkdir -p "$root/bin" "$root/lib"
 cp "$bindir/heddle" "$@" "$root/bin"
 cp -a "$libdir"/libheddle*.so* "$libdir/heddle" "$root/lib"
 cp "$(dirname "$0")/run" "$(dirname "$0")/../../LICENSE" "$root"
-find "$root" -name '*.la' -delete
+# A transport must be built against the site's own MPI.
+find "$root" \( -name '*.la' -o -name 'heddle-transport-mpi.*' \) -delete
 
 add_libraries_of() {
     local needed path
@@ -30,7 +31,7 @@ add_libraries_of() {
     done
 }
 
-mapfile -t binaries < <(find "$root/bin" "$root/lib" -type f)
+mapfile -t binaries < <(find "$root/bin" "$root/lib" -type f ! -name '*.conf')
 for binary in "${binaries[@]}"; do
     add_libraries_of "$binary"
 done

@@ -27,7 +27,7 @@ borrow() {
     done
 }
 borrow glib.h glib-unix.h glibconfig.h glib/gstdio.h jansson.h jansson_config.h libconfig.h \
-    zlib.h zconf.h \
+    zlib.h zconf.h mpi.h mpi_portable_platform.h mpi_proto.h mpio.h \
     hwloc.h hwloc/bitmap.h hwloc/autogen/config.h CL/cl.h \
     cblas.h openblas_config.h lapack.h lapacke.h lapacke_{config,mangling}.h
 # As those libraries are configured on macOS.
