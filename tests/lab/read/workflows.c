@@ -248,7 +248,7 @@ static void published_workflows_have_their_listed_figures(void **state)
     for (size_t i = 0; i < G_N_ELEMENTS(listed); i++) {
         g_autofree char *path = g_build_filename(folder, listed[i].name, NULL);
         g_autoptr(dag) graph = read_file(path);
-        g_autofree uint64_t *ends = g_new0(uint64_t, graph->task_count);
+        uint64_t *ends = g_new0(uint64_t, graph->task_count);
         uint64_t work = 0, critical = 0;
         for (uint32_t t = 0; t < graph->task_count; t++) {
             const dag_task *task = &graph->tasks[t];
@@ -258,6 +258,7 @@ static void published_workflows_have_their_listed_figures(void **state)
             work += task->duration;
             critical = MAX(critical, ends[t]);
         }
+        g_free(ends);
         assert_int_equal(graph->task_count, listed[i].tasks);
         assert_int_equal(work, listed[i].work_ms * 1000000);
         assert_int_equal(critical, listed[i].critical_ms * 1000000);
