@@ -1,8 +1,6 @@
 /* The backward pass: where gradients go, and the walk back along the tape. */
 #include "moves.h"
 
-#include <stdlib.h>
-
 static bool covers_root(const hd_variable *self)
 {
     return tensor_count(&self->value.tensor) == tensor_count(&self->root->value.tensor);
@@ -145,64 +143,27 @@ hd_status tape_reverse(const site *at)
     return tape->status;
 }
 
-static int by_destination(const void *first, const void *second)
+/* The seed becomes a leaf, so that no gradient may overlap it. */
+static hd_status check_seed(const site *at, const hd_variable *output, hd_tensor seed)
 {
-    const hd_tensor *a = &(*(hd_variable *const *)first)->destination.to;
-    const hd_tensor *b = &(*(hd_variable *const *)second)->destination.to;
-    if (a->buffer != b->buffer)
-        return (uintptr_t)a->buffer < (uintptr_t)b->buffer ? -1 : 1;
-    return (a->offset > b->offset) - (a->offset < b->offset);
-}
-
-static bool starts_within(const hd_tensor *later, const hd_tensor *earlier)
-{
-    size_t end = earlier->offset + hd_type_size(earlier->type);
-    for (uint32_t axis = 0; axis < earlier->rank; axis++)
-        end += (earlier->shape[axis] - 1) * earlier->strides[axis];
-    return later->buffer == earlier->buffer && later->offset < end;
-}
-
-/* Otherwise one gradient would silently replace another. */
-static hd_status check_destinations(const hd_tape *tape)
-{
-    g_autoptr(GPtrArray) sorted = g_ptr_array_new();
-    for (size_t i = 0; i < tape->variables->len; i++) {
-        const hd_tensor *to = &tape_variable(tape, i)->destination.to;
-        if (to->buffer && !tensor_is_empty(to))
-            g_ptr_array_add(sorted, tape_variable(tape, i));
-    }
-    g_ptr_array_sort(sorted, by_destination);
-    for (size_t i = 0; i < sorted->len; i++) {
-        const hd_variable *one = sorted->pdata[i];
-        for (size_t k = i + 1; k < sorted->len; k++) {
-            const hd_variable *other = sorted->pdata[k];
-            if (!starts_within(&other->destination.to, &one->destination.to))
-                break;
-            if (!(one->destination.adds && other->destination.adds) &&
-                tensors_overlap(&one->destination.to, &other->destination.to))
-                return refuse(&other->at,
-                              "its gradient overlaps that of the %s on line %d, and they do not "
-                              "both add; to share a parameter, use its variable twice",
-                              one->at.name, one->at.line);
-        }
-    }
-    return HD_OK;
+    const hd_tensor *like = &output->value.tensor;
+    if (tensor_is_absent(&seed))
+        return HD_OK;
+    if (!variable_given(at, "the seed", seed))
+        return at->tape->status;
+    if (JOB_CHECK(JOB_AT(at), {"the seed", &seed, like->type, ANY, OPERAND_INPUT}))
+        return HD_INVALID;
+    return job_expect(JOB_AT(at), "the seed", &seed, like, false);
 }
 
 static hd_status sow(const site *at, hd_variable *output, hd_tensor seed)
 {
-    const hd_tensor *like = &output->value.tensor;
-    if (!tensor_is_absent(&seed)) {
-        if (tape_check_given(at, "the seed", &seed) ||
-            JOB_CHECK(JOB_AT(at), {"the seed", &seed, like->type, ANY, OPERAND_INPUT}) ||
-            job_expect(JOB_AT(at), "the seed", &seed, like, false))
-            return HD_INVALID;
+    if (!tensor_is_absent(&seed))
         return gradient_give(at, output, seed);
-    }
     if (!output->needs_gradient)
         return HD_OK;
     share ones = {0};
-    hd_status status = pool_take(&at->tape->pool, like, &ones);
+    hd_status status = pool_take(&at->tape->pool, &output->value.tensor, &ones);
     if (status == HD_OK && (status = move_fill(at, ones.tensor, 1)) == HD_OK)
         status = gradient_give(at, output, ones.tensor);
     pool_give_back(&at->tape->pool, &ones);
@@ -219,7 +180,8 @@ hd_status hd_backward_at(const char *file, int line, hd_tape *tape, hd_variable 
         return tape_note(tape, refuse(&at, "it is called within a recomputed part"));
     tape->is_spent = true;
     at.first = 0;
-    if (!tape_note(tape, check_destinations(tape)) && !tape_note(tape, sow(&at, output, seed))) {
+    if (!tape_note(tape, check_seed(&at, output, seed)) &&
+        !tape_note(tape, tape_check_overlaps(tape)) && !tape_note(tape, sow(&at, output, seed))) {
         site_end(&at, output);
         tape_reverse(&at);
     }

@@ -180,7 +180,7 @@ hd_variable *hd_parameter_taken_at(const char *file, int line, hd_tape *tape, hd
     if (!taker)
         return site_fail(&at, refuse(&at, "its taker is NULL"));
     hd_variable *x = as_dense(&at, as_operand(&at, variable_given(&at, "the value", value)));
-    operation op = {.backward = hand_over, .taken = {taker, context}};
+    operation op = {.backward = hand_over, .is_taken = true, .taken = {taker, context}};
     hd_variable *self = variable_add(&at, &op, NULL, 0);
     if (!self)
         return NULL;

@@ -35,6 +35,7 @@ typedef struct operation {
     uint32_t keeps;
     uint32_t passes; /* a bit for each input whose gradient is the result's, unchanged */
     bool overwrites; /* the first input's gradient may take the place of the result's */
+    bool is_taken;   /* a parameter with a taker */
     union {
         struct {
             uint32_t function;
@@ -193,6 +194,12 @@ hd_variable *as_shape(const site *at, hd_variable *x, uint32_t rank, const size_
  * of its last axes, or axes out of order. */
 hd_variable *operate_on_rows(const site *at, const operation *op, uint32_t packed_axes,
                              hd_variable *const *inputs, size_t count, const hd_tensor *like);
+
+/* overlaps.c */
+
+/* Refuses a destination that overlaps a leaf or, unless both add, another destination; and a taken
+ * parameter that overlaps an earlier leaf. */
+hd_status tape_check_overlaps(const hd_tape *self);
 
 /* backward.c */
 

@@ -114,6 +114,29 @@ static void gradients_may_overlap_only_if_they_add(void **state)
     assert_floats(row, 8, 8);
 }
 
+static void no_gradient_may_overlap_what_the_pass_reads(void **state)
+{
+    (void)state;
+    hd_tensor all = FLOATS(1, 2, 3, 4);
+    hd_tensor middle = hd_tensor_slice(all, 0, 1, 2);
+    hd_variable *x = hd_parameter(tape, FLOATS(1, 2), INTO(middle));
+    hd_variable *y = PLUS(hd_ad_affine(hd_ad_affine(x, 2, 0), 3, 0), hd_ad_affine(x, 5, 0));
+    assert_no_pass(y, middle, "hd_parameter", "the hd_backward on line", "reads");
+
+    for (size_t first = 0; first < 3; first++) {
+        hd_constant(tape, hd_tensor_slice(all, 0, first, 2));
+        hd_constant(tape, hd_tensor_slice(all, 0, 0, 1));
+        assert_no_pass(hd_parameter(tape, FLOATS(1, 2), ONTO(middle)), NO_SEED, "the hd_constant");
+    }
+    assert_floats(all, 1, 2, 3, 4);
+
+    hd_tensor pairs = hd_tensor_reshape(all, HD_SHAPE(2, 2));
+    x = hd_parameter(tape, FLOATS(5, 6), INTO(hd_tensor_select(pairs, 1, 1)));
+    hd_tensor between = hd_tensor_select(pairs, 1, 0);
+    assert_ok(hd_backward(tape, TIMES(x, hd_constant(tape, between)), between));
+    assert_floats(all, 1, 1, 3, 9);
+}
+
 static void shapes_types_and_functions(void **state)
 {
     (void)state;
@@ -283,6 +306,14 @@ static void takers(void **state)
     assert_no_result(hd_parameter_taken(tape, INDICES(1), declining, NULL), "i32");
     assert_no_pass(hd_parameter_taken(tape, FLOATS(1), declining, NULL), NO_SEED,
                    "the taker of hd_parameter_taken", "`other`");
+
+    hd_tensor tied = ZEROS(HD_F32, 2, 2);
+    hd_variable *first = hd_parameter_taken(tape, tied, declining, NULL);
+    hd_variable *second =
+        hd_parameter_taken(tape, hd_tensor_transpose(tied, 0, 1), declining, NULL);
+    assert_no_pass(hd_ad_matmul(first, second), NO_SEED, "its taker may change a value");
+    hd_constant(tape, hd_tensor_select(tied, 0, 1));
+    assert_no_pass(hd_parameter_taken(tape, tied, declining, NULL), NO_SEED, "the hd_constant");
 }
 
 #define WITH_TAPE(test) cmocka_unit_test_setup_teardown(test, open_with_tape, close_with_tape)
@@ -294,6 +325,7 @@ int main(void)
         WITH_TAPE(the_first_cause_is_kept_and_no_gradient_is_touched),
         WITH_TAPE(leaves_and_seeds),
         WITH_TAPE(gradients_may_overlap_only_if_they_add),
+        WITH_TAPE(no_gradient_may_overlap_what_the_pass_reads),
         WITH_TAPE(shapes_types_and_functions),
         WITH_TAPE(values_that_were_given_up),
         WITH_TAPE(parts),

@@ -52,7 +52,8 @@ HD_EXPORT void hd_tape_free(hd_tape *tape);
 HD_EXPORT hd_variable *hd_constant_at(HD_PLACE_, hd_tape *tape, hd_tensor value);
 #define hd_constant(...) hd_constant_at(HD_HERE_, __VA_ARGS__)
 /* If no gradient reaches it, one that `adds` is left alone, and any other is elided. If `to` is
- * absent, it is a constant. Only gradients that all add may overlap. */
+ * absent, it is a constant. No gradient may overlap a leaf or the seed, and only gradients that all
+ * add may overlap each other. */
 HD_EXPORT hd_variable *hd_parameter_at(HD_PLACE_, hd_tape *tape, hd_tensor value,
                                        hd_gradient gradient);
 #define hd_parameter(...) hd_parameter_at(HD_HERE_, __VA_ARGS__)
@@ -62,7 +63,8 @@ HD_EXPORT hd_variable *hd_parameter_at(HD_PLACE_, hd_tape *tape, hd_tensor value
 typedef hd_status (*hd_gradient_taker)(const hd_via *via, hd_tensor gradient, void *context);
 /* A parameter whose gradient lies in the tape's memory. hd_backward calls `taker` once it has gone
  * back to this point, unless no gradient reached it, and then reuses that memory. So make it just
- * before its first use, and make no other leaf of that value earlier. `context` must last. */
+ * before its first use. hd_backward refuses it if an earlier leaf overlaps its value. `context`
+ * must last. */
 HD_EXPORT hd_variable *hd_parameter_taken_at(HD_PLACE_, hd_tape *tape, hd_tensor value,
                                              hd_gradient_taker taker, void *context);
 #define hd_parameter_taken(...) hd_parameter_taken_at(HD_HERE_, __VA_ARGS__)
