@@ -3,6 +3,9 @@
 #include "../common/access.h"
 #include "draft.h"
 
+#include <sys/stat.h>
+
+#define ARCHITECTURE "llama"
 #define ALL_F32 0
 
 typedef struct vocabulary {
@@ -28,7 +31,7 @@ static void begin_file(draft *file, const char *path, const model *network)
     vocabulary words;
     spell_bytes(&words);
     const hd_gguf_new_key keys[] = {
-        TEXT_KEY("general.architecture", "llama"),
+        TEXT_KEY("general.architecture", ARCHITECTURE),
         COUNT_KEY("general.file_type", ALL_F32),
         COUNT_KEY("llama.vocab_size", VOCABULARY),
         COUNT_KEY("llama.context_length", sizes->context),
@@ -58,6 +61,20 @@ static void begin_file(draft *file, const char *path, const model *network)
     }
     draft_begin(file, path, NULL, keys, G_N_ELEMENTS(keys), tensors, network->parameter_count);
     g_free(tensors);
+}
+
+bool export_may_replace(const char *path)
+{
+    struct stat old;
+    if (stat(path, &old) != 0 || !old.st_size)
+        return true;
+    hd_gguf *file = NULL;
+    hd_gguf_string kind;
+    bool is_model = hd_gguf_open(path, &file) == HD_OK &&
+                    hd_gguf_get_string(file, "general.architecture", &kind) == HD_OK &&
+                    hd_gguf_string_is(kind, ARCHITECTURE);
+    hd_gguf_close(file);
+    return is_model;
 }
 
 outcome export_model(const trainer *from, const char *path)

@@ -32,6 +32,7 @@ static void catch_signals(void)
             sigaction(signals[i], &action, NULL);
     }
     (void)signal(SIGXFSZ, SIG_IGN); /* the write then fails, and says why */
+    (void)signal(SIGPIPE, SIG_IGN); /* Ctrl-C also ends a `tee` that reads the progress */
 }
 
 typedef struct loop {

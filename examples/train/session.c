@@ -3,6 +3,9 @@
 #include "../common/memory_limit.h"
 #include "../common/together.h"
 #include "draft.h"
+#include "export.h"
+
+#include <heddle/tools.h>
 
 #include <stdlib.h>
 
@@ -20,7 +23,7 @@ static outcome check_destination(const request *wanted, const char *option, cons
     const char *text_path = wanted->text_path;
     if (!path)
         return FINE;
-    if (!*path)
+    if (!*path || strcmp(path, "-") == 0)
         return bad_input((place){0}, "%s needs the name of a file", option);
     if (is_same_file(path, text_path && strcmp(text_path, "-") == 0 ? "/dev/stdin" : text_path))
         return bad_input((place){.name = path}, "%s would overwrite the text", option);
@@ -35,6 +38,10 @@ static outcome check_destinations(const request *wanted)
     if (is_same_file(wanted->output_path, wanted->checkpoint_path))
         return bad_input((place){.name = wanted->output_path},
                          "--output would overwrite the checkpoint");
+    if (wanted->output_path && !export_may_replace(wanted->output_path))
+        return bad_input((place){.name = wanted->output_path},
+                         "--output replaces only a model, and this is none; remove it first, or "
+                         "choose another name");
     return FINE;
 }
 
@@ -128,6 +135,28 @@ static outcome check_memory(const session *self)
                      limit.bytes / GIB, limit.reason, could_fit ? "; try --recompute" : "");
 }
 
+static bool is_deterministic(const hd_runtime *runtime)
+{
+    const hd_section *section;
+    for (size_t i = 0; (section = hd_setup_section(hd_runtime_setup(runtime), i)); i++)
+        for (size_t j = 0; strcmp(section->kind, "runtime") == 0 && j < section->setting_count; j++)
+            if (strcmp(section->settings[j]->name, "deterministic") == 0)
+                return section->settings[j]->integer;
+    return false;
+}
+
+/* Devices round differently, and a scheduler need not place a task alike in two runs. */
+static const char *sole_device(const hd_runtime *runtime)
+{
+    const hd_worker_info *first = hd_worker(runtime, 0);
+    const hd_worker_info *last = hd_worker(runtime, hd_worker_count(runtime) - 1);
+    if (first->device == last->device || !is_deterministic(runtime))
+        return NULL;
+    if (is_leader(runtime))
+        complain((place){0}, "under runtime.deterministic only %s is used", first->device_name);
+    return first->device_name;
+}
+
 static outcome create_trainer(session *self)
 {
     const request *wanted = self->wanted;
@@ -139,8 +168,8 @@ static outcome create_trainer(session *self)
         return bad_input((place){.name = wanted->isa ? "--isa" : NULL}, "%s",
                          hd_last_error()->message);
     if (status == HD_OK)
-        status =
-            trainer_create(&self->worker, self->runtime, self->ops, &self->network, wanted->how);
+        status = trainer_create(&self->worker, self->runtime, self->ops, sole_device(self->runtime),
+                                &self->network, wanted->how);
     if (status != HD_OK)
         return runtime_failed();
     self->past = (history){calloc(wanted->steps + 1, sizeof(float)), self->agreed.resumed_steps};

@@ -58,6 +58,12 @@ static hd_status fill_tensor(trainer *self, held which)
     return hd_release(self->runtime, &access);
 }
 
+static hd_via via_of(const trainer *self, hd_graph *record)
+{
+    return (hd_via)HD_VIA(.ops = self->ops, .record = record,
+                          .where = self->where.device ? &self->where : NULL);
+}
+
 static hd_status update(const void *updater, const hd_via *via, const parameter *which,
                         hd_tensor gradient)
 {
@@ -114,7 +120,7 @@ static hd_status submit_step(const trainer *self, hd_graph *record)
     const model *network = self->network;
     const recipe *plan = &network->sizes;
     const hd_tensor *all = self->tensors;
-    hd_via via = HD_VIA(.ops = self->ops, .record = record);
+    hd_via via = via_of(self, record);
     /* If gradients shared memory, the backward pass would have to wait for each sum. */
     bool sums = sequences_averaged(self) > self->part.count;
     pass wanted = {network,
@@ -133,11 +139,12 @@ static hd_status submit_step(const trainer *self, hd_graph *record)
     return sums ? sum_and_update(self, &via) : HD_OK;
 }
 
-hd_status trainer_create(trainer *self, hd_runtime *runtime, hd_ops *ops, const model *network,
-                         method how)
+hd_status trainer_create(trainer *self, hd_runtime *runtime, hd_ops *ops, const char *device,
+                         const model *network, method how)
 {
     *self = (trainer){runtime,
                       ops,
+                      {.device = device},
                       network,
                       how,
                       share_of(network->sizes.batch, hd_rank(runtime), hd_rank_count(runtime)),
@@ -150,7 +157,8 @@ hd_status trainer_create(trainer *self, hd_runtime *runtime, hd_ops *ops, const 
     hd_graph_desc boundary = {"step", self->buffers, .buffer_count = self->held_count};
     if (!how.is_eager)
         TRY(hd_graph_begin(runtime, &boundary, &self->step));
-    TRY(hd_tape_create(&(hd_via)HD_VIA(.ops = ops, .record = self->step), &self->tape));
+    hd_via via = via_of(self, self->step);
+    TRY(hd_tape_create(&via, &self->tape));
     if (how.is_eager)
         return HD_OK;
     TRY(submit_step(self, self->step));
@@ -205,7 +213,7 @@ static hd_status join(const hd_via *via, hd_tensor y, hd_tensor x, hd_function f
 hd_status trainer_outer_step(trainer *self)
 {
     const recipe *plan = &self->network->sizes;
-    hd_via via = HD_VIA(.ops = self->ops);
+    hd_via via = via_of(self, NULL);
     hd_tensor local = self->tensors[WEIGHTS];
     hd_tensor outer = self->tensors[OUTER_WEIGHTS];
     hd_tensor momentum = self->tensors[OUTER_MOMENTUM];

@@ -37,6 +37,7 @@ typedef struct method {
 typedef struct trainer {
     hd_runtime *runtime;
     hd_ops *ops;
+    hd_where where;
     const model *network;
     method how;
     share part;
@@ -50,9 +51,10 @@ typedef struct trainer {
 /* About the most memory that a rank needs. */
 double trainer_bytes(const model *network, method how, share part);
 
-/* It starts from the first weights. Free it even if this fails. */
+/* It starts from the first weights, and keeps to `device` unless that is NULL. Free it even if this
+ * fails. */
 HD_MUST_CHECK hd_status trainer_create(trainer *self, hd_runtime *runtime, hd_ops *ops,
-                                       const model *network, method how);
+                                       const char *device, const model *network, method how);
 void trainer_free(trainer *self);
 
 /* Takes a step, from 1, and waits for it. The ranks' losses add up to that of the batch. */

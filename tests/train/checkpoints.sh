@@ -96,6 +96,15 @@ exits 0 heddle run train text --checkpoint link --steps 9
 if [ ! -L link ] || cmp -s whole.state kept.state; then fail "the link was replaced"; fi
 [ -n "$(find kept.state -perm 600)" ] || fail "the permissions changed"
 
+# Progress that nobody reads any more must not cost the checkpoint.
+mkfifo unread
+: <unread &
+exec 3>unread
+wait $!
+heddle run train text "${tiny[@]}" --steps 1 --progress --checkpoint unread.state >out 2>&3 || true
+exec 3>&-
+[ -s unread.state ] || fail "a closed pipe ended the run"
+
 # Without job control, a job in the background ignores SIGINT.
 set -m
 for signal in INT TERM; do

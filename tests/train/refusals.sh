@@ -55,8 +55,12 @@ for option in --output --checkpoint; do
     rejects 'pipe: cannot write the file: it is a pipe or a device' "$option" pipe
     rejects 'loop: cannot write the file: Too many levels' "$option" loop
     rejects "$option needs the name of a file" "$option" ''
+    rejects "$option needs the name of a file" "$option" -
 done
+rejects 'text: --output replaces only a model' --output text
 cmp text before
+exits 0 heddle run train text "${tiny[@]}" --steps 1 --checkpoint state --output empty
+rejects 'state: --output replaces only a model' text --output state
 ln -s new dangling
 rejects '--output would overwrite the checkpoint' --output dangling --checkpoint folder/../new
 if [ "$(id -u)" != 0 ]; then
