@@ -40,8 +40,9 @@ typedef struct hd_transport_table {
      */
     hd_status (*open)(const hd_host *host, void **state, uint32_t *rank, uint32_t *rank_count);
     /* Required. Called last; it must not wait for another rank to call anything. Sends that `poll`
-     * has given back still arrive. Transfers are pending only after a failure: abandon them, and
-     * see to it that a peer which waits to receive from here fails, or is ended. */
+     * has given back still arrive. If a call has failed or transfers are pending, this rank is
+     * giving up: abandon them, and see to it that a peer which waits to receive from here fails, or
+     * is ended. Nothing of one opening may reach a later one. */
     void (*close)(void *state);
     /* Required. Begins a transfer, and never blocks. Several may be pending with one peer, in both
      * directions. A send need not end before its receive has started. */

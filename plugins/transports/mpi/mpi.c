@@ -15,6 +15,7 @@ typedef struct transport {
     int rank, rank_count;
     GArray *requests; /* and, index for index, their transfers */
     GPtrArray *transfers;
+    bool has_failed;
 } transport;
 
 static MPI_Request *request_at(const transport *self, guint index)
@@ -25,8 +26,9 @@ static MPI_Request *request_at(const transport *self, guint index)
 static void abandon(member *base)
 {
     transport *self = (transport *)base;
-    if (!self->requests->len)
+    if (base->is_abandoned || (!self->requests->len && !self->has_failed))
         return;
+    base->is_abandoned = true;
     for (guint i = 0; i < self->requests->len; i++) {
         if (!((const hd_transfer *)self->transfers->pdata[i])->is_send)
             MPI_Cancel(request_at(self, i));
@@ -119,7 +121,9 @@ static hd_status begin_transfer(transport *self, hd_transfer *added)
 
 static hd_status transport_start(void *state, hd_transfer *added)
 {
-    hd_status status = process_lock() ? begin_transfer(state, added) : refuse_ended(state);
+    transport *self = state;
+    hd_status status = process_lock() ? begin_transfer(self, added) : refuse_ended(self);
+    self->has_failed |= status != HD_OK;
     process_unlock();
     return status;
 }
@@ -151,6 +155,7 @@ static hd_status transport_poll(void *state, hd_transfer **done)
     hd_status status = !process_lock()       ? refuse_ended(self)
                        : self->requests->len ? find_ended(self, done)
                                              : HD_OK;
+    self->has_failed |= status != HD_OK;
     process_unlock();
     return status;
 }

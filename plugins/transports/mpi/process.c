@@ -222,6 +222,7 @@ void process_leave(member *leaving)
     while (*link != leaving)
         link = &(*link)->next;
     *link = leaving->next;
-    if (!process.has_ended)
+    /* MPI would give its number, and with that its stray messages, to the next communicator. */
+    if (!process.has_ended && !leaving->is_abandoned)
         MPI_Comm_free(&leaving->ranks);
 }

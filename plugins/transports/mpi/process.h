@@ -10,6 +10,7 @@ typedef struct member {
     MPI_Comm ranks; /* its own, on which errors are returned */
     /* Under the lock, if MPI ends while the runtime is open; perhaps twice. */
     void (*abandon)(struct member *self);
+    bool is_abandoned; /* so messages on `ranks` may never be received */
     struct member *next;
 } member;
 
