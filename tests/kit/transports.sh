@@ -30,8 +30,12 @@ has out 'not-supported alone: a launcher started' '10 passed, 0 failed, 2 not su
 HEDDLE_RANK=2 HEDDLE_RANK_COUNT=2 exits 2 heddle run --transport mine cholesky
 has err HEDDLE_RANK_COUNT
 HEDDLE_RANK=1 HEDDLE_RANK_COUNT=2 HEDDLE_RENDEZVOUS=$TMPDIR \
-    exits 1 heddle run --transport mine --set 'mine.patience=10 ms' cholesky
-has err 'rank 1 cannot meet the others'
+    exits 1 heddle run --transport mine --set 'mine.patience=300 ms' \
+    --set 'runtime.stall_timeout=1 ms' cholesky
+has err 'transport "mine" has waited 0.001 s for the other ranks' 'rank 1 cannot meet the others'
+HEDDLE_RANK=2 SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=3 \
+    exits 0 heddle run --transport mine --set mine.optional=true cholesky --size 8
+has err '3 ranks were launched, but each runs alone: transport "mine" was skipped: ' HEDDLE_RANK
 
 exits 1 heddle check mine --launcher false
 has out 'FAIL ranks' '"false" started no rank, and exited with status 1' '9 not run'

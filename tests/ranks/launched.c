@@ -1,7 +1,8 @@
 /* A program for a launcher to start. Its argument says how it treats MPI and its fellow ranks. It
  * prints "fine" if that goes well, and otherwise its error. */
-#include <heddle/ranks.h>
+#include <heddle/owners.h>
 #include <mpi.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -98,6 +99,40 @@ static void open_again(void)
         printf("%s\n", hd_last_error()->message);
 }
 
+/* Each rank waits for bytes that the other does not send, so both give the transport up, and leave
+ * messages unread. */
+static void start_afresh(void)
+{
+    hd_runtime *runtime = open_runtime();
+    uint32_t rank = hd_rank(runtime);
+    hd_buffer *bytes = NULL;
+    must(hd_buffer_create(runtime, &(hd_buffer_desc){2, .flags = HD_BUFFER_ZEROED}, &bytes));
+    must(hd_own(runtime, hd_range(bytes, 0, 1), 0));
+    must(hd_own(runtime, hd_range(bytes, 1, 1), 1));
+    must(hd_bring(runtime, hd_whole(bytes), rank));
+    must(hd_wait_all(runtime, HD_FOREVER) ? HD_OK : hd_fail("the programs did not differ"));
+    (void)hd_close(runtime);
+    runtime = open_runtime();
+    must(count_ranks(runtime, 4));
+    must(hd_close(runtime));
+}
+
+/* Rank 1 can start no thread, since no stack of that size fits. */
+static void open_without_threads(void)
+{
+#ifdef __GLIBC__
+    hd_runtime *runtime = open_runtime();
+    uint32_t rank = hd_rank(runtime);
+    must(hd_close(runtime));
+    pthread_attr_t huge;
+    if (rank == 1 && (pthread_attr_init(&huge) || pthread_attr_setstacksize(&huge, SIZE_MAX / 2) ||
+                      pthread_setattr_default_np(&huge)))
+        must(hd_fail("cannot set the size of stacks"));
+    must(hd_open(NULL, &runtime) ? HD_OK : hd_fail("it opened"));
+    printf("rank %u: %s\n", rank, hd_last_error()->message);
+#endif
+}
+
 int main(int count, char **words)
 {
     const char *how = count > 1 ? words[1] : "";
@@ -107,6 +142,10 @@ int main(int count, char **words)
         use_mpi_too(how[0] == 'm' ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE);
     } else if (strcmp(how, "again") == 0) {
         open_again();
+    } else if (strcmp(how, "afresh") == 0) {
+        start_afresh();
+    } else if (strcmp(how, "threadless") == 0) {
+        open_without_threads();
     } else if (strcmp(how, "sum") == 0) {
         hd_runtime *runtime = open_runtime();
         must(count_ranks(runtime, 4));

@@ -105,6 +105,45 @@ static void a_broken_transport_fails_every_exchange(job_rank *self)
     assert_int_not_equal(hd_wait_all(self->runtime, HD_FOREVER), HD_OK);
 }
 
+static char *drop_a_task(uint32_t rank)
+{
+    return g_strdup(rank == 1 ? "scheduler=double double.drop=nothing" : "");
+}
+
+static void a_close_that_stalls_fails_those_that_wait_for_it(job_rank *self)
+{
+    hd_buffer *data = make_zeroed(self->runtime, 8);
+    submit(self->runtime, .kernel = rig_around(self->runtime).nothing, HD_USES(hd_readwrite(data)));
+    exchange(self, HD_BARRIER, hd_whole(data));
+    hd_status status = hd_close(g_steal_pointer(&self->runtime));
+    if (self->rank == 1)
+        assert_error(status, HD_STALLED, "withholds");
+    else
+        assert_error(status, HD_FAILED, "on rank 1, ", "closed without starting collective 1");
+}
+
+#define SPREAD_WORDS 50000
+
+static char *allow_twice_the_data(uint32_t rank)
+{
+    (void)rank;
+    return g_strdup_printf("threads.bytes=%zu", sizeof(int32_t) * SPREAD_WORDS * 2);
+}
+
+static void a_broadcast_is_spread_over_the_ranks(job_rank *self)
+{
+    hd_buffer *data = make_counting(self->runtime, SPREAD_WORDS, (int32_t)self->rank);
+    exchange(self, HD_BROADCAST, hd_whole(data), .peer = 2);
+    assert_counting(self->runtime, hd_whole(data), 2, 1);
+}
+
+static void an_allreduce_is_spread_over_the_ranks(job_rank *self)
+{
+    hd_buffer *data = make_counting(self->runtime, SPREAD_WORDS, (int32_t)self->rank);
+    exchange(self, HD_ALLREDUCE, hd_whole(data), .type = HD_I32, .function = HD_MIN);
+    assert_counting(self->runtime, hd_whole(data), 0, 1);
+}
+
 #define THREADS \
     "plugin_path = \"" BUILD_DIR "/tests/ranks/.libs\"; transport = { plugin = \"threads\"; "
 
@@ -170,6 +209,9 @@ int main(void)
         cmocka_unit_test(a_rank_that_cannot_open_fails_all),
         JOB(a_broken_transport_fails_every_exchange, 3, .overrides = cut_the_cable),
         JOB(a_broken_transport_fails_every_exchange, 2, .overrides = garble),
+        JOB(a_close_that_stalls_fails_those_that_wait_for_it, 3, .overrides = drop_a_task),
+        JOB(a_broadcast_is_spread_over_the_ranks, 6, .overrides = allow_twice_the_data),
+        JOB(an_allreduce_is_spread_over_the_ranks, 6, .overrides = allow_twice_the_data),
         cmocka_unit_test(each_rank_has_its_own_output),
         cmocka_unit_test(a_transport_may_be_optional),
     };

@@ -16,6 +16,11 @@ LSAN_OPTIONS=$FIND_LEAKS exits 0 on_ranks 2 --profiler trace --set trace.output=
 exits 0 on_ranks 2 "$tests/launched" multiple
 exits 0 on_ranks 2 "$tests/launched" again
 has out 'rank 1 has ended without opening this runtime'
+if getconf GNU_LIBC_VERSION >/dev/null 2>&1 && [ "$SANITIZER" = no ]; then
+    exits 0 on_ranks 2 "$tests/launched" threadless
+    has out 'rank 0: on rank 1, cannot start a thread' 'rank 1: cannot start a thread'
+fi
+exits 0 on_ranks 2 "$tests/launched" afresh
 for how in finalize exit; do
     exits 0 on_ranks 2 "$tests/launched" "$how"
     has out 'transport "mpi": rank 1 has left the job'

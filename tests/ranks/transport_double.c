@@ -11,7 +11,7 @@ typedef struct endpoint {
     const hd_host *host;
     struct job *job;
     uint32_t rank;
-    int64_t transfers_left;
+    int64_t transfers_left, bytes_left;
     bool garbles, has_closed;
     GQueue pending[MOST_RANKS][2]; /* by peer and is_send */
     GQueue ended;
@@ -48,6 +48,7 @@ static hd_status open_double(const hd_host *host, void **state, uint32_t *rank, 
     self->job = *link;
     self->rank = *rank;
     self->transfers_left = host->option_int(host, "transfers");
+    self->bytes_left = host->option_int(host, "bytes");
     self->garbles = host->option_int(host, "garble");
     pthread_mutex_unlock(&lock);
     return HD_OK;
@@ -79,6 +80,9 @@ static hd_status start_double(void *state, hd_transfer *added)
 {
     endpoint *self = state;
     g_assert(added->bytes && added->bytes <= HD_MAX_TRANSFER && added->peer != self->rank);
+    self->bytes_left -= added->is_send ? (int64_t)added->bytes : 0;
+    if (self->bytes_left < 0)
+        return self->host->fail(self->host, HD_IO, "rank %u has sent too much", self->rank);
     pthread_mutex_lock(&lock);
     g_queue_push_tail(&self->pending[added->peer][added->is_send], added);
     pthread_mutex_unlock(&lock);
@@ -125,6 +129,7 @@ static const hd_option options[] = {
     HD_OPTION("rank", HD_OPTION_INT, "0", .min = 0, .max = MOST_RANKS - 1, .help = "this one"),
     HD_OPTION("ranks", HD_OPTION_INT, "1", .min = 1, .max = MOST_RANKS, .help = "how many"),
     HD_OPTION("transfers", HD_OPTION_INT, "1000000000", .help = "how many end before it fails"),
+    HD_OPTION("bytes", HD_OPTION_BYTES, "1024 GiB", .help = "how many it may send"),
     HD_OPTION("garble", HD_OPTION_BOOL, "false", .help = "it then spoils what it receives instead"),
 };
 

@@ -36,7 +36,7 @@ static void enter_stage(ranks *self, ranks_stage stage)
 {
     self->stage_seen = stage;
     if (stage >= RANKS_CLOSING && !self->loss)
-        meetings_refuse_unsubmitted(self);
+        meetings_refuse_vain_offers(self);
     if (stage == RANKS_LEAVING && !self->loss)
         links_leave(self);
 }

@@ -177,13 +177,16 @@ static void make_offers(ranks *self, meeting *one)
 
 static void fail_for_loss(const ranks *self, meeting *one)
 {
-    if (one->task)
+    if (one->task && self->loss)
         part_fail(one, self->loss->error.code, "%s", self->loss->error.message);
+    else if (one->task)
+        part_fail(one, HD_CANCELLED, "the runtime has closed");
 }
 
 void meeting_join(ranks *self, meeting *joining)
 {
-    if (self->loss) {
+    /* Only a close that has stalled leaves with tasks to come. Their partners have been refused. */
+    if (self->loss || self->stage_seen == RANKS_LEAVING) {
         fail_for_loss(self, joining);
         g_queue_push_tail(&self->over, joining);
         return;
@@ -202,12 +205,16 @@ void meeting_join(ranks *self, meeting *joining)
         decide(self, joining);
 }
 
-static bool refuse_if_unsubmitted(ranks *self, const meeting *wanted)
+static bool refuse_if_in_vain(ranks *self, const meeting *wanted)
 {
-    if (self->stage_seen < RANKS_CLOSING || wanted->number < wanted->on->next)
+    if (self->stage_seen < RANKS_CLOSING || wanted->is_joined)
         return false;
-    g_autoptr(GString) words =
-        g_string_prepend(name_of(wanted), "the runtime was closed without submitting ");
+    bool is_submitted = wanted->number < wanted->on->next;
+    if (is_submitted && self->stage_seen < RANKS_LEAVING)
+        return false;
+    g_autoptr(GString) words = g_string_prepend(
+        name_of(wanted), is_submitted ? "the runtime stalled, and was closed without starting "
+                                      : "the runtime was closed without submitting ");
     for (const GSList *at = wanted->offers; at; at = at->next) {
         message *refusal = offer_to(((const message *)at->data)->peer, wanted);
         message_set_failure(refusal, &(hd_error){.code = HD_FAILED, .message = words->str});
@@ -226,16 +233,16 @@ void meeting_hear(ranks *self, message *offered)
     one->offer_count++;
     if (one->is_joined && one->offer_count == channel_partner_count(one->on))
         decide(self, one);
-    else if (!one->is_joined && refuse_if_unsubmitted(self, one))
+    else if (refuse_if_in_vain(self, one))
         g_hash_table_remove(self->meetings, one);
 }
 
-void meetings_refuse_unsubmitted(ranks *self)
+void meetings_refuse_vain_offers(ranks *self)
 {
     GHashTableIter each;
     g_hash_table_iter_init(&each, self->meetings);
     for (void *one; g_hash_table_iter_next(&each, &one, NULL);) {
-        if (refuse_if_unsubmitted(self, one))
+        if (refuse_if_in_vain(self, one))
             g_hash_table_iter_remove(&each);
     }
 }

@@ -67,7 +67,7 @@ void meeting_hear(ranks *self, message *offered);
 /* Its task is to end. */
 void meeting_end(ranks *self, meeting *over);
 /* As the runtime begins to close, and when the transport is lost. */
-void meetings_refuse_unsubmitted(ranks *self);
+void meetings_refuse_vain_offers(ranks *self);
 void meetings_fail_all(ranks *self);
 
 /* pieces.c */

@@ -26,6 +26,11 @@ static unsigned char *staged_share(const meeting *one, size_t round, uint32_t pl
     return one->shares + index * one->piece;
 }
 
+static size_t share_of(size_t bytes, size_t sharers)
+{
+    return round_up((bytes - 1) / sharers + 1, CACHE_LINE);
+}
+
 bool pieces_plan(const ranks *self, meeting *one)
 {
     size_t bytes = one->terms.bytes;
@@ -37,10 +42,12 @@ bool pieces_plan(const ranks *self, meeting *one)
         one->bytes_due = bytes * (members - 1);
     else if (one->terms.kind == HD_RECEIVE || (one->terms.kind == HD_BROADCAST && !one->source))
         one->bytes_due = bytes;
+    if (one->terms.kind == HD_BROADCAST)
+        one->piece = MIN(LARGEST_PIECE, share_of(bytes, members - 1));
     if (one->terms.kind != HD_ALLREDUCE)
         return true;
     one->bytes_due = bytes;
-    one->piece = MIN(REDUCED_PIECE, round_up((bytes - 1) / members + 1, CACHE_LINE));
+    one->piece = MIN(REDUCED_PIECE, share_of(bytes, members));
     one->rounds = (bytes - 1) / (members * one->piece) + 1;
     one->shares =
         allocate_aligned(CACHE_LINE, MIN(one->rounds, ROUNDS_STAGED) * (members - 1) * one->piece);

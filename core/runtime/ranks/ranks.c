@@ -14,6 +14,27 @@ uint32_t hd_rank_count(const hd_runtime *runtime)
     return runtime ? runtime->ranks->count : 0;
 }
 
+/* The one that is configured, even if it was skipped; or NULL. */
+static const hd_section *transport_section(const hd_runtime *runtime)
+{
+    const hd_section *one;
+    for (size_t i = 0; (one = hd_setup_section(hd_runtime_setup(runtime), i)); i++) {
+        if (g_str_equal(one->kind, "transport"))
+            break;
+    }
+    return one;
+}
+
+static void warn_of_solitude(const hd_section *chosen, const char *launched)
+{
+    g_autofree char *why =
+        !chosen ? g_strdup("no transport joins them; set transport = \"mpi\";")
+        : chosen->skip_reason
+            ? g_strdup_printf("transport \"%s\" was skipped: %s", chosen->name, chosen->skip_reason)
+            : g_strdup("is that the launcher that the transport was built for?");
+    warning("%s ranks were launched, but each runs alone: %s", launched, why);
+}
+
 /* Slurm's srun is as often used for processes that have nothing to do with each other, so it counts
  * only if a transport is configured. */
 static void warn_if_launched(const ranks *self)
@@ -21,27 +42,60 @@ static void warn_if_launched(const ranks *self)
     static const char *const variables[][2] = {{"OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_RANK"},
                                                {"PMI_SIZE", "PMI_RANK"},
                                                {"SLURM_STEP_NUM_TASKS", "SLURM_PROCID"}};
-    for (size_t i = 0; i < G_N_ELEMENTS(variables) - !self->transport; i++) {
+    const hd_section *chosen = transport_section(self->runtime);
+    for (size_t i = 0; i < G_N_ELEMENTS(variables) - !chosen; i++) {
         const char *size = g_getenv(variables[i][0]);
         if (!size)
             continue;
         if (!g_str_equal(size, "1") && g_strcmp0(g_getenv(variables[i][1]), "0") == 0)
-            warning("%s ranks were launched, but each runs alone: %s", size,
-                    self->transport ? "is that the launcher that the transport was built for?"
-                                    : "no transport joins them; set transport = \"mpi\";");
+            warn_of_solitude(chosen, size);
         return;
     }
 }
 
+static void *watch_joining(void *argument)
+{
+    ranks *self = argument;
+    uint64_t patience = self->runtime->options.stall_timeout_ns;
+    uint64_t report_at = add_saturating(clock_ns(), patience);
+    pthread_mutex_lock(&self->lock);
+    while (self->is_joining && clock_ns() < report_at)
+        condition_wait_until(&self->news, &self->lock, report_at);
+    bool is_late = self->is_joining;
+    pthread_mutex_unlock(&self->lock);
+    if (is_late)
+        warning("transport \"%s\" has waited %g s for the other ranks to open their runtime",
+                self->runtime->setup->transport->name, (double)patience / 1e9);
+    return NULL;
+}
+
+/* Its `open` may block for a rank that never comes, so another thread has to say so. */
+static hd_status join_under_watch(ranks *self, plugin *chosen, uint32_t *rank, uint32_t *count,
+                                  unsigned *errors_before)
+{
+    pthread_t watcher;
+    self->is_joining = true;
+    bool is_watched = self->runtime->options.stall_timeout_ns &&
+                      thread_start(&watcher, watch_joining, self) == HD_OK;
+    *errors_before = *error_counter();
+    hd_status status = chosen->table.transport.open(&chosen->host, &chosen->state, rank, count);
+    pthread_mutex_lock(&self->lock);
+    self->is_joining = false;
+    pthread_cond_broadcast(&self->news);
+    pthread_mutex_unlock(&self->lock);
+    if (is_watched)
+        pthread_join(watcher, NULL);
+    return status;
+}
+
 static hd_status open_transport(ranks *self, plugin *chosen)
 {
-    const hd_transport_table *table = &chosen->table.transport;
     uint32_t rank = 0;
     uint32_t count = 0;
-    unsigned errors = *error_counter();
-    hd_status status = table->open(&chosen->host, &chosen->state, &rank, &count);
+    unsigned errors = 0;
+    hd_status status = join_under_watch(self, chosen, &rank, &count, &errors);
     if (!status && rank >= count) {
-        table->close(chosen->state);
+        chosen->table.transport.close(chosen->state);
         status = error_set(HD_BAD_PLUGIN, "it calls this process rank %u of %u", rank, count);
     }
     if (status)
@@ -74,13 +128,22 @@ hd_status ranks_open(hd_runtime *runtime)
     return status;
 }
 
+/* The transport is about to close with these transfers pending, so the others do not wait. */
+static hd_status greet_without_courier(ranks *self)
+{
+    if (!self->fault)
+        self->fault = failure_copy(hd_last_error(), NULL, 0);
+    links_greet(self);
+    return failure_report(self->fault);
+}
+
 hd_status ranks_greet(hd_runtime *runtime, hd_status status)
 {
     ranks *self = runtime->ranks;
     if (self->count > 1) {
         self->fault = status ? failure_copy(hd_last_error(), NULL, 0) : NULL;
-        if ((status = courier_start(self)))
-            return status;
+        if (courier_start(self))
+            return greet_without_courier(self);
         courier_await(self);
         pthread_mutex_lock(&self->work_lock);
         status = failure_report(self->fault ? self->fault : self->loss);

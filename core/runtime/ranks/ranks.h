@@ -33,6 +33,7 @@ typedef struct ranks {
     GHashTable *channels;
     GQueue inbox; /* meetings that the courier has yet to see */
     ranks_stage stage;
+    bool is_joining; /* in the transport's `open` */
     bool has_courier, is_nudged;
     bool is_settled; /* the courier has heard all that this stage waits for */
     atomic_bool naps;
