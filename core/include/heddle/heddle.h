@@ -54,13 +54,14 @@ HD_EXPORT const char *hd_version(void);
 typedef struct hd_runtime hd_runtime;
 
 /* Starts the plugins that the configuration names. With a NULL path it is the first of
- * $HEDDLE_CONFIG, the user's heddle.conf, the system's, and the built-in default. */
+ * $HEDDLE_CONFIG, the user's heddle.conf, the system's, and the built-in default. With a transport,
+ * this and hd_close wait for the other ranks; see ranks.h. */
 HD_EXPORT HD_MUST_CHECK hd_status hd_open(const char *config_path, hd_runtime **runtime);
 
 /* Releases what is still acquired, waits for every task, writes wrapped memory back and frees
- * everything. It returns a failure that hd_wait_all has not reported, or else a failure to write
- * back, now or after a drop, or else a profiler's. NULL is ignored. In a kernel, or after a fork,
- * it is refused and frees nothing. */
+ * everything. It returns a failure that hd_wait_all has not reported, or else one among the
+ * ranks, or else a failure to write back, now or after a drop, or else a profiler's. NULL is
+ * ignored. In a kernel, or after a fork, it is refused and frees nothing. */
 HD_EXPORT hd_status hd_close(hd_runtime *runtime);
 
 HD_EXPORT size_t hd_worker_count(const hd_runtime *runtime);

@@ -14,6 +14,7 @@
 extern "C" {
 #endif
 
+/* Ranks count from 0. Neither changes while the runtime is open, and both are 0 for NULL. */
 HD_EXPORT uint32_t hd_rank(const hd_runtime *runtime);
 HD_EXPORT uint32_t hd_rank_count(const hd_runtime *runtime);
 
@@ -62,7 +63,9 @@ typedef struct hd_exchange_desc {
 
 /*     hd_exchange(runtime, &(hd_exchange_desc){HD_ALLREDUCE, hd_whole(gradients),
  *                                              .type = HD_F32, .function = HD_MEAN}, NULL);
- */
+ *
+ * `task` may be NULL. The status says only whether this rank accepts it. One that is refused does
+ * not count, so its partners match the next one. */
 HD_EXPORT HD_MUST_CHECK hd_status hd_exchange_sized(hd_runtime *runtime, size_t desc_size,
                                                     const char *file, int line,
                                                     const hd_exchange_desc *desc, hd_task *task);
