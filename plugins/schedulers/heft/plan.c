@@ -7,6 +7,7 @@
 
 #define FEW_OPERANDS 32
 #define LOOKAHEAD 8
+#define CACHED_SLOTS 32768
 
 /* What the task being placed would have to bring to one memory. */
 typedef struct haul {
@@ -65,6 +66,17 @@ static uint64_t typical_transfer(const planner *self, const hd_sched_task *task,
     hd_sched_transfer cost = host->transfer(host, task, operand, source_among(self->memories),
                                             63 - (uint32_t)__builtin_clzll(self->memories));
     return time_sum(cost.occupancy, cost.delay);
+}
+
+/* A large plan's table outgrows the cache, so a task's data are asked for before its turn. */
+static void prefetch_data(const planner *self, const hd_sched_task *task)
+{
+    const hd_sched_host *host = self->crews->host;
+    if (self->data.capacity <= CACHED_SLOTS)
+        return;
+    hd_sched_operand used;
+    for (size_t i = 0; i < FEW_OPERANDS && host->operand(host, task, i, &used); i++)
+        whereabouts_prefetch(&self->data, used.datum);
 }
 
 /* Later tasks are ranked already. */
@@ -215,6 +227,7 @@ static void place_all(heft *self, const ranked *order, size_t count)
             __builtin_prefetch(order[i - LOOKAHEAD].job);
             __builtin_prefetch(&order[i - LOOKAHEAD].job->start);
             __builtin_prefetch(order[i - LOOKAHEAD / 2].job->entry.task);
+            prefetch_data(self->planner, order[i - 2].job->entry.task);
         }
         place(self->planner, order[i].job, willing_devices(self, order[i].job->entry.task));
     }
@@ -231,6 +244,8 @@ void plan(heft *self, uint64_t now)
         job *unstarted = (job *)one;
         if (unstarted->worker != HD_NO_WORKER)
             continue;
+        if (one->earlier)
+            prefetch_data(tables, one->earlier->task);
         rank(tables, unstarted);
         if (order && !unstarted->is_probe) {
             unstarted->start = now;

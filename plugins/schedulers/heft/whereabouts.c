@@ -21,11 +21,20 @@ void whereabouts_clear(whereabouts *self)
     self->count = 0;
 }
 
+static size_t home_of(const whereabouts *self, uint64_t datum)
+{
+    return (size_t)(datum * UINT64_C(0x9E3779B97F4A7C15) >> (__builtin_clzll(self->capacity) + 1));
+}
+
+void whereabouts_prefetch(const whereabouts *self, uint64_t datum)
+{
+    if (self->capacity)
+        __builtin_prefetch(&self->slots[home_of(self, datum)]);
+}
+
 static expectation *probe(const whereabouts *self, uint64_t datum)
 {
-    size_t index =
-        (size_t)(datum * UINT64_C(0x9E3779B97F4A7C15) >> (__builtin_clzll(self->capacity) + 1));
-    for (;; index++) {
+    for (size_t index = home_of(self, datum);; index++) {
         expectation *slot = &self->slots[index & (self->capacity - 1)];
         if (slot->datum == datum || !slot->datum)
             return slot;

@@ -23,6 +23,7 @@ typedef struct whereabouts {
 
 void whereabouts_clear(whereabouts *self);
 void whereabouts_free(whereabouts *self);
+void whereabouts_prefetch(const whereabouts *self, uint64_t datum);
 /* Adds it if it is new. Valid until the next call. If memory is short, it is forgotten by then. */
 expectation *whereabouts_of(whereabouts *self, uint64_t datum);
 

@@ -197,6 +197,12 @@ static bool has_room_to_spare(const world *self, uint32_t datum, uint32_t memory
 
 void memories_prefetch(world *self, uint32_t index, uint32_t memory, uint64_t needed_at)
 {
+    /* In a large graph each of these is a cache miss, so let them overlap. */
+    __builtin_prefetch(&self->problem->last_writers[self->graph->tasks[index].first_use]);
+    FOR_EACH_USE(use, self, index)
+    {
+        __builtin_prefetch(&self->memories->copies[use->datum]);
+    }
     FOR_EACH_USE(use, self, index)
     {
         if (use->mode == HD_WRITE || self->memories->copies[use->datum].valid & BIT(memory))
