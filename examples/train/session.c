@@ -135,22 +135,13 @@ static outcome check_memory(const session *self)
                      limit.bytes / GIB, limit.reason, could_fit ? "; try --recompute" : "");
 }
 
-static bool is_deterministic(const hd_runtime *runtime)
-{
-    const hd_section *section;
-    for (size_t i = 0; (section = hd_setup_section(hd_runtime_setup(runtime), i)); i++)
-        for (size_t j = 0; strcmp(section->kind, "runtime") == 0 && j < section->setting_count; j++)
-            if (strcmp(section->settings[j]->name, "deterministic") == 0)
-                return section->settings[j]->integer;
-    return false;
-}
-
 /* Devices round differently, and a scheduler need not place a task alike in two runs. */
 static const char *sole_device(const hd_runtime *runtime)
 {
     const hd_worker_info *first = hd_worker(runtime, 0);
     const hd_worker_info *last = hd_worker(runtime, hd_worker_count(runtime) - 1);
-    if (first->device == last->device || !is_deterministic(runtime))
+    if (first->device == last->device ||
+        !hd_setup_setting(hd_runtime_setup(runtime), "runtime", "deterministic")->integer)
         return NULL;
     if (is_leader(runtime))
         complain((place){0}, "under runtime.deterministic only %s is used", first->device_name);

@@ -85,23 +85,15 @@ static hd_status find_variant(const instruction_set *set, const char *name, cons
                         set->name, name, list);
 }
 
-static bool is_deterministic(const hd_runtime *runtime)
-{
-    const hd_section *section;
-    for (size_t i = 0; (section = hd_setup_section(hd_runtime_setup(runtime), i)); i++)
-        for (size_t j = 0; strcmp(section->kind, "runtime") == 0 && j < section->setting_count; j++)
-            if (strcmp(section->settings[j]->name, "deterministic") == 0)
-                return section->settings[j]->integer;
-    return false;
-}
-
 hd_status cpu_choice_make(const hd_runtime *runtime, const char *isa, cpu_choice *choice)
 {
     hd_status status = find_set(isa, &choice->set);
     if (status != HD_OK || !choice->set)
         return status;
     const char *forced = setting("HEDDLE_OPS_VARIANT");
-    choice->variant = is_deterministic(runtime) ? FIRST : NULL;
+    const hd_setting *deterministic =
+        hd_setup_setting(hd_runtime_setup(runtime), "runtime", "deterministic");
+    choice->variant = deterministic && deterministic->integer ? FIRST : NULL;
     return forced ? find_variant(choice->set, forced, &choice->variant) : HD_OK;
 }
 

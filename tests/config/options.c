@@ -114,6 +114,10 @@ static void each_mention_of_a_device_has_its_own(G_GNUC_UNUSED void **state)
         accepted("devices = ( { plugin = \"double\"; count = 9; }, \"double\" );");
     assert_int_equal(hd_setup_section(setup, 1)->settings[0]->integer, 9);
     assert_int_equal(hd_setup_section(setup, 2)->settings[0]->integer, 4);
+    assert_int_equal(hd_setup_setting(setup, "double", "count")->integer, 9);
+    assert_int_equal(hd_setup_setting(setup, "runtime", "deterministic")->integer, 0);
+    assert_null(hd_setup_setting(setup, "double", "deterministic"));
+    assert_null(hd_setup_setting(setup, "absent", "count"));
 }
 
 int main(void)

@@ -29,12 +29,8 @@ static void must_load(const char *missing)
 /* The baselines must call the same libraries as the plugin. */
 static const char *option(const bench *on, const char *name)
 {
-    const hd_section *section;
-    for (size_t i = 0; (section = hd_setup_section(hd_runtime_setup(on->runtime), i)); i++)
-        for (size_t k = 0; g_str_equal(section->name, "cuda") && k < section->setting_count; k++)
-            if (g_str_equal(section->settings[k]->name, name))
-                return section->settings[k]->text;
-    return NULL;
+    const hd_setting *found = hd_setup_setting(hd_runtime_setup(on->runtime), "cuda", name);
+    return found ? found->text : NULL;
 }
 
 static void open_driver(const bench *on)

@@ -99,6 +99,10 @@ typedef struct hd_section {
 HD_EXPORT HD_MUST_CHECK hd_status hd_setup_create(const hd_config *config, hd_setup **result);
 /* The scheduler, the devices, the profilers, the transport and `runtime`, in that order. */
 HD_EXPORT const hd_section *hd_setup_section(const hd_setup *self, size_t index);
+/* An option of the first section with that name, such as "runtime" or "cpu"; or NULL. It is the
+ * setup's. */
+HD_EXPORT const hd_setting *hd_setup_setting(const hd_setup *self, const char *section,
+                                             const char *option);
 HD_EXPORT void hd_setup_free(hd_setup *self);
 /* What a runtime was opened with. It is the runtime's, and any thread may read it. */
 HD_EXPORT const hd_setup *hd_runtime_setup(const hd_runtime *runtime);

@@ -163,6 +163,18 @@ const hd_section *hd_setup_section(const hd_setup *self, size_t index)
     return &((const instance *)self->instances->pdata[index])->section;
 }
 
+const hd_setting *hd_setup_setting(const hd_setup *self, const char *section, const char *option)
+{
+    const hd_section *one;
+    for (size_t i = 0; (one = hd_setup_section(self, i)) && g_strcmp0(one->name, section) != 0;)
+        i++;
+    for (size_t i = 0; one && i < one->setting_count; i++) {
+        if (g_strcmp0(one->settings[i]->name, option) == 0)
+            return one->settings[i];
+    }
+    return NULL;
+}
+
 hd_status setup_create(const hd_config *config, setup **result)
 {
     hd_setup *whole = NULL;
