@@ -228,7 +228,8 @@ hd_variable *operate(const site *at, const operation *op, hd_variable *const *in
     return variable_compute(variable_add(at, op, inputs, count), like);
 }
 
-hd_status tape_check_given(const site *at, const char *name, const hd_tensor *tensor)
+/* Refuses a tensor from the program that has a flaw, or is a value that was given up. */
+static hd_status check_given(const site *at, const char *name, const hd_tensor *tensor)
 {
     if (pool_is_free(&at->tape->pool, tensor))
         return refuse(at, "%s cannot be used: " GIVEN_UP, name);
@@ -237,7 +238,7 @@ hd_status tape_check_given(const site *at, const char *name, const hd_tensor *te
 
 hd_variable *variable_given(const site *at, const char *name, hd_tensor value)
 {
-    tape_note(at->tape, tape_check_given(at, name, &value));
+    tape_note(at->tape, check_given(at, name, &value));
     hd_variable *self = variable_add(at, &(operation){0}, NULL, 0);
     if (self)
         self->value = pool_share(&at->tape->pool, value);

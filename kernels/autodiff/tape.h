@@ -159,8 +159,6 @@ hd_variable *operate(const site *at, const operation *op, hd_variable *const *in
                      const hd_tensor *like);
 /* A constant, of a tensor that the program gave under this name. */
 hd_variable *variable_given(const site *at, const char *name, hd_tensor value);
-/* Refuses a tensor from the program that has a flaw, or is a value that was given up. */
-hd_status tape_check_given(const site *at, const char *name, const hd_tensor *tensor);
 
 void variable_keep(GPtrArray **list, hd_variable *kept);
 /* Ends its holds on other values, and its share in its gradient. */
