@@ -1,14 +1,7 @@
 /* What the checker refuses, what it finds out, and what it survives. */
 #include "checking.h"
+#include "kernel_head.h"
 #include "samples.h"
-
-#define KERNEL_HEAD                                                                         \
-    "typedef struct { uint n; } k_args; HD_FUNCTION float twice(float x) { return 2 * x; }" \
-    "HD_FUNCTION void clear(HD_GLOBAL float *p) { *p = 0; }"                                \
-    "HD_FUNCTION void set(HD_OWN int *p) { *p = 1; }"                                       \
-    "HD_FUNCTION void meet(HD_GROUP_PARAMETER) { HD_THREADS(t) {} }"                        \
-    "HD_KERNEL(k, 8) { HD_EXACT_ARGS(k_args, args); HD_IN(float, in, 0);"                   \
-    "HD_OUT(float, out, 1); HD_SHARED(float, tile)[8]; HD_PRIVATE(int, mine); int group = 0;\n"
 
 static void assert_refusal(const char *source, size_t size, const char *place, const char *words)
 {

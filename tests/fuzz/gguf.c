@@ -1,18 +1,9 @@
-/* The libFuzzer target for the GGUF reader and the tokenizer. */
+/* A GGUF file, and the vocabulary in it. */
 #include "exercise.h"
+#include "target.h"
 
-#include <stdint.h>
-#include <stdio.h>
-#include <stdlib.h>
-
-int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
-
-int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+void fuzz_gguf(char *bytes, size_t size)
 {
     const char *fault = exercise(bytes, size);
-    if (fault) {
-        (void)fprintf(stderr, "%s\n", fault);
-        abort();
-    }
-    return 0;
+    promise(!fault, fault);
 }

@@ -60,7 +60,7 @@ int spelt_byte(hd_gguf_string text)
     return high < 0 || low < 0 ? -1 : 16 * high + low;
 }
 
-const char *printable(hd_gguf_string text, char shown[static PRINTABLE_SIZE])
+const char *printable_text(hd_gguf_string text, char shown[static PRINTABLE_SIZE])
 {
     size_t size = MIN(text.size, PRINTABLE_SIZE - 1);
     for (size_t i = 0; i < size; i++)

@@ -14,8 +14,8 @@ size_t unspell_spaces(const char *text, size_t size, char *bytes);
 int spelt_byte(hd_gguf_string text);
 
 /* The start of a file's text, safe to print. It lasts until the end of the caller's block. */
-#define PRINTABLE(text) printable(text, (char[PRINTABLE_SIZE]){0})
+#define PRINTABLE(text) printable_text(text, (char[PRINTABLE_SIZE]){0})
 #define PRINTABLE_SIZE 81
-const char *printable(hd_gguf_string text, char shown[static PRINTABLE_SIZE]);
+const char *printable_text(hd_gguf_string text, char shown[static PRINTABLE_SIZE]);
 
 #endif

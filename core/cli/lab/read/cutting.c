@@ -5,7 +5,9 @@
 #include "regions.h"
 
 /* What may be spent, in steps that each cost a few bytes. */
+#ifndef STEPS_FOR_ANY_RECORD /* the fuzzer makes it small */
 #define STEPS_FOR_ANY_RECORD (UINT64_C(1) << 24)
+#endif
 #define STEPS_PER_USE 16
 #define STEPS_PER_EDGE 2
 #define STEPS_PER_RECTANGLE 4

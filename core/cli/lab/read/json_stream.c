@@ -3,8 +3,10 @@
 #include <errno.h>
 #include <string.h>
 
+#ifndef WINDOW_BYTES /* the fuzzer makes them small */
 #define WINDOW_BYTES ((size_t)1 << 18)
 #define ARENA_BYTES ((size_t)1 << 16)
+#endif
 /* jansson may look this far past the place that it reports. */
 #define LOOK_AHEAD 8
 
