@@ -107,16 +107,27 @@ int compare_names(const void *a, const void *b)
     return g_strcmp0(*(char *const *)a, *(char *const *)b);
 }
 
-char **example_names(void)
+static char **names_in(const char *path, const char *suffix)
 {
     GPtrArray *names = g_ptr_array_new();
-    g_autoptr(GDir) folder = hd_example_folder() ? g_dir_open(hd_example_folder(), 0, NULL) : NULL;
+    g_autoptr(GDir) folder = path ? g_dir_open(path, 0, NULL) : NULL;
     const char *name;
     while (folder && (name = g_dir_read_name(folder)))
-        g_ptr_array_add(names, g_strdup(name));
+        if (g_str_has_suffix(name, suffix))
+            g_ptr_array_add(names, g_strndup(name, strlen(name) - strlen(suffix)));
     g_ptr_array_sort(names, compare_names);
     g_ptr_array_add(names, NULL);
     return (char **)g_ptr_array_free(names, FALSE);
+}
+
+char **example_names(void)
+{
+    return names_in(hd_example_folder(), "");
+}
+
+char **machine_names(void)
+{
+    return names_in(hd_machine_folder(), MACHINE_SUFFIX);
 }
 
 void add_override(GString *overrides, const char *word)

@@ -59,8 +59,16 @@ void remove_tree(const char *path);
 /* For sorting an array of strings. */
 int compare_names(const void *a, const void *b);
 
-/* The names of the installed examples, sorted. The caller frees them. */
+#define MACHINE_SUFFIX ".conf"
+
+/* The names of the installed examples or machines, sorted. The caller frees them. */
 char **example_names(void);
+char **machine_names(void);
+
+/* For the shell's completion. The first argument is "example", "machine", "plugin", a kind of
+ * plugin, or for options "runtime." or "PLUGIN."; a configuration's path may follow. Returns the
+ * exit status. */
+int print_names(char **arguments);
 
 /* A JSON string, whatever the bytes; null for NULL. */
 json_t *text_to_json(const char *text);

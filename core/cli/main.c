@@ -40,6 +40,8 @@ static int dispatch(char **arguments)
         return print_help(stdout, EXIT_SUCCESS);
     if (g_str_equal(name, "--version"))
         return print_version(arguments + 1);
+    if (g_str_equal(name, "--names"))
+        return print_names(arguments + 1);
     g_autoptr(GString) known = g_string_new("");
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
         if (g_str_equal(name, commands[i]->name))

@@ -6,7 +6,6 @@
 #include <sys/stat.h>
 
 #define FORMAT_VERSION 1
-#define SUFFIX ".conf"
 #define LONGEST_NS 1e18
 #define SPEED_RANGE .min = 1e-9, .max = 1e9
 
@@ -347,20 +346,15 @@ static bool read_root(reader *self, const hd_node *root)
 static char *name_of_file(const char *path)
 {
     char *name = g_filename_display_basename(path);
-    if (g_str_has_suffix(name, SUFFIX) && strlen(name) > strlen(SUFFIX))
-        name[strlen(name) - strlen(SUFFIX)] = '\0';
+    if (g_str_has_suffix(name, MACHINE_SUFFIX) && strlen(name) > strlen(MACHINE_SUFFIX))
+        name[strlen(name) - strlen(MACHINE_SUFFIX)] = '\0';
     return name;
 }
 
 static char *advice_on_installed(const char *name)
 {
-    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GDir) folder = hd_machine_folder() ? g_dir_open(hd_machine_folder(), 0, NULL) : NULL;
-    for (const char *file; folder && (file = g_dir_read_name(folder));)
-        if (g_str_has_suffix(file, SUFFIX))
-            g_ptr_array_add(names, name_of_file(file));
-    g_ptr_array_sort(names, compare_names);
-    return hd_spelling_advice(name, (const char *const *)names->pdata, names->len);
+    g_auto(GStrv) names = machine_names();
+    return hd_spelling_advice(name, (const char *const *)names, g_strv_length(names));
 }
 
 /* A file in the working folder hides an installed machine. NULL after a message. */
@@ -374,8 +368,9 @@ static char *find_file(const char *name)
         bad_input("%s: cannot read the machine: %s", name, g_strerror(fault));
         return NULL;
     }
-    g_autofree char *path = g_strconcat(hd_machine_folder() ? hd_machine_folder() : ".", "/", name,
-                                        g_str_has_suffix(name, SUFFIX) ? "" : SUFFIX, NULL);
+    g_autofree char *path =
+        g_strconcat(hd_machine_folder() ? hd_machine_folder() : ".", "/", name,
+                    g_str_has_suffix(name, MACHINE_SUFFIX) ? "" : MACHINE_SUFFIX, NULL);
     if (g_file_test(path, G_FILE_TEST_IS_REGULAR))
         return g_steal_pointer(&path);
     g_autofree char *advice = advice_on_installed(name);
