@@ -39,15 +39,44 @@ include kernels/build.am
 include examples/build.am
 include tests/build.am
 
-# The manual keeps its layout, so that its links work.
-install-data-local:
+# The manual keeps its layout, so that its links work. The prerequisite is for the hook below.
+install-data-local: install-libLTLIBRARIES install-binPROGRAMS
 	$(MKDIR_P) "$(DESTDIR)$(docdir)/docs"
 	$(INSTALL_DATA) $(srcdir)/LICENSE $(srcdir)/README.md "$(DESTDIR)$(docdir)"
 	$(INSTALL_DATA) $(srcdir)/docs/*.md $(srcdir)/docs/*.png "$(DESTDIR)$(docdir)/docs"
 
-uninstall-local:
+# Nothing needs libtool's .la files, and their absolute paths would mislead in a moved prefix.
+install-data-hook:
+	cd "$(DESTDIR)$(libdir)" && rm -f $(lib_LTLIBRARIES)
+	cd "$(DESTDIR)$(plugindir)" && rm -f $(plugin_LTLIBRARIES)
+
+# Without those, libtool does not know what to remove.
+uninstall-local: $(lib_LTLIBRARIES)
+	for library in $(lib_LTLIBRARIES); do . ./$$library; \
+	  for name in $$library_names $$old_library; do rm -f "$(DESTDIR)$(libdir)/$$name"; done; done
+	for plugin in $(plugin_LTLIBRARIES:.la=.so); do rm -f "$(DESTDIR)$(plugindir)/$$plugin"; done
 	rm -f "$(DESTDIR)$(docdir)/LICENSE" "$(DESTDIR)$(docdir)/README.md"
 	for page in $(srcdir)/docs/*.md $(srcdir)/docs/*.png; do rm -f "$(DESTDIR)$(docdir)/docs/$${page##*/}"; done
+
+# Automake's rule fails if the folder has gone already. Naming it plainly would replace it.
+UNINSTALL_EXAMPLES = uninstall-examplePROGRAMS
+$(UNINSTALL_EXAMPLES): example-folder
+.PHONY: example-folder
+example-folder:
+	test ! -d "$(DESTDIR)$(libdir)" || $(MKDIR_P) "$(DESTDIR)$(exampledir)"
+
+# A folder stays if it has something else, such as another project's plugin.
+uninstall-hook:
+	for folder in "$(exampledir)" "$(machinedir)" "$(plugindir)" "$(pkgincludedir)" \
+	    "$(pluginincludedir)" "$(sampledir)" "$(docdir)/docs" "$(docdir)"; do \
+	  rmdir "$(DESTDIR)$$folder" 2>/dev/null || :; done
+
+# Automake leaves the folders that the build made.
+PARTS = core examples kernels plugin-api plugins tests
+distclean-local: clean-am distclean-compile distclean-generic
+	rm -rf cache
+	-find $(PARTS) -name .deps -prune -exec rm -rf {} +
+	-find $(PARTS) -depth -type d -empty -delete
 
 # Gives the build tree the installed layout, so that ./heddle works before `make install`.
 all-local: $(plugin_LTLIBRARIES) $(example_PROGRAMS) plugin-api/heddle-plugin-uninstalled.pc

@@ -16,7 +16,8 @@ END
 build_packages='autoconf automake libtool make gcc libc6-dev pkg-config libconfig-dev
 libglib2.0-dev libhwloc-dev libjansson-dev zlib1g-dev libopenblas-dev liblapacke-dev
 ocl-icd-opencl-dev'
-test_packages='libcmocka-dev g++ pocl-opencl-icd oclgrind libopenmpi-dev openmpi-bin'
+test_packages='libcmocka-dev g++ pocl-opencl-icd oclgrind libopenmpi-dev openmpi-bin cmake mandoc
+python3'
 
 say() {
     echo "autogen.sh: $*" >&2

@@ -15,6 +15,9 @@ rm () {
 
 AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar -Wall -Wno-portability])
 AM_SILENT_RULES([yes])
+# Only a checkout regenerates its build system, so a tarball's time stamps do not matter.
+test -e "$srcdir/.git" || : "${enable_maintainer_mode=no}"
+AM_MAINTAINER_MODE([enable])
 
 AC_PROG_CC
 AC_PROG_LN_S

@@ -50,10 +50,10 @@ expect_checked() {
     [[ $(<out) == *"\"workers\": $2,"*"\"checked\": $count}" ]] || fail "'$*' printed: $(<out)"
 }
 
-# listing PAGE N: the page's Nth block of C.
+# listing PAGE N [LANGUAGE]: the page's Nth block of C, or of that language.
 listing() {
-    awk -v wanted="$2" '/^```/ { inside = $0 == "```c" && ++seen == wanted; next } inside' \
-        "$SOURCE_DIR/$1"
+    awk -v wanted="$2" -v language="${3:-c}" \
+        '/^```/ { inside = $0 == "```" language && ++seen == wanted; next } inside' "$SOURCE_DIR/$1"
 }
 
 cholesky() {

@@ -10,16 +10,19 @@ MAKEFLAGS='' make -s -C "$BUILD_DIR" install-exec install-data DESTDIR="$PWD/old
 mv old 'moved here'
 moved="$(pwd -P)/moved here"
 ln -s 'moved here' link # `read` would split pkg-config's output at the space
-heddle=$(find "$moved" -type f -name heddle)
+heddle=$(find "$moved" -type f -name heddle -perm -u+x)
 libdir=$(dirname "$(find "$moved" -name libheddle.so)")
 read -ra cc <<<"$CC ${SANITIZER:+-fsanitize=${SANITIZER}}"
 [[ $SANITIZER != no ]] || read -ra cc <<<"$CC"
 read -ra cxx <<<"${CXX:-c++}"
 strict=(-Wall -Wextra -Werror -pedantic-errors)
 
+pc_folder() {
+    dirname "$(find "$PWD/link/" -name heddle.pc)"
+}
+
 flags_of() {
-    PKG_CONFIG_PATH='' PKG_CONFIG_LIBDIR=$(dirname "$(find "$PWD/link/" -name heddle.pc)") \
-        pkg-config "$@"
+    PKG_CONFIG_PATH='' PKG_CONFIG_LIBDIR=$(pc_folder) pkg-config "$@"
 }
 
 logging_the_loader() {
@@ -39,6 +42,7 @@ runs_from_the_moved_files_alone() {
     grep -E '/hwloc_|libOpenCL|libX11|libpciaccess|libcuda' loaded &&
         fail "those were opened with only the cpu device"
     [[ -z $(find "$moved" -type l -lname '/*') ]] || fail "a link is absolute"
+    [[ -z $(find "$moved" -name '*.la') ]] || fail "libtool's files are installed, with absolute paths"
 }
 
 programs_and_plugins_build_through_pkg_config() {
@@ -67,6 +71,25 @@ the_manuals_operator_code_builds() {
     listing docs/autodiff.md 2 >clipped.c
     "${cc[@]}" -std=c11 "${strict[@]}" fit.c clipped.c -o fit "${flags[@]}" -Wl,-rpath,"$libdir"
     [[ $(./fit) == "y = 2.00 x + 1.00" ]] || fail "the fitted line is $(./fit)"
+}
+
+the_manuals_cmake_project_builds() {
+    command -v cmake >/dev/null || {
+        echo "there is no cmake, so the manual's CMake project was not tried"
+        return
+    }
+    mkdir project
+    listing docs/installing.md 1 cmake >project/CMakeLists.txt
+    listing docs/tensors.md 1 >project/product.c
+    cp "$SOURCE_DIR/examples/first.c" project/
+    cp "$SOURCE_DIR/tests/install/outside_device.c" project/outside.c
+    (
+        export CC="${cc[*]}" MAKEFLAGS=''
+        PKG_CONFIG_PATH=$(pc_folder) cmake -S project -B project/build && cmake --build project/build
+    ) >log 2>&1 || fail "cmake: $(<log)"
+    [[ $(project/build/product) == "4 5 / 10 11" ]] || fail "CMake's program of operators"
+    HEDDLE_PLUGIN_PATH=$PWD/project/build "$heddle" run --device outside project/build/first >out
+    grep -qx 'outside ran add' out || fail "CMake's plugin did not run CMake's program"
 }
 
 # new_plugin_runs_cholesky KIND CONFIGURATION: leaves its messages in the file err.
@@ -113,6 +136,8 @@ the_manual_is_installed() {
     for page in "$SOURCE_DIR"/docs/*.{md,png}; do
         cmp "$page" "${readme%/*}/docs/${page##*/}" || fail "${page##*/} is not installed"
     done
+    [[ $(find "$moved" -path '*/man1/heddle.1') ]] || fail "the man page is not installed"
+    [[ $(find "$moved" -path '*/bash-completion/completions/heddle') ]] || fail "nor is the completion"
 }
 
 each_header_compiles_alone() {
@@ -147,11 +172,29 @@ only_the_interface_is_exported() {
     return 0
 }
 
+uninstall() {
+    MAKEFLAGS='' make -s -C "$BUILD_DIR" uninstall DESTDIR="$moved" >log 2>&1 ||
+        fail "make uninstall: $(<log)"
+}
+
+uninstalling_leaves_only_what_is_not_heddles() {
+    local foreign=$libdir/heddle/heddle-profiler-my-profiler.so left
+    uninstall
+    left=$(find "$moved" ! -type d)
+    [[ $left == "$foreign" ]] || fail "make uninstall left: $left"
+    rm "$foreign"
+    uninstall
+    left=$(find "$moved" -name 'heddle*' -empty -o -name docs -o -name examples -o -name machines -o -name config)
+    [[ -z $left ]] || fail "make uninstall left the folders: $left"
+}
+
 runs_from_the_moved_files_alone
 programs_and_plugins_build_through_pkg_config
 the_manuals_operator_code_builds
+the_manuals_cmake_project_builds
 machines_are_found_by_name
 the_manual_is_installed
 each_header_compiles_alone
 only_the_interface_is_exported
 new_plugins_work_with_nothing_rebuilt
+uninstalling_leaves_only_what_is_not_heddles
