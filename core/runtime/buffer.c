@@ -60,6 +60,33 @@ void buffer_free_memory(hd_buffer *self)
     self->allocation = NULL;
 }
 
+/* Under the buffer lock, once it is written back: others may wrap that memory. */
+static void stop_wrapping(hd_buffer *self)
+{
+    if (self->kind != BUFFER_WRAPPED)
+        return;
+    g_tree_remove(self->runtime->wrapped, self);
+    self->kind = BUFFER_OWNED;
+}
+
+static void report_unused(hd_buffer *self)
+{
+    if (self->on_unused)
+        self->on_unused(self->context);
+    self->on_unused = NULL;
+}
+
+void buffer_end_drop(hd_buffer *self)
+{
+    buffer_free_memory(self);
+    if (!self->on_unused)
+        return;
+    spin_lock(&self->runtime->buffer_lock);
+    stop_wrapping(self);
+    spin_unlock(&self->runtime->buffer_lock);
+    report_unused(self);
+}
+
 void buffer_init(hd_buffer *self, hd_runtime *runtime, buffer_kind kind, size_t size, domain *home)
 {
     memset(self, 0, sizeof *self);
@@ -91,6 +118,7 @@ void buffer_clear(hd_buffer *self)
 {
     tenure_forget(self);
     buffer_free_memory(self);
+    report_unused(self);
     tracker_free(&self->tracker);
     estate_free(self->estate);
     free(self->untracked.items);
@@ -162,7 +190,7 @@ void buffers_move(domain *from, domain *to)
         unlist(one);
         enlist(one, to);
         store_release(&one->home, to);
-        store_release(&one->open_to, to);
+        store_release(&one->open_to, one->detached ? NULL : to);
     }
     spin_unlock(&from->runtime->buffer_lock);
 }
@@ -236,8 +264,7 @@ static void evict_dropped(domain *home, const hd_buffer *added)
     spin_lock(&runtime->buffer_lock);
     for (hd_buffer *other; gives_way(home, other = g_tree_lookup(runtime->wrapped, added));) {
         tenure_end_or_warn(other);
-        g_tree_remove(runtime->wrapped, other);
-        other->kind = BUFFER_OWNED;
+        stop_wrapping(other);
     }
     spin_unlock(&runtime->buffer_lock);
 }
@@ -264,10 +291,12 @@ hd_status buffer_check_size(size_t size)
 
 static hd_status check_desc(const hd_buffer_desc *desc)
 {
-    if (desc->flags & ~(uint64_t)HD_BUFFER_ZEROED)
+    if (desc->flags & ~(uint64_t)(HD_BUFFER_ZEROED | HD_BUFFER_DISPOSABLE))
         return error_set(HD_INVALID, "unknown buffer flags 0x%" PRIx64, desc->flags);
-    if (desc->memory && desc->flags)
+    if (desc->memory && (desc->flags & HD_BUFFER_ZEROED))
         return error_set(HD_INVALID, "HD_BUFFER_ZEROED is for allocated memory, not wrapped");
+    if ((!desc->memory || desc->space) && (desc->flags & HD_BUFFER_DISPOSABLE))
+        return error_set(HD_INVALID, "HD_BUFFER_DISPOSABLE is for wrapped host memory");
     if (desc->space && !desc->memory)
         return error_set(HD_INVALID, "`space` says where `memory` is, and that is NULL");
     if ((uintptr_t)desc->memory > UINTPTR_MAX - desc->size)
@@ -296,6 +325,7 @@ hd_status hd_buffer_create_sized(hd_runtime *runtime, size_t desc_size, const hd
         return error_no_memory("a buffer");
     atomic_init(&self->data, on ? NULL : ours.memory);
     self->zeroed = ours.flags & HD_BUFFER_ZEROED;
+    self->disposable = ours.flags & HD_BUFFER_DISPOSABLE;
     self->tracker.whole.written |= self->zeroed || on;
     buffer_christen(self, ours.name);
 
@@ -309,11 +339,14 @@ hd_status hd_buffer_create_sized(hd_runtime *runtime, size_t desc_size, const hd
         spin_unlock(&home->lock);
         status = register_buffer(self, &dropped_in_the_way);
     }
-    if (status)
+    if (status) {
         buffer_delete(self);
-    else
-        *buffer = self;
-    return status;
+        return status;
+    }
+    self->on_unused = ours.on_unused;
+    self->context = ours.context;
+    *buffer = self;
+    return HD_OK;
 }
 
 hd_status hd_buffer_wrap(hd_runtime *runtime, void *memory, size_t size, hd_buffer **buffer)
@@ -359,6 +392,8 @@ void hd_buffer_drop(hd_buffer *buffer)
     task *drop;
     spin_lock(&home->lock);
     domain_look_after(home);
+    if (buffer->detached)
+        store_relaxed(&buffer->open_to, home);
     /* If this fails, the buffer simply lasts as long as its scope or its runtime. */
     if (domain_prepare(home, &desc, &extra, &drop) == HD_OK) {
         drop->ledger.chores |= CHORE_AFTERWARDS;
@@ -375,7 +410,17 @@ static bool find_cause(history *found, const box *piece, void *cause)
     return true;
 }
 
-hd_status hd_buffer_unwrap(hd_buffer *buffer)
+static void detach(hd_buffer *self)
+{
+    spin_lock(&self->runtime->buffer_lock);
+    stop_wrapping(self);
+    self->detached = true;
+    store_relaxed(&self->open_to, NULL);
+    spin_unlock(&self->runtime->buffer_lock);
+}
+
+/* Unless the wait fails, `end` is called, under the domain's lock. */
+static hd_status take_back(hd_buffer *buffer, void (*end)(hd_buffer *))
 {
     if (!buffer)
         return error_set(HD_INVALID, "the buffer is NULL");
@@ -386,11 +431,14 @@ hd_status hd_buffer_unwrap(hd_buffer *buffer)
     if (load_acquire(&buffer->open_to) != home) {
         g_autofree char *which = label(buffer);
         return error_set(HD_INVALID,
-                         "cannot unwrap %s: it is scratch, or belongs to another level of nesting",
+                         "cannot unwrap %s: it is scratch or detached, or belongs to another level "
+                         "of nesting",
                          which);
     }
     spin_lock(&home->lock);
     status = wait_for_earlier(home, (task_filter){.buffer = buffer}, HD_FOREVER);
+    if (!status && buffer->disposable)
+        buffer->disposable = false;
     spin_unlock(&home->lock);
     if (status)
         return status;
@@ -400,7 +448,17 @@ hd_status hd_buffer_unwrap(hd_buffer *buffer)
     tracker_visit_all(&buffer->tracker, find_cause, &cause);
     status = cause ? failure_report(cause) : written;
     failure_drop(cause);
-    buffer_destroy(buffer);
+    end(buffer);
     spin_unlock(&home->lock);
     return status;
+}
+
+hd_status hd_buffer_unwrap(hd_buffer *buffer)
+{
+    return take_back(buffer, buffer_destroy);
+}
+
+hd_status hd_buffer_detach(hd_buffer *buffer)
+{
+    return take_back(buffer, detach);
 }

@@ -27,7 +27,7 @@ struct hd_buffer {
     uint64_t stands_for; /* of a recording's view: the number of the program's stand-in */
     uint32_t slot;       /* among a graph's buffers */
     buffer_kind kind;
-    bool zeroed;
+    bool zeroed, disposable;
     atomic_bool is_ever_untracked;
     hd_runtime *runtime;
     union {
@@ -46,6 +46,10 @@ struct hd_buffer {
     _Atomic(domain *) home;
     hd_buffer *next, **link;
     bool orphaned; /* dropped from outside its nest, which destroys it when it ends */
+    bool detached; /* closed to tasks, though not dropped; under the lock of its home too */
+
+    void (*on_unused)(void *context);
+    void *context;
 };
 
 /* With no data, and on no list. NULL if memory is short. */
@@ -96,6 +100,8 @@ static inline box use_box(const task *owner, const use *one)
 
 /* Once no task uses it; from any thread. */
 void buffer_free_memory(hd_buffer *self);
+/* The same for one that was dropped, which also tells the program. */
+void buffer_end_drop(hd_buffer *self);
 /* Under the domain's lock, once its tasks have been swept. */
 void buffer_destroy(hd_buffer *self);
 

@@ -13,6 +13,12 @@ void task_cancel(task *live)
     task_raise(live, SIGNAL_CANCELLED);
 }
 
+void task_cancel_with_others(task *live)
+{
+    if (!(live->traits & (TRAIT_BARE | TRAIT_CLOSES)) && !task_is_done(live))
+        task_cancel(live);
+}
+
 void cancellation_spread(hd_runtime *runtime)
 {
     spin_lock(&runtime->domain.lock);
@@ -40,5 +46,19 @@ hd_status hd_cancel(hd_runtime *runtime, hd_task handle)
     spin_unlock(&home->lock);
     if (unfinished)
         cancellation_spread(runtime);
+    return HD_OK;
+}
+
+hd_status hd_cancel_all(hd_runtime *runtime)
+{
+    hd_status status = runtime_check(runtime);
+    if (status)
+        return status;
+    domain *top = &runtime->domain;
+    spin_lock(&top->lock);
+    for (uint32_t i = top->live.count; i-- > 0;)
+        task_cancel_with_others(top->live.items[i]);
+    spin_unlock(&top->lock);
+    cancellation_spread(runtime);
     return HD_OK;
 }

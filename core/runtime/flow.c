@@ -242,7 +242,7 @@ static void free_memory(const task *ending, const use *one)
     if (one->detail) /* a drop names the whole buffer, and hd_forget a box */
         owners_give_back(one->buffer, &task_detail(ending, one)->shape);
     else
-        buffer_free_memory(one->buffer);
+        buffer_end_drop(one->buffer);
 }
 
 static void release_belongings(agent *self, task *ending)

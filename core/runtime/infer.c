@@ -47,7 +47,7 @@ static COLD hd_status refuse_use(const domain *self, const draft *task_draft, si
     const void *open_to = load_relaxed(&buffer->open_to);
     if (open_to == self || (open_to && open_to == task_draft->desc->scope))
         return error_set(HD_INVALID, "use %zu has mode %d, which is none", index, one->mode);
-    const char *what = !open_to ? "a buffer that was dropped"
+    const char *what = !open_to ? "a buffer that was dropped or detached"
                        : buffer->kind == BUFFER_SCOPE_SCRATCH
                            ? "scratch of a scope that the task is not in"
                        : buffer->kind == BUFFER_GRAPH_SCRATCH

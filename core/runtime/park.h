@@ -22,6 +22,11 @@ typedef struct park {
     bool turn_is_promised; /* to a kernel that has yet to get that worker back */
     ARRAY(pthread_t) threads;
 
+    /* See hd_set_interrupt_check. */
+    bool (*interrupt_check)(void *context);
+    void *interrupt_context;
+    uint64_t interrupt_period;
+
     /* The silence that stall.c watches. */
     uint64_t progress, report_at;
 } park;

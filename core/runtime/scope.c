@@ -96,19 +96,13 @@ hd_status scope_admit(hd_scope *self, const domain *home, bool internal)
     return ref_list_reserve(&self->members) ? HD_OK : error_no_memory("a scope's tasks");
 }
 
-static void cancel_member(task *member)
-{
-    if (!(member->traits & (TRAIT_BARE | TRAIT_CLOSES)) && !task_is_done(member))
-        task_cancel(member);
-}
-
 void scope_add(hd_scope *self, task *member)
 {
     ref_list_add(&self->members, (task_ref){member, member->sched.id});
     member->ledger.scope = self;
     member->ledger.chores |= CHORE_SCOPE;
     if (self->cancelled)
-        cancel_member(member);
+        task_cancel_with_others(member);
 }
 
 void scope_note_failure(hd_scope *self, failure *cause)
@@ -215,10 +209,9 @@ hd_status hd_scope_cancel(hd_scope *scope)
     domain *home = scope->home;
     spin_lock(&home->lock);
     scope->cancelled = true;
-    /* Newest first, or a successor might slip through behind a task that is skipped. */
     for (uint32_t i = scope->members.count; i-- > 0;) {
         if (ref_is_live(scope->members.items[i]))
-            cancel_member(scope->members.items[i].task);
+            task_cancel_with_others(scope->members.items[i].task);
     }
     spin_unlock(&home->lock);
     cancellation_spread(home->runtime);

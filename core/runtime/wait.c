@@ -1,6 +1,7 @@
 #include "wait.h"
 
 #include "device/queued.h"
+#include "error.h"
 #include "stall.h"
 #include "turn.h"
 
@@ -105,13 +106,52 @@ static hd_status diagnose(waiter *self)
     return status;
 }
 
+hd_status hd_set_interrupt_check(hd_runtime *runtime, bool (*check)(void *context), void *context,
+                                 uint64_t period)
+{
+    hd_status status = runtime_check(runtime);
+    if (status)
+        return status;
+    if (check && !period)
+        return error_set(HD_INVALID, "the period of an interrupt check may not be zero");
+    park *shared = &runtime->park;
+    pthread_mutex_lock(&shared->lock);
+    bool in_use = shared->waiters;
+    if (!in_use) {
+        shared->interrupt_check = check;
+        shared->interrupt_context = context;
+        shared->interrupt_period = period;
+    }
+    pthread_mutex_unlock(&shared->lock);
+    return in_use ? error_set(HD_INVALID, "the interrupt check cannot change while a thread waits")
+                  : HD_OK;
+}
+
+static uint64_t next_interrupt_check(const waiter *self)
+{
+    const park *shared = &self->runtime->park;
+    return shared->interrupt_check && !self->frame && !self->runtime->closing
+               ? deadline_after(shared->interrupt_period)
+               : HD_FOREVER;
+}
+
+static bool is_interrupted(park *shared)
+{
+    pthread_mutex_unlock(&shared->lock);
+    bool interrupted = shared->interrupt_check(shared->interrupt_context);
+    pthread_mutex_lock(&shared->lock);
+    return interrupted;
+}
+
 /* With the park lock. `*borrowed` is a worker that the caller is left holding. */
 static hd_status keep_waiting(waiter *self, worker **borrowed)
 {
     hd_runtime *runtime = self->runtime;
     /* Above another runtime's kernel, a task's calls to that runtime would pass for the kernel's.
      */
-    bool may_borrow = borrowed && self->deadline == HD_FOREVER && !current_seat;
+    bool may_borrow =
+        borrowed && self->deadline == HD_FOREVER && !current_seat && !runtime->park.interrupt_check;
+    uint64_t check_at = next_interrupt_check(self);
     for (bool first = true; !waiter_is_satisfied(self); first = false) {
         worker *free_one = may_borrow ? park_borrow(runtime, first) : NULL;
         park_call_up(runtime, first && runtime->reproducible && !self->frame);
@@ -132,9 +172,14 @@ static hd_status keep_waiting(waiter *self, worker **borrowed)
             return status;
         if (clock_ns() >= self->deadline && !waiter_is_satisfied(self))
             return HD_TIMEOUT;
-        if (ask_to_be_told(self))
+        if (check_at != HD_FOREVER && clock_ns() >= check_at) {
+            if (is_interrupted(&runtime->park))
+                return HD_TIMEOUT;
+            check_at = next_interrupt_check(self);
+        } else if (ask_to_be_told(self)) {
             condition_wait_until(&runtime->park.news, &runtime->park.lock,
-                                 MIN(self->deadline, stall_next_look(runtime)));
+                                 MIN(MIN(self->deadline, check_at), stall_next_look(runtime)));
+        }
     }
     return HD_OK;
 }

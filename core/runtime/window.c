@@ -51,7 +51,8 @@ void window_hold(hd_runtime *runtime)
     spin_unlock(&top->lock);
     hd_status status = waiter_wait(&self);
     spin_lock(&top->lock);
-    /* Nothing can run, so only more submissions can lead anywhere. */
-    if (status == HD_STALLED)
+    /* Either nothing can run, so that only more submissions can lead anywhere, or the submitter was
+     * interrupted. */
+    if (status)
         top->window_size = runtime_in_flight(runtime) + window_stride(runtime);
 }

@@ -133,6 +133,8 @@ HD_EXPORT HD_MUST_CHECK hd_status hd_reducer_create(hd_runtime *runtime, hd_kern
 /* Buffers */
 
 #define HD_BUFFER_ZEROED 1U
+/* Wrapped host memory is written back only by an unwrap, not after a drop or by hd_close. */
+#define HD_BUFFER_DISPOSABLE 2U
 
 typedef struct hd_buffer_desc {
     size_t size;      /* in bytes; not zero */
@@ -142,6 +144,11 @@ typedef struct hd_buffer_desc {
     /* The device that `memory` is on, which is then a native handle, such as a cl_mem. NULL means
      * "host". The program's own work on it must have ended. */
     const char *space;
+    /* Optional. Called once when the handle is given up and `memory` is no longer in use, unless
+     * the buffer is refused. It runs on any thread, with locks held, so it must neither block nor
+     * call into Heddle. */
+    void (*on_unused)(void *context);
+    void *context;
 } hd_buffer_desc;
 
 /* Allocated memory is aligned to 64 bytes; unless it is zeroed, a read of bytes that no earlier
@@ -164,9 +171,12 @@ HD_EXPORT void hd_buffer_drop(hd_buffer *buffer);
 
 /* Waits for the buffer's tasks and gives up the handle; wrapped memory is then current, and the
  * caller's again. If any byte is spoiled it does the same, and returns the cause. Only after
- * HD_INVALID, HD_NO_MEMORY or HD_STALLED of its own (hd_error.task is 0) is the handle still held.
- */
+ * HD_INVALID, HD_NO_MEMORY, HD_STALLED or HD_TIMEOUT of its own (hd_error.task is 0) is the handle
+ * still held. */
 HD_EXPORT HD_MUST_CHECK hd_status hd_buffer_unwrap(hd_buffer *buffer);
+/* The same, but the handle is always still held: uses of it are refused, until it is dropped. This
+ * is for languages whose handles end by garbage collection. */
+HD_EXPORT HD_MUST_CHECK hd_status hd_buffer_detach(hd_buffer *buffer);
 
 /* Tasks */
 
@@ -242,6 +252,8 @@ HD_EXPORT HD_MUST_CHECK hd_status hd_submit_sized(hd_runtime *runtime, size_t de
  * running can see the request; one that is over is left alone. The same goes for its descendants.
  */
 HD_EXPORT hd_status hd_cancel(hd_runtime *runtime, hd_task task);
+/* The same for every task submitted so far. Accesses and events are left alone. */
+HD_EXPORT hd_status hd_cancel_all(hd_runtime *runtime);
 
 /* Waits. `timeout` is in nanoseconds: 0 only tries (HD_BUSY), and a time-out gives HD_TIMEOUT. With
  * HD_FOREVER the calling thread runs tasks while it waits. A wait that provably cannot end gives
@@ -265,6 +277,15 @@ HD_EXPORT HD_MUST_CHECK hd_status hd_wait_any(hd_runtime *runtime, const hd_task
  * longer fails the parent, though the bytes stay spoiled. Returns the earliest failure among the
  * tasks that no earlier hd_wait_all covered, preferring a cause that none has returned. */
 HD_EXPORT HD_MUST_CHECK hd_status hd_wait_all(hd_runtime *runtime, uint64_t timeout);
+
+/* Lets the program's threads be interrupted, as an interpreter's must be. From now on they run no
+ * tasks; one that waits calls `check` every `period` nanoseconds, with no lock held. If that
+ * returns true, a wait, acquire or unwrap ends with HD_TIMEOUT, and a submission that the window
+ * holds goes ahead. hd_close cannot be interrupted. A NULL `check` undoes this. No thread may be
+ * waiting. */
+HD_EXPORT HD_MUST_CHECK hd_status hd_set_interrupt_check(hd_runtime *runtime,
+                                                         bool (*check)(void *context),
+                                                         void *context, uint64_t period);
 
 typedef enum hd_dump_format {
     HD_DUMP_TEXT = 0,

@@ -73,7 +73,7 @@ static hd_status retire(residence *self)
     self->retiring = true;
     if (self->wrapped && queued_is_lost(self->wrapped->on))
         status = queued_report_loss(self->wrapped->on);
-    else if (self->wrapped || self->buffer->kind == BUFFER_WRAPPED)
+    else if (self->wrapped || (self->buffer->kind == BUFFER_WRAPPED && !self->buffer->disposable))
         status = coherence_fetch(self, &all, self->wrapped);
     self->retiring = false;
     while (is_busy(self))

@@ -1,0 +1,160 @@
+/* What a binding for another language needs: interrupts, and handles that a collector ends. */
+#include <support/rig.h>
+
+static bool interrupt_at_second_check(void *checks)
+{
+    return ++*(unsigned *)checks % 2 == 0;
+}
+
+static void every_wait_can_be_interrupted(void **state)
+{
+    rig on = rig_open(*state, 2, "window = 8;");
+    unsigned checks = 0;
+    assert_refused(hd_set_interrupt_check(on.runtime, interrupt_at_second_check, &checks, 0),
+                   "period");
+    assert_ok(hd_set_interrupt_check(on.runtime, interrupt_at_second_check, &checks, MILLISECOND));
+    blockade busy;
+    hd_access access;
+    blockade_begin(&busy, &on);
+    checks = 0;
+    assert_error(hd_wait(on.runtime, busy.task, HD_FOREVER), HD_TIMEOUT, "(signal");
+    assert_error(hd_wait_all(on.runtime, HD_FOREVER), HD_TIMEOUT, "(signal");
+    assert_error(hd_buffer_unwrap(on.counter), HD_TIMEOUT, "(signal");
+    assert_error(hd_acquire(on.runtime, hd_readwrite(on.counter), NULL, &access), HD_TIMEOUT, "");
+    assert_int_equal(checks, 8);
+    rig_increment(&on, 20); /* past the window */
+    assert_true(checks > 8);
+    assert_ok(hd_set_interrupt_check(on.runtime, NULL, NULL, 0));
+    blockade_lift(&busy);
+    assert_int_equal(read_number(on.runtime, on.counter), 20);
+    rig_close(&on);
+}
+
+static bool never(void *unused)
+{
+    (void)unused;
+    return false;
+}
+
+static hd_status refuse_thread(const hd_call *call)
+{
+    bool same = pthread_equal(*(const pthread_t *)call->args, pthread_self());
+    return same ? hd_fail("it ran on the program's thread") : HD_OK;
+}
+
+static void a_thread_that_may_be_interrupted_runs_no_task(void **state)
+{
+    rig on = rig_open(*state, 1, "window = 8;");
+    assert_ok(hd_set_interrupt_check(on.runtime, never, NULL, MILLISECOND));
+    hd_kernel *picky = make_kernel(on.runtime, "picky", refuse_thread);
+    pthread_t own = pthread_self();
+    for (unsigned i = 0; i < 200; i++)
+        submit(on.runtime, .kernel = picky, HD_ARGS(&own));
+    rig_close(&on);
+}
+
+static void cancelling_all_spares_later_tasks(void **state)
+{
+    rig on = rig_open(*state, 2, "");
+    hd_access held = acquire(on.runtime, hd_read(on.counter));
+    hd_task first = submit(on.runtime, .kernel = on.nothing, HD_USES(hd_write(on.counter)));
+    hd_task second = submit(on.runtime, .kernel = on.nothing, HD_USES(hd_write(on.counter)));
+    assert_ok(hd_cancel_all(on.runtime));
+    hd_task later = submit(on.runtime, .kernel = on.nothing, HD_USES(hd_write(on.counter)));
+    assert_ok(hd_release(on.runtime, &held));
+    assert_error(hd_wait(on.runtime, first, HD_FOREVER), HD_CANCELLED, "task 2");
+    assert_error(hd_wait(on.runtime, second, HD_FOREVER), HD_CANCELLED, "task 3");
+    assert_ok(hd_wait(on.runtime, later, HD_FOREVER));
+    rig_wait_for_error(&on, HD_CANCELLED, "task 2");
+    rig_close(&on);
+}
+
+static void count_call(void *calls)
+{
+    ++*(unsigned *)calls;
+}
+
+static hd_status wrap_counted(hd_runtime *runtime, void *number, void *calls, hd_buffer **buffer)
+{
+    hd_buffer_desc desc = {sizeof(uint64_t), number, .on_unused = count_call, .context = calls};
+    return hd_buffer_create(runtime, &desc, buffer);
+}
+
+static void unused_memory_is_reported_once(void **state)
+{
+    rig on = rig_open(*state, 2, "");
+    uint64_t number = 0;
+    unsigned calls = 0;
+    hd_buffer *buffer, *refused;
+    assert_ok(wrap_counted(on.runtime, &number, &calls, &buffer));
+    assert_refused(wrap_counted(on.runtime, &number, &calls, &refused), "already wraps");
+    hd_access held = acquire(on.runtime, hd_read(buffer));
+    hd_buffer_drop(buffer);
+    assert_int_equal(calls, 0);
+    assert_ok(hd_release(on.runtime, &held));
+    rig_wait(&on);
+    assert_int_equal(calls, 1);
+
+    assert_ok(wrap_counted(on.runtime, &number, &calls, &buffer));
+    assert_ok(hd_buffer_unwrap(buffer));
+    assert_int_equal(calls, 2);
+    assert_ok(wrap_counted(on.runtime, &number, &calls, &buffer));
+    rig_close(&on);
+    assert_int_equal(calls, 3);
+}
+
+static void a_detached_buffer_is_refused_until_it_is_dropped(void **state)
+{
+    rig on = rig_open(*state, 2, "");
+    uint64_t number = 0;
+    unsigned calls = 0;
+    hd_buffer *buffer;
+    assert_ok(wrap_counted(on.runtime, &number, &calls, &buffer));
+    submit(on.runtime, .kernel = on.increment, HD_USES(hd_readwrite(buffer)));
+    assert_ok(hd_buffer_detach(buffer));
+    assert_int_equal(number, 1);
+    assert_refused(try_submit(on.runtime, .kernel = on.nothing, HD_USES(hd_read(buffer))),
+                   "detached");
+    assert_refused(hd_buffer_detach(buffer), "detached");
+    hd_buffer *again = make_wrapped(on.runtime, &number, sizeof number);
+    assert_int_equal(calls, 0);
+    hd_buffer_drop(buffer);
+    rig_wait(&on);
+    assert_int_equal(calls, 1);
+    assert_refused(hd_buffer_wrap(on.runtime, &number, sizeof number, &buffer), "already wraps");
+    assert_ok(hd_buffer_unwrap(again));
+    rig_close(&on);
+}
+
+static void disposable_memory_is_written_back_only_by_an_unwrap(void **state)
+{
+    (void)state;
+    rig on = rig_around(open_configured("devices = \"ascend-sim\";"));
+    uint64_t numbers[2] = {0};
+    hd_buffer *buffers[2];
+    hd_buffer_desc desc = {sizeof *numbers, .flags = HD_BUFFER_DISPOSABLE};
+    assert_refused(hd_buffer_create(on.runtime, &desc, buffers), "wrapped host memory");
+    for (size_t i = 0; i < 2; i++) {
+        desc.memory = &numbers[i];
+        assert_ok(hd_buffer_create(on.runtime, &desc, &buffers[i]));
+        submit(on.runtime, .kernel = on.increment, HD_USES(hd_readwrite(buffers[i])));
+    }
+    hd_buffer_drop(buffers[0]);
+    assert_ok(hd_buffer_unwrap(buffers[1]));
+    rig_close(&on);
+    assert_int_equal(numbers[0], 0);
+    assert_int_equal(numbers[1], 1);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        UNDER_EVERY_SCHEDULER(every_wait_can_be_interrupted),
+        UNDER_EVERY_SCHEDULER(a_thread_that_may_be_interrupted_runs_no_task),
+        UNDER_EVERY_SCHEDULER(cancelling_all_spares_later_tasks),
+        UNDER_EVERY_SCHEDULER(unused_memory_is_reported_once),
+        UNDER_EVERY_SCHEDULER(a_detached_buffer_is_refused_until_it_is_dropped),
+        cmocka_unit_test(disposable_memory_is_written_back_only_by_an_unwrap),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
