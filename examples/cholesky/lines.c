@@ -43,6 +43,7 @@ static bool is_comment(const char *text)
 static outcome read_line(lines *self)
 {
     size_t length = 0;
+    bool may_go_on = false;
     int character = next_character(self->file);
     self->at.line += character != EOF;
     self->text[0] = '\0';
@@ -50,11 +51,14 @@ static outcome read_line(lines *self)
         if (character == '\0')
             return refuse_binary(self);
         if (length < MAX_LINE_LENGTH) {
-            self->text[length++] = (char)character;
-            self->text[length] = '\0';
-        } else if (!is_comment(self->text) && !strchr(SPACES, character)) {
-            return bad_input(self->at, "the line is longer than %d characters", MAX_LINE_LENGTH);
+            self->text[length] = (char)character;
+            self->text[length + 1] = '\0';
+        } else if (length == MAX_COMMENT_LENGTH || !(may_go_on || strchr(SPACES, character))) {
+            return bad_input(self->at, "the line is longer than %d characters",
+                             length == MAX_COMMENT_LENGTH ? MAX_COMMENT_LENGTH : MAX_LINE_LENGTH);
         }
+        if (++length == MAX_LINE_LENGTH)
+            may_go_on = is_comment(self->text);
     }
     if (ferror(self->file))
         return bad_input(self->at, "cannot read the file: %s", strerror(errno));

@@ -7,6 +7,7 @@
 #include <stdio.h>
 
 #define MAX_LINE_LENGTH 1024 /* the format's own limit */
+#define MAX_COMMENT_LENGTH (1 << 20)
 #define MAX_WORDS 5
 
 typedef struct lines {

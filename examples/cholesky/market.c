@@ -83,6 +83,9 @@ static outcome read_size(reader *self)
     if (order == 0)
         return bad_input(input->at, "the matrix has no rows");
     result = matrix_create(self->result, order, input->at);
+    if (result == FINE && sizes[2] > order * order)
+        return bad_input(input->at, "a matrix of order %zu has at most %zu entries, not %zu", order,
+                         order * order, sizes[2]);
     size_t all = self->symmetric ? order * (order + 1) / 2 : order * order;
     self->promised = self->coordinate ? sizes[2] : all;
     return result;

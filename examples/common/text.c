@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #define MOST_TEXT_BYTES ((size_t)1 << 30)
 #define UTF8_MARK "\xef\xbb\xbf"
@@ -42,8 +43,11 @@ static outcome read_all(text *self, FILE *file, place source)
         starts_with(piece, size, "\0\0\xfe\xff", 4))
         return bad_input(source, "the text is UTF-16 or UTF-32; save it as UTF-8");
     size_t mark = starts_with(piece, size, UTF8_MARK, strlen(UTF8_MARK)) ? strlen(UTF8_MARK) : 0;
+    struct stat about;
+    bool is_huge = fstat(fileno(file), &about) == 0 && S_ISREG(about.st_mode) &&
+                   about.st_size - ftello(file) > (off_t)MOST_TEXT_BYTES;
     for (; size; size = fread(piece, 1, sizeof piece, file), mark = 0) {
-        if (self->size + size > MOST_TEXT_BYTES)
+        if (is_huge || self->size + size > MOST_TEXT_BYTES)
             return bad_input(source, "the text is longer than 1 GiB");
         if (!text_append(self, piece + mark, size - mark))
             return bad_input(source, "the text is too large for memory");

@@ -86,6 +86,9 @@ static hd_status read_recipe(const hd_gguf *file, recipe *saved)
             return hd_set_error(HD_INVALID, "the key '%s' is %g, which is out of range", key,
                                 value);
         recipe_set(saved, i, value);
+        if (recipe_get(saved, i) != value)
+            return hd_set_error(HD_INVALID, "the key '%s' is %.15g, not a whole number", key,
+                                value);
     }
     return HD_OK;
 }

@@ -85,6 +85,27 @@ static void bad_overrides_are_explained(G_GNUC_UNUSED void **state)
     }
 }
 
+static void assert_limit(const char *head, const char *part, size_t most, const char *cause)
+{
+    g_autoptr(hd_config) config = NULL;
+    assert_int_equal(hd_config_parse("", NULL, &config), HD_OK);
+    g_autoptr(GString) overrides = g_string_new(head);
+    while (most--)
+        g_string_append(overrides, part);
+    assert_int_equal(hd_config_override(config, overrides->str), HD_OK);
+    g_string_append(overrides, part);
+    assert_int_equal(hd_config_override(config, overrides->str), HD_BAD_CONFIG);
+    assert_error_has(cause);
+}
+
+static void overrides_are_limited(G_GNUC_UNUSED void **state)
+{
+    assert_limit("devices=cpu", ",cpu", 63, "override: name at most 64 devices");
+    assert_limit("", " runtime.seed=1", 1024, "at most 1024 overrides");
+    assert_limit("", " ", 1 << 20,
+                 "HEDDLE_OVERRIDES: a configuration may not be larger than 1 MiB");
+}
+
 static void text_in_memory_stands_alone(G_GNUC_UNUSED void **state)
 {
     g_setenv("HEDDLE_OVERRIDES", "nonsense", TRUE);
@@ -105,6 +126,7 @@ int main(void)
         IN_FRESH_FOLDER(overrides_apply_on_top_of_a_passed_path),
         IN_FRESH_FOLDER(an_override_reaches_every_mention),
         IN_FRESH_FOLDER(bad_overrides_are_explained),
+        IN_FRESH_FOLDER(overrides_are_limited),
         IN_FRESH_FOLDER(text_in_memory_stands_alone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

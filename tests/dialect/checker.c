@@ -163,13 +163,13 @@ static void huge_sources_are_refused(void **state)
         "(", "{", "-", "if (1) ", "group = ", "1 ? 1 : ", "(int)", "in[", "twice("};
     for (size_t i = 0; i < G_N_ELEMENTS(nested); i++)
         assert_repetition_refused(KERNEL_HEAD, nested[i], 20000, "nested too deeply");
-    assert_repetition_refused(KERNEL_HEAD "int x", "[1]", 20000, "nested too deeply");
+    assert_repetition_refused(KERNEL_HEAD "int x", "[1]", 20000, "the limit is 200 levels");
     assert_repetition_refused(KERNEL_HEAD "HD_FAIL(", "\"a\" ", 201, "at most 200 bytes");
     assert_repetition_refused("", "x", 2000, "longer than 1024 bytes");
     assert_repetition_refused("", "        ", 600000, "longer than 4194304 bytes");
     assert_repetition_refused(
         "#define A(x) x x x x x x x x x x\n#define B A(A(A(A(A(A(A(A(A(A(;))))))))))\n", "B", 1,
-        "too long");
+        "the limit is 1000000 tokens");
 }
 
 /* Whatever is cut, moved or garbled, it answers, and a refusal has a place. */

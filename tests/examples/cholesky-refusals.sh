@@ -28,7 +28,7 @@ refused 'array real general' '4294967296 4294967296|' '2: a matrix of order 4294
 
 refused "$symmetric" '2 2 3|1 1 4|2 1 1|' '4: the file is truncated: it ends after 2 of 3 entries'
 refused "$symmetric" '2 2 2|1 1 4|2 2' '4: the file is truncated: it ends after 1 of 2 entries'
-refused "$symmetric" '2 2 99999999999999|1 1 4|' '3: the file is truncated'
+refused "$symmetric" '2 2 99999999999999|1 1 4|' '2: a matrix of order 2 has at most 4 entries, not 9'
 refused 'array real symmetric' '2 2|4|1|' '4: the file is truncated: it ends after 2 of 3'
 refused "$symmetric" '1 1 1|1 1 4|1 1 5|' '4: there are more entries than the 1'
 refused 'array real symmetric' '2 2|4|1|1|4|' '6: there are more entries than the 3'
@@ -46,6 +46,8 @@ for value in 4,5 4e 0x4; do
 done
 refused 'coordinate integer general' '1 1 1|1 1 4.5|' '3: "4.5" is not an integer'
 refused "$symmetric" "1 1 1|1 1 $(printf '%02000d' 1)|" '3: the line is longer than 1024'
+printf '%%%01048576d' 1 >m.mtx
+ends_with 2 'm.mtx:1: the line is longer than 1048576' cholesky m.mtx
 
 unsymmetric='the matrix is not symmetric: entry'
 refused "$general" '2 2 4|1 1 4|2 1 1|1 2 2|2 2 4|' "5: $unsymmetric (1, 2) is 2, but (2, 1) is 1"

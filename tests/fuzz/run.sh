@@ -29,7 +29,10 @@ checkpoint)
     train --checkpoint seeds/diloco --local-steps 2
     options=(-max_len=24576 -malloc_limit_mb=16)
     ;;
-config) cp "$SOURCE_DIR"/config/*.conf seeds/ ;;
+config)
+    cp "$SOURCE_DIR"/config/*.conf seeds/
+    iconv -f UTF-8 -t UTF-16 seeds/debug.conf >seeds/wide.conf
+    ;;
 dialect)
     split_at '^(====|----)$' "$SOURCE_DIR/tests/dialect/refusals.txt"
     cp "$SOURCE_DIR"/tests/dialect/*.hdk seeds/

@@ -226,6 +226,9 @@ static void unknown_and_damaged_tokenizers_are_refused(void **state)
     assert_not_loaded(tiny_with("gpt2", "token_type", GGUF_I32, (int32_t[]){1, 1, 7}, 3), "type 7");
     assert_not_loaded(tiny_with("gpt2", "eos_token_id", GGUF_U32, &(uint32_t){3}, 0), "is 3, not");
     assert_not_loaded(tiny_with("gpt2", "add_bos_token", GGUF_BOOL, "\1", 0), "start with BOS");
+    g_autofree char *endless = g_strnfill(8193, 'a');
+    assert_not_loaded(sample_sentencepiece(TEXTS(endless)), "token 259", "the limit is 8192");
+    tokenizer_free(load(sample_sentencepiece(TEXTS(endless + 1))));
     assert_null(none);
 }
 

@@ -73,6 +73,10 @@ change "$(value_at train.hidden)" && reseal
 is_refused "the tensor 'weights' does not fit the model" changed text
 change $(($(value_at train.layers) + 2)) && reseal
 is_refused "the key 'train.layers' is 65538, which is out of range" changed text
+cp whole.state changed # the type becomes f32, and the value 1.5
+printf '\6\0\0\0\0\0\300\77' | dd of=changed bs=1 seek=$(($(value_at train.batch) - 4)) conv=notrunc 2>/dev/null
+reseal
+is_refused "the key 'train.batch' is 1.5, not a whole number" changed text
 
 # A write that fails, and a run that diverges, leave the checkpoint as it was.
 cp whole.state kept.state

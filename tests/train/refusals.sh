@@ -17,6 +17,8 @@ rejects 'folder: cannot read the file: Is a directory' folder
 rejects 'empty: the text is empty' empty
 rejects 'standard input: the text is empty' - <empty
 rejects 'wide: the text is UTF-16' wide
+dd if=/dev/null of=sparse bs=1048576 seek=1025 2>/dev/null
+rejects 'sparse: the text is longer than 1 GiB' sparse
 rejects 'text: the text is too short: it has 84 of the 85 bytes' text --context 84
 exits 0 heddle run train text "${tiny[@]}" --context 83 --steps 1
 rejects 'expected one text, but "empty" follows "text"' text empty

@@ -5,6 +5,8 @@
 #include "source.h"
 #include "value.h"
 
+#define MOST_PLUGINS_OF_A_KIND 64
+
 hd_setting *setting_new(const char *name, hd_option_type type, const char *text, const char *origin)
 {
     return setting_copy(&(hd_setting){.name = name, .type = type, .text = text, .origin = origin});
@@ -105,6 +107,9 @@ hd_status config_choose(hd_config *config, const plugin_kind *kind, GPtrArray *e
     if (kind->fallback && (kind->single ? entries->len != 1 : entries->len == 0))
         return error_set(HD_BAD_CONFIG, "%s: name %s one %s, such as \"%s\"", origin,
                          kind->single ? "exactly" : "at least", kind->name, kind->fallback);
+    if (entries->len > MOST_PLUGINS_OF_A_KIND)
+        return error_set(HD_BAD_CONFIG, "%s: name at most %d %s", origin, MOST_PLUGINS_OF_A_KIND,
+                         kind->key);
     for (guint i = 0; i < entries->len; i++) {
         const config_entry *entry = entries->pdata[i];
         if (!is_plugin_name(entry->name))

@@ -1,8 +1,11 @@
 /* HEDDLE_OVERRIDES: KEY=VALUE words, quoted as for a shell. */
 #include "config.h"
 #include "error.h"
+#include "source.h"
 #include "spelling.h"
 #include "value.h"
+
+#define MOST_WORDS 1024
 
 /* A plugin that the configuration already names keeps its options, but is no longer optional. */
 static config_entry *take_entry(GPtrArray *former, const plugin_kind *kind, const char *name)
@@ -90,10 +93,15 @@ hd_status config_apply_overrides(hd_config *config, const char *overrides)
 {
     g_auto(GStrv) words = NULL;
     g_autoptr(GError) error = NULL;
+    if (strnlen(overrides, CONFIG_MAX_BYTES + 1) > CONFIG_MAX_BYTES)
+        return source_too_large("HEDDLE_OVERRIDES");
     if (!g_shell_parse_argv(overrides, NULL, &words, &error))
         return error->code == G_SHELL_ERROR_EMPTY_STRING
                    ? HD_OK
                    : error_set(HD_BAD_CONFIG, "HEDDLE_OVERRIDES: %s", error->message);
+    if (g_strv_length(words) > MOST_WORDS)
+        return error_set(HD_BAD_CONFIG, "HEDDLE_OVERRIDES: there may be at most %d overrides",
+                         MOST_WORDS);
     hd_status status = apply_words(config, words, false);
     return status == HD_OK ? apply_words(config, words, true) : status;
 }

@@ -83,7 +83,9 @@ static char *print_source(unit *self, const token *tokens)
         print_token(&out, tokens);
         if (out.text->len > LONGEST_RESULT) {
             g_string_free(out.text, true);
-            unit_refuse(self, tokens, "the source is too long, once its macros are expanded");
+            unit_refuse(self, tokens,
+                        "the source is too long, once its macros are expanded: the limit is %d MiB",
+                        LONGEST_RESULT >> 20);
         }
     }
     return g_string_free(g_string_append_c(out.text, '\n'), false);

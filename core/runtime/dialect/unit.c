@@ -127,13 +127,15 @@ word *unit_word(unit *self, const char *text, size_t length, word_kind kind)
 void unit_work(unit *self, const token *where)
 {
     if (++self->work > MOST_WORK)
-        unit_refuse(self, where, "the source is too long, once its macros are expanded");
+        unit_refuse(self, where,
+                    "the source is too long, once its macros are expanded: the limit is %d tokens",
+                    MOST_WORK);
 }
 
 void unit_descend(unit *self, const token *where)
 {
     if (++self->depth > MOST_DEPTH)
-        unit_refuse(self, where, "this is nested too deeply");
+        unit_refuse(self, where, "this is nested too deeply: the limit is %d levels", MOST_DEPTH);
 }
 
 token *unit_copy(unit *self, const token *model)

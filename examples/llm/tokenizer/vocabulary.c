@@ -8,6 +8,8 @@
 
 #define TOKENS_KEY "tokenizer.ggml.tokens"
 #define TYPES_KEY "tokenizer.ggml.token_type"
+/* Encoding may compare this many bytes at each byte of a text. */
+#define LONGEST_TOKEN 8192
 
 int32_t *empty_slots(size_t count, size_t *mask)
 {
@@ -116,10 +118,15 @@ static hd_status read_texts(vocabulary *self, hd_gguf_array texts, bool is_byte_
 {
     size_t room = 1;
     hd_gguf_value text;
-    for (hd_gguf_array all = texts; hd_gguf_next(&all, &text);)
+    hd_gguf_array all = texts;
+    for (size_t id = 0; hd_gguf_next(&all, &text); id++) {
+        if (text.as.string.size > LONGEST_TOKEN)
+            return hd_set_error(HD_INVALID, "token %zu has %zu bytes; the limit is %d", id,
+                                text.as.string.size, LONGEST_TOKEN);
         room += text.as.string.size;
+    }
     if (room > INT32_MAX)
-        return hd_set_error(HD_INVALID, "the tokens' %zu bytes are too many", room - 1);
+        return hd_set_error(HD_INVALID, "the tokens have %zu bytes; the limit is 2 GiB", room - 1);
     self->text = g_malloc(room);
     for (token_entry *token = self->tokens; hd_gguf_next(&texts, &text); token++) {
         size_t size = read_token(token, text.as.string, is_byte_level, self->text + token->start);

@@ -224,13 +224,23 @@ static void a_long_chain_listed_backwards_is_put_in_order(void **state)
         assert_int_equal(graph->tasks[t].duration, t * SECOND);
 }
 
-static void deep_nesting_is_refused(void **state)
+static void assert_repetition_refused(const char *head, const char *part, size_t count,
+                                      const char *cause)
+{
+    g_autoptr(GString) text = g_string_new(head);
+    while (count--)
+        g_string_append(text, part);
+    assert_null(try_text(text->str));
+    assert_said("line 1", cause);
+}
+
+static void deep_and_huge_values_are_refused(void **state)
 {
     (void)state;
-    g_autofree char *brackets = g_strnfill(100000, '[');
-    g_autofree char *text = g_strconcat("{'author': ", brackets, NULL);
-    assert_null(try_text(text));
-    assert_said("line 1", "depth");
+    assert_repetition_refused("{'author': ", "[", 100000, "nested more than 2048 deep");
+    assert_repetition_refused("{'author': [", "{},", 1390000, "limit of 256 MiB");
+    assert_null(try_text("\x1f\x8b\x08"));
+    assert_said("gunzip");
 }
 
 static void published_workflows_have_their_listed_figures(void **state)
@@ -287,7 +297,7 @@ int main(void)
         cmocka_unit_test(a_text_that_ends_early_is_refused),
         cmocka_unit_test(a_value_may_straddle_the_window),
         cmocka_unit_test(a_long_chain_listed_backwards_is_put_in_order),
-        cmocka_unit_test(deep_nesting_is_refused),
+        cmocka_unit_test(deep_and_huge_values_are_refused),
         cmocka_unit_test(published_workflows_have_their_listed_figures),
         cmocka_unit_test(a_path_that_cannot_be_read_is_named),
     };

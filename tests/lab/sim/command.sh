@@ -70,6 +70,10 @@ refused 'two profilers' g.json --workers 1 --scheduler ws --record both --profil
 machine 'name = "red\x1b[31m";' 'workers = { name = "w"; };'
 exits 0 heddle sim g.json --machine m.conf --scheduler ws
 has out 'red?[31m'
+machine 'workers = { name = "w"; };'
+cp m.conf Site.CONF
+exits 0 heddle sim g.json --machine Site.CONF --scheduler ws
+grep -q '^machine  *Site$' out || fail "the machine is not named after its file"
 
 # bad_machine TEXT LINE...
 bad_machine() {
@@ -98,6 +102,10 @@ bad_machine 'm.conf:3: bandwidth: expected a rate' "$two" 'links = { between = [
 bad_machine 'no worker of "m" may run task "b" (b)' 'workers = { name = "w"; kernels = { name = "b"; eligible = false; }; };'
 bad_machine 'task "a" (a) fits nowhere on "m": it uses 50 bytes' "$two" "$link" 'workers = { name = "w"; memory = "gpu"; };'
 bad_machine '146 years' 'workers = { name = "w"; speed = 1e-9; };'
+bad_machine 'm.conf:2: family: this is longer than the limit of 255 bytes' \
+    "workers = { name = \"w\"; family = \"$(printf %0256d 0)\"; };"
+bad_machine 'm.conf:2: a class of workers may name at most 1024 kernels' \
+    "workers = { name = \"w\"; kernels = { name = [$(printf '"k%d",' {0..1024})]; }; };"
 echo 'future = true; version = 2;' >m.conf
 refused 'm.conf:1: unknown format version 2' g.json --machine m.conf
 echo "$one" >m.conf

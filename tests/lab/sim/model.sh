@@ -53,6 +53,16 @@ play '- a b' ''
 logged 'in g0 20 0 2' 'fetch 1 a 0 3' 'run 1 a 3 4' 'in g0 to g1 20 4 4.5' 'fetch 2 b 4 4.5' \
     'run 2 b 4.5 5.5'
 
+# Data that reaches x goes on by its slow link to t, so from w the way is through v, and not back.
+machine 'memories = ({ name = "w"; }, { name = "x"; }, { name = "v"; }, { name = "f"; }, { name = "t"; });' \
+    'links = ({ between = ["f", "w"]; }, { between = ["w", "x"]; }, { between = ["x", "v"]; },' \
+    '         { between = ["v", "t"]; }, { between = ["w", "v"]; latency = "2 s"; },' \
+    '         { between = ["x", "t"]; latency = "3 s"; });' \
+    'workers = { name = "far"; memory = "t"; };'
+graph 'x=20' 'a 1 - x -'
+play a ''
+figure makespan 3
+
 # A memory with a size only passes on what is not for it.
 machine 'memories = ({ name = "host"; }, { name = "near"; size = 1; }, { name = "far"; });' \
     'links = ({ between = ["host", "near"]; bandwidth = "10 B/s"; },' \

@@ -18,12 +18,18 @@ typedef struct lane_state {
     uint64_t last_end;
 } lane_state;
 
+/* g_int64_hash may look only at the low bits. */
+static guint hash_page(const void *number)
+{
+    return (guint)(*(const uint64_t *)number * UINT64_C(0x9e3779b97f4a7c15) >> 32);
+}
+
 journal *journal_new(timeline *run)
 {
     journal *self = g_new0(journal, 1);
     self->run = run;
     self->kernels = g_ptr_array_new();
-    self->pages = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+    self->pages = g_hash_table_new_full(hash_page, g_int64_equal, g_free, NULL);
     return self;
 }
 

@@ -7,6 +7,8 @@
 #define WINDOW_BYTES ((size_t)1 << 18)
 #define ARENA_BYTES ((size_t)1 << 16)
 #endif
+/* A value made of small parts takes up to 80 times its text. */
+#define MOST_PARSED_BYTES (256U << 20)
 /* jansson may look this far past the place that it reports. */
 #define LOOK_AHEAD 8
 
@@ -21,7 +23,7 @@ struct json_stream {
     json_t *value;
     json_malloc_t usual_allocate;
     json_free_t usual_release;
-    size_t arena_used;
+    size_t arena_used, heap_used;
     _Alignas(16) char arena[ARENA_BYTES];
 };
 
@@ -30,8 +32,10 @@ static json_stream *current;
 
 static void *allocate(size_t size)
 {
-    if (size >= ARENA_BYTES - current->arena_used)
+    if (size >= ARENA_BYTES - current->arena_used) {
+        current->heap_used += size;
         return g_malloc(size);
+    }
     void *memory = current->arena + current->arena_used;
     current->arena_used += (size + 15) & ~(size_t)15;
     return memory;
@@ -46,7 +50,7 @@ static void release(void *memory)
 static void drop_value(json_stream *self)
 {
     json_decref(g_steal_pointer(&self->value));
-    self->arena_used = 0;
+    self->arena_used = self->heap_used = 0;
 }
 
 G_GNUC_PRINTF(2, 3) static bool fail(json_stream *self, const char *format, ...)
@@ -180,6 +184,8 @@ static void report(json_stream *self, json_error_t *error)
             *c = '?';
     if (json_error_code(error) == json_error_null_character)
         fail(self, "a string may not contain \\u0000");
+    if (json_error_code(error) == json_error_stack_overflow)
+        fail(self, "brackets are nested more than %d deep", JSON_PARSER_MAX_DEPTH);
     fail(self, "%s%s", is_not_finite ? "a number is not finite: " : "", error->text);
 }
 
@@ -195,6 +201,11 @@ json_t *json_stream_value(json_stream *self)
         if (self->fault)
             return NULL;
         self->value = json_loadb(self->window + self->next, self->end - self->next, flags, &error);
+        if (self->heap_used > MOST_PARSED_BYTES) {
+            fail(self, "this value takes more than the limit of %u MiB of memory",
+                 MOST_PARSED_BYTES >> 20);
+            return NULL;
+        }
     } while ((size_t)error.position + LOOK_AHEAD >= self->end - self->next &&
              (read_more(self) || self->fault));
 

@@ -119,6 +119,8 @@ static bool read_text(reader *self, GError **error)
     int first = json_stream_peek(self->text);
     if (first == 0xff || first == 0xfe || first == 0)
         return refuse(error, "this is neither a Heddle record nor JSON in UTF-8 (is it UTF-16?)");
+    if (first == 0x1f)
+        return refuse(error, "this seems to be compressed; unpack it with gunzip first");
     if (first != '{')
         return refuse(error, "this is neither a Heddle record nor a WfFormat workflow, which is a "
                              "JSON object");
@@ -142,12 +144,21 @@ static bool read_text(reader *self, GError **error)
     return true;
 }
 
+/* FNV-1a. Under g_str_hash short names such as "Ez" and "FY" collide, as do all made of them. */
+static guint hash_name(const void *name)
+{
+    uint64_t hash = UINT64_C(0xcbf29ce484222325);
+    for (const unsigned char *at = name; *at; at++)
+        hash = (hash ^ *at) * UINT64_C(0x100000001b3);
+    return (guint)(hash ^ hash >> 32);
+}
+
 bool read_workflow(dag *graph, FILE *file, const char *path, GError **error)
 {
     reader self = {.graph = graph, .text = json_stream_new(file)};
     GHashTable **tables[] = {&self.tasks, &self.files, &self.kernels, &self.classes};
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
-        *tables[i] = g_hash_table_new(g_str_hash, g_str_equal);
+        *tables[i] = g_hash_table_new(hash_name, g_str_equal);
     bool is_read = read_text(&self, error);
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         g_hash_table_unref(*tables[i]);

@@ -1,5 +1,7 @@
 #include "fields.h"
 
+#define LONGEST_TEXT 255
+
 bool bad_node(const hd_node *node, const char *format, ...)
 {
     va_list arguments;
@@ -40,6 +42,9 @@ bool read_field(const hd_node *node, const hd_option *row, field *value)
     if (node->kind != HD_NODE_VALUE)
         return bad_node(node, "%s: expected one value, not a group or a list", row->name);
     const char *text = node->setting->text;
+    if (strlen(text) > LONGEST_TEXT)
+        return bad_node(node, "%s: this is longer than the limit of %d bytes", row->name,
+                        LONGEST_TEXT);
     if (row->type == FIELD_RATE && !(g_ascii_isdigit(text[0]) && g_str_has_suffix(text, "/s")))
         return bad_node(node, "%s: expected a rate such as \"25 GB/s\", not \"%s\"", row->name,
                         text);

@@ -76,31 +76,47 @@ void machine_add_worker(machine *self, hd_worker_info info)
     g_array_append_val(self->workers, info);
 }
 
-uint32_t machine_find_routes(machine *self)
+/* A nanosecond for each hop keeps a route over free links from going in circles. */
+static double hop_time(const machine *self, uint32_t from, uint32_t to)
+{
+    const channel *way = &self->channels[from][to];
+    return way->exists ? way->ns_per_byte * TYPICAL_BYTES + (double)way->latency + 1 : INFINITY;
+}
+
+/* A memory with a link to `to` uses it, however slow, so no route may count on a detour from there.
+ * Returns a memory that has no route, or 0. */
+static uint32_t find_routes_to(machine *self, uint32_t to)
 {
     uint32_t count = self->memory_count;
-    double time[HD_MAX_MEMORIES][HD_MAX_MEMORIES] = {{0}};
-    for (uint32_t from = 0; from < count; from++)
-        for (uint32_t to = 0; to < count; to++) {
-            const channel *way = &self->channels[from][to];
-            /* A nanosecond for each hop keeps a route over free links from going in circles. */
-            double direct = way->ns_per_byte * TYPICAL_BYTES + (double)way->latency + 1;
-            time[from][to] = from == to ? 0 : way->exists ? direct : INFINITY;
-            self->next_hop[from][to] = (uint8_t)to;
-        }
-    for (uint32_t via = 0; via < count; via++)
+    double time[HD_MAX_MEMORIES];
+    for (uint32_t from = 0; from < count; from++) {
+        time[from] = from == to ? 0 : hop_time(self, from, to);
+        self->next_hop[from][to] = (uint8_t)to;
+    }
+    for (bool is_settled = false; !is_settled;) {
+        is_settled = true;
         for (uint32_t from = 0; from < count; from++)
-            for (uint32_t to = 0; to < count; to++) {
-                if (self->channels[from][to].exists ||
-                    time[from][via] + time[via][to] >= time[from][to])
+            for (uint32_t via = 0; via < count && !self->channels[from][to].exists; via++) {
+                double through = hop_time(self, from, via) + time[via];
+                if (through >= time[from])
                     continue;
-                time[from][to] = time[from][via] + time[via][to];
-                self->next_hop[from][to] = self->next_hop[from][via];
+                time[from] = through;
+                self->next_hop[from][to] = (uint8_t)via;
+                is_settled = false;
             }
-    for (uint32_t memory = 1; memory < count; memory++)
-        if (isinf(time[0][memory]))
-            return memory;
+    }
+    for (uint32_t from = 0; from < count; from++)
+        if (isinf(time[from]))
+            return from;
     return 0;
+}
+
+uint32_t machine_find_routes(machine *self)
+{
+    uint32_t apart = 0;
+    for (uint32_t to = 0; to < self->memory_count && !apart; to++)
+        apart = find_routes_to(self, to);
+    return apart;
 }
 
 bool is_name_of_equal_workers(const char *name)

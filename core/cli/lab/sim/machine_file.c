@@ -7,6 +7,7 @@
 
 #define FORMAT_VERSION 1
 #define LONGEST_NS 1e18
+#define MOST_RULES 1024 /* each is compared with all before it */
 #define SPEED_RANGE .min = 1e-9, .max = 1e9
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(hd_node, hd_tree_free)
@@ -165,6 +166,8 @@ static bool read_kernel(machine *result, worker_class *class, const hd_node *nod
         field name = {0};
         if (!read_field(item, &name_row, &name))
             return false;
+        if (class->rules->len == MOST_RULES)
+            return bad_node(item, "a class of workers may name at most %d kernels", MOST_RULES);
         for (guint j = 0; j < class->rules->len; j++) {
             const char *earlier = g_array_index(class->rules, kernel_rule, j).pattern;
             if (g_pattern_match_simple(earlier, name.text) && !strchr(earlier, '?'))
@@ -346,8 +349,9 @@ static bool read_root(reader *self, const hd_node *root)
 static char *name_of_file(const char *path)
 {
     char *name = g_filename_display_basename(path);
-    if (g_str_has_suffix(name, MACHINE_SUFFIX) && strlen(name) > strlen(MACHINE_SUFFIX))
-        name[strlen(name) - strlen(MACHINE_SUFFIX)] = '\0';
+    char *suffix = strrchr(name, '.');
+    if (suffix && suffix > name && g_ascii_strcasecmp(suffix, MACHINE_SUFFIX) == 0)
+        *suffix = '\0';
     return name;
 }
 
