@@ -191,18 +191,13 @@ static hd_status prepare(hd_ops *self, const operator_desc *op, uint32_t type, t
     return status;
 }
 
-hd_status hd_ops_prepare(hd_ops *ops, const char *name, hd_type type)
+hd_status hd_ops_prepare(hd_ops *ops, const char *name, uint32_t type)
 {
     request wanted = {.op = find_operator(name)};
     prepared *found = NULL;
     if (!wanted.op || request_check_type(&wanted, type, wanted.op->types))
         return HD_INVALID;
     return prepare(ops, wanted.op, type, TUNED, &found);
-}
-
-hd_cpu_function hd_ops_reference(const char *name)
-{
-    return find_operator(name) ? reference_find(name) : NULL;
 }
 
 static uint32_t blocks_for_bytes(const hd_ops *self, double bytes)

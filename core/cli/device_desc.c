@@ -9,7 +9,10 @@ bool device_is_legible(const hd_device_desc *device)
 
 hd_engine_desc device_engine(const hd_device_desc *device, size_t index)
 {
-    return *(const hd_engine_desc *)((const char *)device->engines + index * device->engines->size);
+    size_t stride = device->engines->size;
+    hd_engine_desc engine = {0};
+    memcpy(&engine, (const char *)device->engines + index * stride, MIN(stride, sizeof engine));
+    return engine;
 }
 
 GPtrArray *device_cluster_kinds(const hd_device_desc *device, uint64_t cluster)
@@ -68,9 +71,13 @@ const char *device_description_flaw(const hd_device_desc *device)
     return engine_flaw(device);
 }
 
-const char *device_description_fault(const hd_device_desc *device)
+const char *device_description_fault(const hd_device_desc *device, const hd_plugin *owner)
 {
     bool runs_functions = device->flags & HD_DEVICE_RUNS_CPU_FUNCTIONS;
+    uint64_t unknown = (device->flags & ~(uint64_t)HD_KNOWN_DEVICE_FLAGS_) |
+                       (device->capabilities & ~(uint64_t)HD_KNOWN_CAPABILITIES_);
+    if (unknown && owner->abi_minor <= HD_ABI_MINOR)
+        return "has an unknown flag or capability";
     if (!device->family[0])
         return "has no family";
     if (!device->engine_count)

@@ -16,7 +16,7 @@ GPtrArray *device_cluster_kinds(const hd_device_desc *device, uint64_t cluster);
 /* Each gives a rule of device.h that is broken, to follow the words "device 0", or NULL. A
  * runtime refuses a device with a fault, and uses one with a flaw. */
 const char *device_description_flaw(const hd_device_desc *device);
-const char *device_description_fault(const hd_device_desc *device);
+const char *device_description_fault(const hd_device_desc *device, const hd_plugin *owner);
 const char *device_slot_fault(const hd_device_desc *device, const hd_device_table *table);
 
 /* `list` is one of formats or operators. */

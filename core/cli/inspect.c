@@ -106,7 +106,8 @@ static json_t *describe_device(const hd_device_desc *device)
                      describe_capabilities(device));
 }
 
-static hd_status list_devices(const hd_device_table *table, void *state, json_t *devices)
+static hd_status list_devices(const hd_plugin *owner, const hd_device_table *table, void *state,
+                              json_t *devices)
 {
     const hd_device_desc *original;
     for (uint32_t i = 0; (original = table->describe(state, i)); i++) {
@@ -115,7 +116,7 @@ static hd_status list_devices(const hd_device_table *table, void *state, json_t 
         if (!device_is_legible(&device))
             return hd_fail("its description of device %u is incomplete", i);
         json_array_append_new(devices, describe_device(&device));
-        const char *fault = device_description_fault(&device);
+        const char *fault = device_description_fault(&device, owner);
         if (fault || (fault = device_slot_fault(&device, table)))
             return hd_fail("device %u %s", i, fault);
     }
@@ -131,18 +132,18 @@ static uint64_t idle_clock(G_GNUC_UNUSED const hd_device_host *host)
     return (uint64_t)g_get_monotonic_time() * 1000;
 }
 
-static hd_status try_device(const void *original, const hd_host *host)
+static hd_status try_device(const hd_plugin *plugin, const hd_host *host)
 {
     static const hd_device_host idle = {.size = sizeof idle, .ring = idle_ring, .now = idle_clock};
     hd_device_table table;
-    copy_sized(&table, sizeof table, original);
+    copy_sized(&table, sizeof table, plugin->table);
     void *state = NULL;
     hd_status status = table.open(host, &idle, &state);
     if (status != HD_OK)
         return status;
     child_stage("listing its devices");
     json_t *devices = json_array();
-    status = list_devices(&table, state, devices);
+    status = list_devices(plugin, &table, state, devices);
     child_report(json_pack("{so}", "devices", devices));
     child_stage("closing");
     table.close(state);
@@ -208,7 +209,7 @@ static hd_status try_plugin(const hd_config *config, const hd_plugin *descriptor
     /* This stands if `open` fails and gives no cause. */
     host->fail(host, HD_FAILED, "it failed to open, and did not say why");
     if (g_str_equal(descriptor->kind, "device"))
-        status = try_device(descriptor->table, host);
+        status = try_device(descriptor, host);
     else if (g_str_equal(descriptor->kind, "scheduler"))
         status = try_scheduler(descriptor->table, host);
     hd_host_free(host);

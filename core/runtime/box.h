@@ -42,6 +42,8 @@ static inline size_t box_bytes(const box *shape)
 static inline const char *box_fault(const box *shape, size_t buffer_size)
 {
     static const char outside[] = "it is out of bounds";
+    if (shape->offset > PTRDIFF_MAX)
+        return "it is out of bounds, as if its offset were negative";
     if (box_is_empty(shape))
         return shape->offset > buffer_size ? outside : NULL;
     if (shape->pitch < shape->width)

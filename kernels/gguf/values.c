@@ -113,6 +113,15 @@ void gguf_read_value(gguf_cursor *in, hd_gguf_value *value)
         *value = decode(coding, in->bytes + start);
 }
 
+static const void *end_of(hd_gguf_array array)
+{
+    if (array.count && has_fixed_size(array.coding))
+        return (const char *)array.next + array.count * codings[array.coding].size;
+    for (hd_gguf_value dropped; hd_gguf_next(&array, &dropped);)
+        ;
+    return array.next;
+}
+
 bool hd_gguf_next(hd_gguf_array *array, hd_gguf_value *element)
 {
     if (!array->count)
@@ -120,28 +129,13 @@ bool hd_gguf_next(hd_gguf_array *array, hd_gguf_value *element)
     array->count--;
     *element = decode(array->coding, array->next);
     if (array->coding == ARRAY) {
-        hd_gguf_array inner = element->as.array;
-        hd_gguf_skip(&inner, inner.count);
-        array->next = inner.next;
+        array->next = end_of(element->as.array);
     } else if (array->coding == STRING) {
         array->next = element->as.string.data + element->as.string.size;
     } else {
         array->next = (const char *)array->next + codings[array->coding].size;
     }
     return true;
-}
-
-void hd_gguf_skip(hd_gguf_array *array, size_t count)
-{
-    if (count > array->count)
-        count = array->count;
-    if (count && has_fixed_size(array->coding)) {
-        array->next = (const char *)array->next + count * codings[array->coding].size;
-        array->count -= count;
-        return;
-    }
-    for (hd_gguf_value dropped; count; count--)
-        hd_gguf_next(array, &dropped);
 }
 
 bool hd_gguf_string_is(hd_gguf_string string, const char *text)

@@ -1,5 +1,6 @@
 #include "job.h"
 
+#include <heddle-plugin/plugin.h>
 #include <heddle/graph.h>
 
 #include <stdio.h>
@@ -11,7 +12,7 @@ hd_status job_begin(job *self, const operator_desc *op, caller from, void *ours,
     *self = (job){.task = {.op = op, .file = from.file, .line = from.line}};
     if (!from.via || !from.desc)
         return job_refuse(self, "the %s is NULL", from.via ? "descriptor" : "hd_via");
-    if (from.via->size < sizeof self->via)
+    if (!HD_HAS(hd_via, from.via, reserved))
         return job_refuse(self, "the hd_via's size is %zu; make it with HD_VIA", from.via->size);
     /* Descriptors grow in the same way as arguments do. */
     if (!hd_operator_args(&(hd_call){.args = from.via, .args_size = from.via->size}, &self->via,

@@ -11,6 +11,7 @@ extern "C" {
 
 /* What a device may lack, and code may need. The list grows. */
 #define HD_CAN_F64 1U
+#define HD_KNOWN_CAPABILITIES_ 1U
 
 /* Two formats are Heddle's. A family's documentation names its own, such as "opencl-c". */
 #define HD_FORMAT_PORTABLE "portable"
@@ -31,7 +32,8 @@ typedef struct hd_queue {
  * but HD_OK fails the task. */
 typedef hd_status (*hd_queue_function)(const hd_call *call, hd_queue *queue);
 
-/* How many groups of threads each block can keep busy. Operands have only their extents. */
+/* How many groups of threads each block can keep busy. Operands have only their extents. Any
+ * thread may call it. */
 typedef uint32_t (*hd_groups_function)(const hd_call *call);
 
 typedef struct hd_code {
@@ -50,19 +52,21 @@ typedef struct hd_code {
     const struct hd_portable *portable; /* the host fills it in; see portable.h */
 } hd_code;
 
-/* HD_CODE(.format = HD_FORMAT_PORTABLE, .data = text) */
+/* HD_CODE(.format = HD_FORMAT_PORTABLE, .data = text); before C++20, set `size` by hand. */
 #define HD_CODE(...)                         \
     {                                        \
         .size = sizeof(hd_code), __VA_ARGS__ \
     }
 
-/* Which implementation a device runs. The first that fits wins. */
+/* Which implementation a device runs. The first that fits wins. The list grows, but a device
+ * gets only the ways that its description asks for. */
 typedef enum hd_way {
     HD_WAY_OPERATOR = 1, /* the plugin's own version of the kernel of that name */
     HD_WAY_NATIVE = 2,   /* source or a binary for the family, in the kernel's order... */
     HD_WAY_FUNCTION = 3, /* ...among which is an hd_queue_function */
     HD_WAY_PORTABLE = 4,
-    HD_WAY_CPU = 5
+    HD_WAY_CPU = 5,
+    HD_WAY_WIDE_ = HD_WIDE_
 } hd_way;
 
 #ifdef __cplusplus

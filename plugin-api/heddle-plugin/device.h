@@ -38,6 +38,12 @@ typedef struct hd_engine_desc {
     uint64_t cluster;
 } hd_engine_desc;
 
+/* An engine that is on no particular processor, and in no cluster. */
+#define HD_ENGINE(kind)                                   \
+    {                                                     \
+        sizeof(hd_engine_desc), (kind), -1, -1, -1, -1, 0 \
+    }
+
 /* It runs kernels' `cpu` functions. A host device must; a queued one needs HD_DEVICE_ADDRESSES or
  * HD_DEVICE_UNIFIED, and memory that the host's processors can reach. */
 #define HD_DEVICE_RUNS_CPU_FUNCTIONS 1U
@@ -49,12 +55,14 @@ typedef struct hd_engine_desc {
 /* Its handles are addresses, to which an offset can be added. Operands then have `data`. */
 #define HD_DEVICE_ADDRESSES 8U
 /* It works on host memory in place, so nothing is copied and `copy` may be null. What the host
- * wrote before a launch is visible to it, and what it wrote is visible once it has ended. */
+ * wrote before a launch is visible to it, and what it wrote is visible once it has ended. Operands
+ * have `data`; `allocate` is still needed, for scratch and workspace. */
 #define HD_DEVICE_UNIFIED 16U
 /* It tells the host when and where each launch ran, with hd_device_host.report. */
 #define HD_DEVICE_REPORTS_RUNS 32U
 /* It can start a launch's blocks together, one on each engine or cluster that suits them. */
 #define HD_DEVICE_STARTS_TOGETHER 64U
+#define HD_KNOWN_DEVICE_FLAGS_ 127U
 
 typedef struct hd_device_desc {
     size_t size;
@@ -80,7 +88,8 @@ typedef struct hd_device_desc {
     uint64_t spin_ns;
 } hd_device_desc;
 
-/* Put this row among the plugin's options, and the host keeps each device within it. */
+/* Put this row among the plugin's options, and the host keeps each device within it. The host knows
+ * it by its name. */
 #define HD_OPTION_MEMORY_LIMIT                      \
     HD_OPTION("memory_limit", HD_OPTION_BYTES, "0", \
               .help = "the most memory to use on each device; 0 for all of it")

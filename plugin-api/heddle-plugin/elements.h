@@ -1,7 +1,8 @@
 /* The element types of the standard operators.
  *
  * A quantised type stores a row as a whole number of blocks, laid out as in GGUF files. Numbers are
- * little-endian, and `d` and `m` are f16. */
+ * little-endian, and `d` and `m` are f16. No struct here ever changes. Functions take a type as a
+ * uint32_t, which also holds those of a later version. */
 #ifndef HEDDLE_PLUGIN_ELEMENTS_H
 #define HEDDLE_PLUGIN_ELEMENTS_H
 

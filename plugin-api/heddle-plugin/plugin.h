@@ -7,7 +7,10 @@
  * Every struct here that starts with `size` only grows at its end, and has no padding there. Adding
  * a field, an optional slot, a flag or an enumerator raises the minor version; any other edit
  * raises the major one. The host reads no further than a plugin's `size`; a plugin tests for a
- * field newer than 1.0 with HD_HAS.
+ * field newer than 1.0 with HD_HAS. The host refuses a flag that the plugin's own version lacks,
+ * and ignores one that is newer than itself; hd_host.abi_minor tells a plugin which those are.
+ *
+ * The macros with designated initialisers need C or C++20. Otherwise set the same fields by hand.
  */
 #ifndef HEDDLE_PLUGIN_PLUGIN_H
 #define HEDDLE_PLUGIN_PLUGIN_H
@@ -25,14 +28,16 @@ extern "C" {
 #define HD_HAS(type, pointer, field) \
     ((pointer)->size >= offsetof(type, field) + sizeof((pointer)->field))
 
+/* The list grows. A host gives the value of a type that it does not know as text. */
 typedef enum hd_option_type {
-    HD_OPTION_BOOL = 1,    /* read with option_int, as 0 or 1 */
-    HD_OPTION_INT = 2,     /* read with option_int */
-    HD_OPTION_REAL = 3,    /* read with option_real */
-    HD_OPTION_TEXT = 4,    /* read with option_text */
-    HD_OPTION_CHOICE = 5,  /* option_text gives the word, option_int its place in `choices` */
-    HD_OPTION_BYTES = 6,   /* such as "8 GiB"; option_int gives bytes */
-    HD_OPTION_DURATION = 7 /* such as "30 s"; option_int gives nanoseconds */
+    HD_OPTION_BOOL = 1,     /* read with option_int, as 0 or 1 */
+    HD_OPTION_INT = 2,      /* read with option_int */
+    HD_OPTION_REAL = 3,     /* read with option_real */
+    HD_OPTION_TEXT = 4,     /* read with option_text */
+    HD_OPTION_CHOICE = 5,   /* option_text gives the word, option_int its place in `choices` */
+    HD_OPTION_BYTES = 6,    /* such as "8 GiB"; option_int gives bytes */
+    HD_OPTION_DURATION = 7, /* such as "30 s"; option_int gives nanoseconds */
+    HD_OPTION_WIDE_ = HD_WIDE_
 } hd_option_type;
 
 /* One row drives parsing, checking and `heddle info`. "plugin" and "optional" are the host's. */
@@ -57,7 +62,8 @@ typedef struct hd_option {
 typedef struct hd_host hd_host;
 struct hd_host {
     size_t size;
-    /* Values that were checked against the plugin's table; zero or NULL for a name not in it. */
+    /* Values that were checked against the plugin's table; zero or NULL for a name not in it. A
+     * text is the host's, and lasts as long as this struct. */
     int64_t (*option_int)(const hd_host *host, const char *name);
     double (*option_real)(const hd_host *host, const char *name);
     const char *(*option_text)(const hd_host *host, const char *name);
@@ -65,6 +71,7 @@ struct hd_host {
     hd_status (*fail)(const hd_host *host, hd_status code, const char *format, ...) HD_PRINTF(3, 4);
     /* Tells the user of something that does not stop the work. */
     void (*warn)(const hd_host *host, const char *format, ...) HD_PRINTF(2, 3);
+    uint64_t abi_minor; /* the host's own HD_ABI_MINOR */
 };
 
 typedef struct hd_plugin {

@@ -4,6 +4,10 @@
  * result has one kernel, hd_portable.entry. Its parameter 0 is the frame, passed by value; 1 and up
  * are buffers. Launch it in one dimension. hd_portable_pack works all of that out.
  *
+ * A plugin keeps the prelude that it was built with. So the frame never changes, and source that
+ * needs more than that prelude or these limits will need a new HD_CAN_ capability. Of the structs,
+ * only hd_portable may grow.
+ *
  * The functions here keep no state, and may be called from any thread. */
 #ifndef HEDDLE_PLUGIN_PORTABLE_H
 #define HEDDLE_PLUGIN_PORTABLE_H
@@ -110,6 +114,8 @@ static inline hd_status hd_portable_pack(const hd_host *host, const hd_launch *l
 {
     const hd_portable *facts = launch->code->portable;
     const hd_call *call = launch->call;
+    if (facts->operand_count > HD_PORTABLE_MAX_OPERANDS || facts->args_read > HD_PORTABLE_MAX_ARGS)
+        return host->fail(host, HD_INVALID, "the kernel's uses or arguments do not fit a frame");
     if (call->operand_count != facts->operand_count || call->args_size < facts->args_read)
         return host->fail(host, HD_INVALID, "the task's uses or arguments are not the kernel's");
     if (call->block_count > INT32_MAX || (call->scratch_size | launch->scratch_pitch) > INT32_MAX)

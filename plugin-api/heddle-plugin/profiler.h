@@ -37,6 +37,7 @@ typedef enum hd_profile_kind {
 
 #define HD_PROFILE_BIT(kind) (UINT64_C(1) << (kind))
 
+/* The list grows. */
 typedef enum hd_hazard {
     HD_HAZARD_READ_AFTER_WRITE = 0,
     HD_HAZARD_WRITE_AFTER_READ = 1,
@@ -56,12 +57,13 @@ typedef enum hd_phase {
 } hd_phase;
 
 /* Times are nanoseconds since the runtime opened. On a lane, runs, copies and phases never overlap
- * and arrive in order, except that the program's phases may overlap. Lanes arrive in any order. */
+ * and arrive in order, except that the program's phases may overlap. Lanes arrive in any order.
+ * The struct keeps its 32 bytes for good: more facts come as more kinds. */
 typedef struct hd_profile_event {
     uint16_t kind;
     uint16_t lane; /* an index into `lanes`, or lane_count for the program's threads */
     uint32_t detail;
-    union {
+    HD_EXTENSION_ union {
         struct {
             uint64_t task, begin, end;
         } run;
@@ -139,7 +141,8 @@ struct hd_profile_host {
 
 typedef struct hd_profiler_table {
     size_t size;
-    /* HD_PROFILE_BIT of each kind that it needs. Others may arrive too: skip them. */
+    /* HD_PROFILE_BIT of each kind that it needs. Others may arrive too: skip them. The bit of a
+     * kind that the host lacks is ignored. */
     uint64_t kinds;
 
     /* Required. Called first. Open the output here, so that a bad path fails at start-up. On

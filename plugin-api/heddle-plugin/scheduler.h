@@ -16,7 +16,9 @@ extern "C" {
 #endif
 
 /* A task as a scheduler sees it. The host owns it. It is valid from `submitted` or `ready` until
- * `next` returns it, or, for a scheduler with those slots, until `finished` or `cancelled`. */
+ * `next` returns it, or, for a scheduler with those slots, until `finished` or `cancelled`. What
+ * `successor` gives is valid too, for as long as the task that it waits for is held. The struct may
+ * grow at the end, so never copy one. */
 typedef struct hd_sched_task hd_sched_task;
 struct hd_sched_task {
     hd_sched_task *link; /* the scheduler's own, so that queueing needs no allocation */
@@ -44,7 +46,7 @@ typedef struct hd_sched_transfer {
 } hd_sched_transfer;
 
 #define HD_NO_ESTIMATE UINT64_MAX
-#define HD_MAX_MEMORIES 64
+#define HD_MAX_MEMORIES 64 /* and as many devices, for good: each is a bit of a mask */
 
 /* The rest of the host, for schedulers. Valid until `close` returns; usable from any slot, on any
  * task that is valid. None of it calls the scheduler, so a lock may be held meanwhile. */
@@ -93,7 +95,8 @@ struct hd_sched_host {
 
     /* One of the siblings submitted so far that wait for this task, or NULL past the last. It may
      * be listed just before its `submitted`. It is not ready until this task is over, or has given
-     * up a region early; from then on none is listed. */
+     * up a region early; from then on none is listed. Its `own` is garbage, unless
+     * `task_storage` or `submitted` has set it. */
     hd_sched_task *(*successor)(const hd_sched_host *host, const hd_sched_task *task, size_t index);
     /* A hint, for a task that `next` has not returned: starts to bring to a memory those inputs
      * whose writers have finished. It evicts nothing. Hints with an earlier `needed_at` go first.
@@ -133,6 +136,7 @@ static inline bool hd_may_run(const hd_sched_host *host, const hd_sched_task *ta
 #define HD_SCHEDULER_ESTIMATES 32U
 /* The host lists each task's successors, and prefetches. It turns every shortcut off. */
 #define HD_SCHEDULER_LOOKS_AHEAD 64U
+#define HD_KNOWN_SCHEDULER_FLAGS_ 127U
 
 #define HD_MAX_TASK_STORAGE 1024
 

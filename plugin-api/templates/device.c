@@ -140,7 +140,7 @@ static void device_release(void *state, uint32_t index, void *handle)
 /* VENDOR: what the driver says of each device. List the `formats` and `operators` that you run. */
 static const hd_device_desc *device_describe(void *state, uint32_t index)
 {
-    static const hd_engine_desc engine = {sizeof engine, "stream", -1, -1, -1, -1, 0};
+    static const hd_engine_desc engine = HD_ENGINE("stream");
     static const hd_device_desc desc = {.size = sizeof desc,
                                         .family = "@NAME@",
                                         .description = "a thread that stands in for hardware",

@@ -53,6 +53,22 @@ static void every_kind_has_required_slots(G_GNUC_UNUSED void **state)
     assert_refused("profilers = \"short-table\";", 1, "before the required slot \"close\"");
 }
 
+static void only_a_newer_plugin_may_set_unknown_flags(G_GNUC_UNUSED void **state)
+{
+    install_double("plugins", "scheduler", "unknown-flag");
+    install_double("plugins", "scheduler", "newer");
+    assert_refused("scheduler = \"unknown-flag\";", 1, "unknown flags 0x10000000000");
+    hd_setup_free(accepted("scheduler = \"newer\";"));
+
+    hd_runtime *runtime = NULL;
+    install_double("plugins", "device", "unknown-flag");
+    install_double("plugins", "device", "unknown-capability");
+    assert_int_equal(open_text("devices = \"unknown-flag\";", &runtime), HD_BAD_PLUGIN);
+    assert_error_has("an unknown flag or capability");
+    assert_int_equal(open_text("devices = \"unknown-capability\";", &runtime), HD_BAD_PLUGIN);
+    assert_error_has("an unknown flag or capability");
+}
+
 static void damaged_files_are_refused(G_GNUC_UNUSED void **state)
 {
     write_file("plugins/heddle-device-text.so", "not a library", -1);
@@ -185,6 +201,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         IN_FRESH_FOLDER(broken_plugins_are_refused_or_skipped),
         IN_FRESH_FOLDER(every_kind_has_required_slots),
+        IN_FRESH_FOLDER(only_a_newer_plugin_may_set_unknown_flags),
         IN_FRESH_FOLDER(damaged_files_are_refused),
         IN_FRESH_FOLDER(other_minor_versions_run_tasks),
         IN_FRESH_FOLDER(folders_are_searched_in_order),

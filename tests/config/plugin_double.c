@@ -39,6 +39,8 @@ static hd_status open_device(const hd_host *host, const hd_device_host *services
 {
     (void)services;
     misbehave("crash-on-open", "hang-on-open", "exit-on-open");
+    if (host->abi_minor != HD_ABI_MINOR)
+        abort();
     if (is("absent"))
         return host->fail(host, HD_UNAVAILABLE, "no board in slot %d",
                           (int)host->option_int(host, "count"));
@@ -83,7 +85,14 @@ static const hd_device_desc *describe(void *state, uint32_t index)
                                           .flags = HD_DEVICE_RUNS_CPU_FUNCTIONS,
                                           .engines = &engine,
                                           .engine_count = 1};
+    static hd_device_desc novel;
     (void)state;
+    if (is("newer") || is("unknown-flag") || is("unknown-capability")) {
+        novel = device;
+        novel.flags |= is("unknown-capability") ? 0 : UINT64_C(1) << 40;
+        novel.capabilities |= is("unknown-flag") ? 0 : UINT64_C(1) << 40;
+        return index == 0 ? &novel : NULL;
+    }
     return index == 0 && !is("empty") ? &device : NULL;
 }
 
@@ -174,6 +183,8 @@ static void take_quirk(void)
 {
     QUIRK("newer", come_from_a_newer_version());
     QUIRK("older", come_from_an_older_version());
+    if (strcmp(kind, "scheduler") == 0 && (is("newer") || is("unknown-flag")))
+        table.scheduler.flags = UINT64_C(1) << 40;
     QUIRK("wrong-major", heddle_plugin.abi_major = 2);
     QUIRK("short-descriptor", heddle_plugin.size = offsetof(hd_plugin, table));
     QUIRK("wrong-kind", heddle_plugin.kind = "profiler");

@@ -87,8 +87,8 @@ HD_PRINTF(2, 3) static void keep_warning(const hd_host *host, const char *format
 
 static hd_status try_open(host_double *host)
 {
-    host->services =
-        (hd_host){sizeof(hd_host), option_int, NULL, option_text, keep_failure, keep_warning};
+    host->services = (hd_host){sizeof(hd_host), option_int,   NULL,        option_text,
+                               keep_failure,    keep_warning, HD_ABI_MINOR};
     return cpu->open(&host->services, NULL, &host->device);
 }
 

@@ -146,7 +146,7 @@ static hd_status double_build(void *state, uint32_t index, const hd_code *code, 
 static hd_status double_open(const hd_host *host, const hd_device_host *services, void **state)
 {
     (void)services;
-    static const hd_engine_desc engine = {sizeof engine, "stream", -1, -1, -1, -1, 0};
+    static const hd_engine_desc engine = HD_ENGINE("stream");
     static const char *const formats[] = {HD_FORMAT_PORTABLE, NULL};
     device *self = *state = g_new0(device, 1);
     self->host = host;

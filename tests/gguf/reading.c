@@ -64,24 +64,23 @@ static void values_of_every_coding_are_read(void **state)
     hd_gguf_close(file);
 }
 
-static void arrays_are_walked_and_skipped(void **state)
+static void arrays_are_walked(void **state)
 {
     (void)state;
     hd_gguf *file = parse(sample_model());
     hd_gguf_array array;
     assert_ok(hd_gguf_get_array(file, "words", HD_GGUF_STRING, &array));
     hd_gguf_array copy = array;
-    hd_gguf_skip(&copy, 2);
+    next_of(&copy);
+    next_of(&copy);
     assert_true(hd_gguf_string_is(next_of(&copy).as.string, "three"));
     assert_false(hd_gguf_next(&copy, &(hd_gguf_value){0}));
     assert_true(hd_gguf_string_is(next_of(&array).as.string, "one"));
     assert_true(hd_gguf_string_is(next_of(&array).as.string, ""));
 
     assert_ok(hd_gguf_get_array(file, "numbers", HD_GGUF_INTEGER, &array));
-    hd_gguf_skip(&array, 1);
+    next_of(&array);
     assert_int_equal(next_of(&array).as.integer, -6);
-    hd_gguf_skip(&array, SIZE_MAX);
-    assert_int_equal(array.count, 0);
 
     assert_ok(hd_gguf_get_array(file, "nested", HD_GGUF_ARRAY, &array));
     assert_int_equal(next_of(&array).as.array.count, 2);
@@ -176,7 +175,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(values_of_every_coding_are_read),
-        cmocka_unit_test(arrays_are_walked_and_skipped),
+        cmocka_unit_test(arrays_are_walked),
         cmocka_unit_test(a_wrong_lookup_says_what_is_there),
         cmocka_unit_test(tensors_of_every_type_lie_where_they_were_put),
         cmocka_unit_test(scalars_and_empty_tensors_are_read),

@@ -18,7 +18,7 @@ static void close_device(void *state)
 static const hd_device_desc *describe(void *state, uint32_t index)
 {
     (void)state;
-    static const hd_engine_desc engine = {sizeof engine, "core", -1, -1, -1, -1, 0};
+    static const hd_engine_desc engine = HD_ENGINE("core");
     static const hd_device_desc device = {.size = sizeof device,
                                           .family = "outside",
                                           .description = "one engine",

@@ -21,7 +21,7 @@ passes() {
 passed() {
     local name
     for name; do
-        grep -qxE "pass +$name" out || fail "the case $name did not pass"
+        grep -qxE "pass +$name(: .*)?" out || fail "the case $name did not pass"
     done
 }
 

@@ -71,8 +71,8 @@ hd_status double_try_open(host_double *self)
 {
     static const hd_worker_info core = {sizeof core, "cpu0", "cpu", "core", 0, -1, -1, -1, 0};
     static const hd_worker_info *const workers[PROGRAM_LANE] = {&core, &core};
-    self->services =
-        (hd_host){sizeof(hd_host), option_int, NULL, option_text, note_failure, note_warning};
+    self->services = (hd_host){sizeof(hd_host), option_int,   NULL,        option_text,
+                               note_failure,    note_warning, HD_ABI_MINOR};
     hd_profile_host *profile = &self->profile;
     if (!profile->lanes) {
         profile->lanes = workers;

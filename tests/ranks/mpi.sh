@@ -46,3 +46,6 @@ exits 0 heddle run -c "$SOURCE_DIR/config/mpi.conf" "$tests/launched" sum
 has out 'rank 0 of 1'
 exits 0 "$MPIEXEC" -n 2 "$tests/launched" sum
 has err '2 ranks were launched, but each runs alone: no transport joins them'
+HEDDLE_OVERRIDES=runtime.warn_if_alone=false exits 0 "$MPIEXEC" -n 2 "$tests/launched" sum
+has out 'rank 0 of 1'
+lacks err 'runs alone'

@@ -246,32 +246,6 @@ static void acquires_and_handles_must_be_well_formed(void **state)
     assert_refused(hd_release(runtime, &access), "not held");
 }
 
-static void descriptors_of_other_versions_are_understood(void **state)
-{
-    const rig *on = *state;
-    struct {
-        hd_task_desc known;
-        uint64_t newer;
-    } longer = {{.kernel = on->increment, HD_USES(hd_readwrite(on->counter))}, 0};
-    assert_ok(hd_submit_sized(on->runtime, sizeof longer, NULL, 0, &longer.known, NULL));
-    longer.newer = 1;
-    assert_refused(hd_submit_sized(on->runtime, sizeof longer, NULL, 0, &longer.known, NULL),
-                   "hd_task_desc sets a field", hd_version());
-
-    /* On the heap, where AddressSanitizer sees a read past the end. */
-    size_t size = offsetof(hd_task_desc, args);
-    g_autofree hd_task_desc *shorter = g_memdup2(&longer.known, size);
-    assert_ok(hd_submit_sized(on->runtime, size, NULL, 0, shorter, NULL));
-    assert_int_equal(read_number(on->runtime, on->counter), 2);
-
-    hd_buffer *buffer;
-    hd_buffer_desc descs[2] = {{.size = 24, .flags = 6}, {.size = 1}};
-    assert_ok(hd_buffer_create_sized(on->runtime, offsetof(hd_buffer_desc, flags), descs, &buffer));
-    assert_int_equal(hd_buffer_size(buffer), 24);
-    assert_refused(hd_buffer_create_sized(on->runtime, sizeof descs, descs, &buffer),
-                   "hd_buffer_desc sets a field");
-}
-
 static hd_status block_or_close(const hd_call *call)
 {
     const rig *on = rig_of(call);
@@ -374,7 +348,6 @@ int main(void)
         ON_A_RIG(buffers_and_kernels_must_be_well_formed),
         ON_A_RIG(memory_may_not_be_wrapped_twice),
         ON_A_RIG(acquires_and_handles_must_be_well_formed),
-        ON_A_RIG(descriptors_of_other_versions_are_understood),
         ON_A_RIG(a_kernel_may_block_only_if_it_says_so),
         ON_A_RIG(a_reducers_kernels_may_only_compute),
         ON_A_RIG(a_refusal_leaves_an_open_reduction_intact),

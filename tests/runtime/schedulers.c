@@ -75,7 +75,7 @@ static void debug_repeats_itself_exactly(void **state)
 {
     (void)state;
     static const char *const schedulers[] = {DEBUG(""), DEBUG("order = \"reverse\";"),
-                                             DEBUG("order = \"random\"; seed = 7;")};
+                                             DEBUG("order = \"random\";")};
     static const char *const windows[] = {"", "window = 9;", "window = 9; spin = \"0 s\";"};
     for (size_t s = 0; s < G_N_ELEMENTS(schedulers); s++) {
         for (size_t w = 0; w < G_N_ELEMENTS(windows); w++) {
@@ -92,7 +92,7 @@ static void debug_repeats_itself_exactly(void **state)
 static void debugs_random_order_follows_the_seed(void **state)
 {
     (void)state;
-    g_autofree char *own = order_of_a_mixed_program(DEBUG("order = \"random\"; seed = 7;"), 2, "");
+    g_autofree char *own = order_of_a_mixed_program(DEBUG("order = \"random\";"), 2, "seed = 7;");
     g_autofree char *same = order_of_a_mixed_program(DEBUG("order = \"random\";"), 2, "seed = 7;");
     g_autofree char *other = order_of_a_mixed_program(DEBUG("order = \"random\";"), 2, "seed = 8;");
     assert_string_equal(own, same);

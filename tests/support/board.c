@@ -154,7 +154,7 @@ static hd_status board_open(const hd_host *host, const hd_device_host *services,
     self->countdown = host->option_int(host, "at");
     self->dies = host->option_int(host, "die");
     self->room = (uint64_t)host->option_int(host, "room");
-    self->engine = (hd_engine_desc){sizeof self->engine, "unit", -1, -1, -1, -1, 0};
+    self->engine = (hd_engine_desc)HD_ENGINE("unit");
     self->desc = (hd_device_desc){
         .size = sizeof self->desc,
         .family = "board",

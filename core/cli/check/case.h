@@ -58,6 +58,9 @@ G_GNUC_NORETURN void broken(const char *format, ...) G_GNUC_PRINTF(1, 2);
 /* Ends it too, where it turns out midway not to apply. */
 G_GNUC_NORETURN void not_supported(const char *reason);
 
+/* What is said beside a pass. */
+void set_remark(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
 /* Goes in front of what `broken` says, until the next call. */
 void set_circumstance(const char *format, ...) G_GNUC_PRINTF(1, 2);
 

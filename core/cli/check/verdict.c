@@ -13,6 +13,7 @@
 static verdict_handler handle_verdict;
 static pthread_mutex_t verdict_lock = PTHREAD_MUTEX_INITIALIZER;
 static char circumstance[TEXT_SIZE];
+static char remark[TEXT_SIZE];
 static _Thread_local char cause[TEXT_SIZE];
 static _Thread_local bool has_cause;
 static atomic_bool warned;
@@ -51,6 +52,14 @@ void set_circumstance(const char *format, ...)
     pthread_mutex_lock(&verdict_lock);
     g_vsnprintf(circumstance, sizeof circumstance, format, arguments);
     pthread_mutex_unlock(&verdict_lock);
+    va_end(arguments);
+}
+
+void set_remark(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_vsnprintf(remark, sizeof remark, format, arguments);
     va_end(arguments);
 }
 
@@ -145,5 +154,7 @@ void run_case(subject tested, const check_case *one, const char *folder, verdict
     load(&tested);
     require(chdir(folder) == 0, "it could not be tried in %s: %s", folder, g_strerror(errno));
     const char *excuse = try_case(&tested, one);
-    conclude(excuse ? RESULT_NOT_SUPPORTED : RESULT_PASS, excuse);
+    conclude(excuse ? RESULT_NOT_SUPPORTED : RESULT_PASS, excuse      ? excuse
+                                                          : remark[0] ? remark
+                                                                      : NULL);
 }

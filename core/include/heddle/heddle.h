@@ -5,7 +5,8 @@
  * Errors: a function that returns an hd_status other than HD_OK leaves the details in
  * hd_last_error(). The library never exits or aborts.
  *
- * Threads: any thread may call any function, except that hd_close must be the last call.
+ * Threads: any thread may call any function, except that hd_close must be the last call, and that
+ * no call may use a handle while or after another gives it up.
  *
  * Nesting: what a kernel submits or acquires on its own runtime is a child of its task. Children
  * take the parent's place in the serial order, and may use only what the parent declared, no more
@@ -14,8 +15,13 @@
  *
  * Ownership: descriptors are copied before a call returns. Whatever a runtime made ends with it.
  *
- * Macros: each is sugar for the plain function or the struct beside it. Descriptors only grow, so
- * those functions take the size that the caller was compiled with.
+ * Growth: a descriptor, hd_..._desc, grows at its end, where zero means what was done before. So
+ * start one as all zeros; its function takes the size that the caller was compiled with, and
+ * refuses a field or a flag that the library lacks. hd_code grows in the same way, by its `size`,
+ * and hd_error, which is the library's, may grow too. The other structs never change.
+ *
+ * Macros: each is sugar for the plain function or the struct beside it. Those in lower case work in
+ * C++ too; in place of HD_USES and its like, assign the fields.
  */
 #ifndef HEDDLE_HEDDLE_H
 #define HEDDLE_HEDDLE_H
@@ -27,10 +33,16 @@
 extern "C" {
 #endif
 
+/* Of these headers. hd_version gives the library's, as "MAJOR.MINOR.PATCH". */
+#define HD_VERSION_MAJOR 0
+#define HD_VERSION_MINOR 1
+#define HD_VERSION_PATCH 0
+HD_EXPORT const char *hd_version(void);
+
 /* Errors */
 
 /* For a failed task this is the earliest cause in serial order. Fields that do not apply are zero
- * or "", never NULL. */
+ * or "", never NULL. The words of a message may change between versions. */
 typedef struct hd_error {
     hd_status code;
     int line;            /* of the submission */
@@ -46,8 +58,8 @@ typedef struct hd_error {
 HD_EXPORT const hd_error *hd_last_error(void);
 /* For libraries above this one: sets this thread's error, and returns `code`. */
 HD_EXPORT hd_status hd_set_error(hd_status code, const char *format, ...) HD_PRINTF(2, 3);
+/* A constant, such as "out of memory". Never NULL. */
 HD_EXPORT const char *hd_status_name(hd_status status);
-HD_EXPORT const char *hd_version(void);
 
 /* Runtimes */
 
@@ -65,16 +77,17 @@ HD_EXPORT HD_MUST_CHECK hd_status hd_open(const char *config_path, hd_runtime **
 HD_EXPORT hd_status hd_close(hd_runtime *runtime);
 
 HD_EXPORT size_t hd_worker_count(const hd_runtime *runtime);
-/* NULL past the last worker. */
+/* NULL past the last worker. It lasts as long as the runtime. */
 HD_EXPORT const hd_worker_info *hd_worker(const hd_runtime *runtime, size_t index);
 /* One of the vendor's own objects, such as the "context" of "opencl0"; NULL, with the error set, if
  * there is none. It lasts as long as the runtime. */
 HD_EXPORT void *hd_device_native(hd_runtime *runtime, const char *device, const char *name);
-/* Why an optional plugin was left out, or NULL if none of that name was. */
+/* Why an optional plugin was left out, or NULL if none of that name was. Likewise. */
 HD_EXPORT const char *hd_skip_reason(const hd_runtime *runtime, const char *plugin);
 
 /* Kernels */
 
+/* It lasts as long as its runtime, as does a reducer. */
 typedef struct hd_kernel hd_kernel;
 
 /* It may block in a wait or an acquire; without this they are refused, and only tries are allowed.
@@ -126,7 +139,7 @@ HD_EXPORT HD_MUST_CHECK hd_status hd_fail(const char *format, ...) HD_PRINTF(1, 
 HD_EXPORT bool hd_cancel_requested(const hd_call *call);
 
 /* How hd_reduce accumulates. `init` sets its one operand to the identity; `combine` folds operand 1
- * into operand 0. Both get no arguments. */
+ * into operand 0. Both get no arguments, and run on the host, so they need `cpu` functions. */
 HD_EXPORT HD_MUST_CHECK hd_status hd_reducer_create(hd_runtime *runtime, hd_kernel *init,
                                                     hd_kernel *combine, hd_reducer **reducer);
 
@@ -183,8 +196,8 @@ HD_EXPORT HD_MUST_CHECK hd_status hd_buffer_detach(hd_buffer *buffer);
 /* Names a task or an event for as long as its runtime lives, and needs no clean-up. All zero is no
  * task. */
 typedef struct hd_task {
-    void *slot;
-    uint64_t id;
+    void *slot;      /* private */
+    uint64_t id;     /* as in hd_call, hd_error and profiles */
     uint64_t parent; /* the id of its parent, or 0 */
 } hd_task;
 
@@ -198,7 +211,8 @@ typedef struct hd_binding {
     size_t size;
 } hd_binding;
 
-/* Restricts where a task runs. Every field that is set must match. */
+/* Restricts where a task runs. Every field that is set must match. A new kind of restriction
+ * would go into the descriptors. */
 typedef struct hd_where {
     const char *family; /* such as "cpu" */
     const char *device; /* such as "cpu0" */

@@ -1,5 +1,5 @@
 /* Regions of buffers, and how tasks use them. These are plain values: nothing here can fail, and a
- * region is checked when it is submitted. */
+ * region is checked when it is submitted. The structs never change. */
 #ifndef HEDDLE_REGION_H
 #define HEDDLE_REGION_H
 
@@ -27,7 +27,7 @@ typedef struct hd_region {
 typedef struct hd_use {
     hd_region region;
     hd_mode mode;
-    hd_reducer *reducer; /* for HD_REDUCE */
+    hd_reducer *reducer; /* for HD_REDUCE, and otherwise ignored */
 } hd_use;
 
 static inline hd_region hd_whole(hd_buffer *buffer)
@@ -61,25 +61,28 @@ static inline hd_use hd_use_of(hd_region region, hd_mode mode, hd_reducer *reduc
 }
 
 /* Lets the macros below take a buffer as well as a region. */
-static inline hd_region hd_region_of(hd_region region)
+static inline hd_region hd_region_of_(hd_region region)
 {
     return region;
 }
 #ifdef __cplusplus
-static inline hd_region hd_region_of(hd_buffer *buffer)
+extern "C++" {
+static inline hd_region hd_region_of_(hd_buffer *buffer)
 {
     return hd_whole(buffer);
 }
-#define HD_REGION_(data) hd_region_of(data)
+}
+#define HD_REGION_(...) hd_region_of_(__VA_ARGS__)
 #else
-#define HD_REGION_(data) _Generic((data), hd_buffer * : hd_whole, default : hd_region_of)(data)
+#define HD_REGION_(...) \
+    _Generic((__VA_ARGS__), hd_buffer * : hd_whole, default : hd_region_of_)(__VA_ARGS__)
 #endif
 
-#define hd_read(data) hd_use_of(HD_REGION_(data), HD_READ, NULL)
-#define hd_write(data) hd_use_of(HD_REGION_(data), HD_WRITE, NULL)
-#define hd_readwrite(data) hd_use_of(HD_REGION_(data), HD_READWRITE, NULL)
-#define hd_commute(data) hd_use_of(HD_REGION_(data), HD_COMMUTE, NULL)
+#define hd_read(...) hd_use_of(HD_REGION_(__VA_ARGS__), HD_READ, NULL)
+#define hd_write(...) hd_use_of(HD_REGION_(__VA_ARGS__), HD_WRITE, NULL)
+#define hd_readwrite(...) hd_use_of(HD_REGION_(__VA_ARGS__), HD_READWRITE, NULL)
+#define hd_commute(...) hd_use_of(HD_REGION_(__VA_ARGS__), HD_COMMUTE, NULL)
 #define hd_reduce(data, reducer) hd_use_of(HD_REGION_(data), HD_REDUCE, reducer)
-#define hd_untracked(data) hd_use_of(HD_REGION_(data), HD_UNTRACKED, NULL)
+#define hd_untracked(...) hd_use_of(HD_REGION_(__VA_ARGS__), HD_UNTRACKED, NULL)
 
 #endif

@@ -1,8 +1,9 @@
 /* For tools: configurations as objects, and the plugin loader. Errors are as in heddle.h.
  *
- * The structs here are the library's, are handed out one pointer at a time, and grow at their ends.
- * Each lasts as long as the object that it came from. A function that takes an index returns NULL
- * past the last.
+ * The structs here are the library's, are handed out one pointer at a time, and may grow at their
+ * ends; only hd_setting, which a caller may make, never changes. Each lasts as long as the object
+ * that it came from, and any thread may read it. A function that takes an index returns NULL past
+ * the last, and one that frees ignores NULL.
  */
 #ifndef HEDDLE_TOOLS_H
 #define HEDDLE_TOOLS_H
@@ -21,11 +22,11 @@ typedef struct hd_config hd_config;
 
 typedef struct hd_setting {
     const char *name;
+    hd_option_type type;
     const char *origin; /* "FILE:LINE", "override" or "default" */
     const char *text;   /* the value, as `heddle run --set` takes it */
     int64_t integer;    /* as option_int gives it */
     double real;
-    hd_option_type type;
 } hd_setting;
 
 /* Finds and reads the configuration that hd_open would, overrides from `heddle run` included. */
@@ -54,7 +55,8 @@ HD_EXPORT HD_MUST_CHECK hd_status hd_open_with(const hd_config *config, hd_runti
 typedef enum hd_node_kind {
     HD_NODE_VALUE = 0,
     HD_NODE_GROUP = 1, /* its children have names */
-    HD_NODE_LIST = 2   /* in either kind of brackets */
+    HD_NODE_LIST = 2,  /* in either kind of brackets */
+    HD_NODE_WIDE_ = HD_WIDE_
 } hd_node_kind;
 
 typedef struct hd_node hd_node;
@@ -68,7 +70,7 @@ struct hd_node {
 };
 
 /* Reads a file with a configuration's syntax and limits, whatever its settings. The root is a
- * group, which any thread may read. Free only the root; freeing NULL is ignored. */
+ * group, which any thread may read. Free only the root. */
 HD_EXPORT HD_MUST_CHECK hd_status hd_tree_load(const char *path, hd_node **root);
 HD_EXPORT void hd_tree_free(hd_node *root);
 /* Checks a value's type and text as those of an option with this row, then gives it the row's type
@@ -135,13 +137,13 @@ HD_EXPORT HD_MUST_CHECK hd_status hd_plugin_load(const char *path, const hd_plug
 HD_EXPORT const hd_option *hd_plugin_option(const hd_plugin *descriptor, size_t index);
 
 /* The services that the `open` slot of a loaded plugin takes. Its options are those of its first
- * mention in `config`, or else the defaults. */
+ * mention in `config`, or else the defaults. Free it after the plugin's `close`. */
 HD_EXPORT HD_MUST_CHECK hd_status hd_host_create(const hd_config *config,
                                                  const hd_plugin *descriptor, hd_host **host);
 HD_EXPORT void hd_host_free(hd_host *host);
 
 /* Checks portable source, which is a string here, as hd_kernel_create does. The facts are what a
- * device's `build` needs as hd_code.portable. Freeing NULL is ignored. */
+ * device's `build` needs as hd_code.portable. */
 HD_EXPORT HD_MUST_CHECK hd_status hd_portable_check(const hd_code *code,
                                                     const struct hd_portable **facts);
 HD_EXPORT void hd_portable_free(const struct hd_portable *facts);

@@ -59,7 +59,8 @@ instance *instance_new(const config_entry *written)
                                   .option_real = host_option_real,
                                   .option_text = host_option_text,
                                   .fail = host_fail,
-                                  .warn = host_warn};
+                                  .warn = host_warn,
+                                  .abi_minor = HD_ABI_MINOR};
     self->section = (hd_section){.kind = entry->kind ? entry->kind->name : entry->name,
                                  .name = entry->name,
                                  .origin = entry->origin,
@@ -125,6 +126,7 @@ hd_status instance_bind(instance *self, const config_entry *written, const hd_pl
         if (value_convert(row, value) != HD_OK)
             return error_prefix("%s: %s.%s", value->origin, written->name, row->name);
     }
+    self->plugin.is_newer = descriptor->abi_minor > HD_ABI_MINOR;
     if (written->kind)
         copy_table(self, descriptor->table);
     return HD_OK;

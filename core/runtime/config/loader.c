@@ -8,6 +8,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <glib.h>
+#include <heddle-plugin/scheduler.h>
+#include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #ifdef __ELF__
@@ -113,6 +115,17 @@ static hd_status check_table(const void *table, const plugin_kind *kind)
     return HD_OK;
 }
 
+/* A bit that passed today could never be given a meaning. */
+static hd_status check_flags(const hd_plugin *descriptor, const plugin_kind *kind)
+{
+    if (kind != &plugin_kinds[KIND_SCHEDULER] || descriptor->abi_minor > HD_ABI_MINOR)
+        return HD_OK;
+    const hd_scheduler_table *table = descriptor->table;
+    uint64_t unknown = table->flags & ~(uint64_t)HD_KNOWN_SCHEDULER_FLAGS_;
+    return unknown ? error_set(HD_BAD_PLUGIN, "its table has the unknown flags 0x%" PRIx64, unknown)
+                   : HD_OK;
+}
+
 const hd_option *hd_plugin_option(const hd_plugin *descriptor, size_t index)
 {
     if (!descriptor || index >= descriptor->option_count)
@@ -176,7 +189,7 @@ static hd_status load(const char *path, const hd_plugin **result)
     const hd_plugin *descriptor = check_file(path) == HD_OK ? find_descriptor(path) : NULL;
     if (!descriptor || check_descriptor(descriptor, kind, name) != HD_OK ||
         check_table(descriptor->table, kind_named(kind)) != HD_OK ||
-        check_options(descriptor) != HD_OK)
+        check_flags(descriptor, kind_named(kind)) != HD_OK || check_options(descriptor) != HD_OK)
         return HD_BAD_PLUGIN;
     *result = descriptor;
     return HD_OK;

@@ -21,6 +21,8 @@ static const hd_option runtime_rows[] = {
               .help = "fails a kernel that writes what it did not declare; slow"),
     HD_OPTION("backtraces", HD_OPTION_BOOL, "false",
               .help = "keeps where each task was submitted from, for dumps and stall reports"),
+    HD_OPTION("warn_if_alone", HD_OPTION_BOOL, "true",
+              .help = "warns if a launcher started several ranks, and no transport joins them"),
     HD_OPTION("dump_signal", HD_OPTION_CHOICE, "none", .choices = "none|USR1|USR2",
               .help = "the signal that prints the unfinished tasks"),
     HD_OPTION("stall_graph", HD_OPTION_TEXT, "",
@@ -38,6 +40,7 @@ static runtime_options read_runtime_options(const hd_host *host)
         .deterministic = host->option_int(host, "deterministic"),
         .check_access = host->option_int(host, "check_access"),
         .backtraces = host->option_int(host, "backtraces"),
+        .warn_if_alone = host->option_int(host, "warn_if_alone"),
         .dump_signal = signals[host->option_int(host, "dump_signal")],
         .stall_graph = host->option_text(host, "stall_graph"),
     };

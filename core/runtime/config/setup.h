@@ -18,6 +18,7 @@ typedef struct runtime_options {
     bool deterministic;
     bool check_access;
     bool backtraces;
+    bool warn_if_alone;
     int dump_signal;         /* or 0 */
     const char *stall_graph; /* a path, or ""; the setup owns it */
 } runtime_options;
@@ -25,7 +26,8 @@ typedef struct runtime_options {
 typedef struct plugin {
     hd_host host;
     const char *name;
-    union { /* a copy, with the slots that an older plugin lacks left null */
+    bool is_newer; /* than this library, so that it may set flags that mean nothing here */
+    union {        /* a copy, with the slots that an older plugin lacks left null */
         hd_scheduler_table scheduler;
         hd_device_table device;
         hd_profiler_table profiler;

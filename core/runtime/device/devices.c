@@ -76,12 +76,16 @@ static bool has_room_for(const hd_runtime *self, const hd_device_desc *desc)
            self->worker_count + workers_of(desc) <= MAX_WORKERS;
 }
 
-static hd_status check_desc(const hd_runtime *self, const hd_device_table *table,
+static hd_status check_desc(const hd_runtime *self, const plugin *source,
                             const hd_device_desc *desc, uint32_t index)
 {
+    const hd_device_table *table = &source->table.device;
     const char *fault = NULL;
     if (!HD_HAS(hd_device_desc, desc, spin_ns))
         fault = "its description is too short";
+    else if (!source->is_newer && (desc->flags & ~(uint64_t)HD_KNOWN_DEVICE_FLAGS_ ||
+                                   desc->capabilities & ~(uint64_t)HD_KNOWN_CAPABILITIES_))
+        fault = "it has an unknown flag or capability";
     else if (!desc->family || !*desc->family)
         fault = "it has no family";
     else if (!desc->engines || !desc->engine_count)
@@ -110,7 +114,7 @@ static hd_status list_devices(hd_runtime *self, plugin *source)
         const hd_device_desc *desc = source->table.device.describe(source->state, index);
         if (!desc)
             return index ? HD_OK : error_set(HD_UNAVAILABLE, "it found no device");
-        hd_status status = check_desc(self, &source->table.device, desc, index);
+        hd_status status = check_desc(self, source, desc, index);
         if (status)
             return status;
         self->devices[self->device_count++] = (device){

@@ -28,7 +28,8 @@ static const hd_section *transport_section(const hd_runtime *runtime)
 static void warn_of_solitude(const hd_section *chosen, const char *launched)
 {
     g_autofree char *why =
-        !chosen ? g_strdup("no transport joins them; set transport = \"mpi\";")
+        !chosen ? g_strdup("no transport joins them; set transport = \"mpi\"; or, if that is "
+                           "meant, runtime.warn_if_alone to false")
         : chosen->skip_reason
             ? g_strdup_printf("transport \"%s\" was skipped: %s", chosen->name, chosen->skip_reason)
             : g_strdup("is that the launcher that the transport was built for?");
@@ -116,7 +117,7 @@ hd_status ranks_open(hd_runtime *runtime)
     condition_init(&self->news);
     plugin *chosen = runtime->setup->transport;
     hd_status status = chosen ? open_transport(self, chosen) : HD_OK;
-    if (!status && self->count == 1)
+    if (!status && self->count == 1 && runtime->options.warn_if_alone)
         warn_if_launched(self);
     if (self->count > 1) {
         setup_name_outputs(runtime->setup, self->rank);

@@ -178,7 +178,7 @@ HD_EXPORT hd_variable *hd_ad_recompute_at(HD_PLACE_, hd_model_part part, hd_vari
 
 /* Operations of your own */
 
-/* It lasts for one call. All its tensors are dense. */
+/* It is the tape's, may grow at the end, and lasts for one call. All its tensors are dense. */
 typedef struct hd_custom_call {
     size_t size;
     hd_runtime *runtime;

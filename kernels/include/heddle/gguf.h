@@ -85,8 +85,6 @@ HD_EXPORT HD_MUST_CHECK hd_status hd_gguf_get_array(const hd_gguf *file, const c
  *         fwrite(token.as.string.data, 1, token.as.string.size, stdout);
  */
 HD_EXPORT bool hd_gguf_next(hd_gguf_array *array, hd_gguf_value *element);
-/* Drops up to `count` elements: at once for numbers, and one by one for strings and arrays. */
-HD_EXPORT void hd_gguf_skip(hd_gguf_array *array, size_t count);
 
 HD_EXPORT bool hd_gguf_string_is(hd_gguf_string string, const char *text);
 

@@ -19,8 +19,8 @@ typedef struct hd_ops hd_ops;
 HD_EXPORT HD_MUST_CHECK hd_status hd_ops_create(hd_runtime *runtime, hd_ops **ops);
 /* The same, with the CPU kernels of this instruction set, such as "avx2", or "portable" or
  * "reference" for those implementations. NULL means $HEDDLE_OPS_ISA, or else the best that the
- * processor has. HD_INVALID for an unknown name, here or in $HEDDLE_OPS_VARIANT, and
- * HD_UNAVAILABLE if the processor or the build lacks the set. */
+ * processor has. HD_INVALID for an unknown name, and HD_UNAVAILABLE if the processor or the build
+ * lacks the set. */
 HD_EXPORT HD_MUST_CHECK hd_status hd_ops_create_for(hd_runtime *runtime, const char *isa,
                                                     hd_ops **ops);
 /* The name of the one in use; a constant. */
@@ -32,14 +32,9 @@ HD_EXPORT void hd_ops_free(hd_ops *ops);
  * are never used. No other thread may be in BLAS meanwhile, so call it first. */
 HD_EXPORT void hd_ops_stop_blas_threads(void);
 
-/* Optional. Tunes and compiles an operator, such as HD_OP_GEMM, for one type, as its first task
+/* Optional. Tunes and compiles an operator, such as HD_OP_GEMM, for one hd_type, as its first task
  * would. */
-HD_EXPORT HD_MUST_CHECK hd_status hd_ops_prepare(hd_ops *ops, const char *name, hd_type type);
-
-/* An operator as slow, plain loops, to test another implementation against; NULL, with the error
- * set, for an unknown name. Call it on host memory as block 0, with `fail` set. It checks no shape.
- */
-HD_EXPORT hd_cpu_function hd_ops_reference(const char *name);
+HD_EXPORT HD_MUST_CHECK hd_status hd_ops_prepare(hd_ops *ops, const char *name, uint32_t type);
 
 /* For hd_task_desc.blocks: as many as suit the work and the workers. */
 #define HD_BLOCKS_TO_SUIT UINT32_MAX

@@ -54,7 +54,8 @@ HD_EXPORT hd_tensor hd_tensor_reshape(hd_tensor tensor, uint32_t rank, const siz
 /* For hd_acquire and the program's own tasks. HD_INVALID unless its elements are one box. */
 HD_EXPORT HD_MUST_CHECK hd_status hd_tensor_region(hd_tensor tensor, hd_region *region);
 
-/* How operators' tasks are submitted. All but `ops` are as in hd_task_desc.
+/* How operators' tasks are submitted. All but `ops` are as in hd_task_desc. It grows like a
+ * descriptor.
  *
  *     hd_via via = HD_VIA(.ops = ops); // before C++20, set `size` to sizeof via instead
  *     status = hd_softmax(&via, &(hd_rows_desc){.x = logits, .y = logits});
@@ -66,7 +67,7 @@ typedef struct hd_via {
     hd_scope *scope;
     const hd_where *where;
     int32_t priority;
-    uint32_t reserved;
+    uint32_t reserved; /* zero */
 } hd_via;
 #define HD_VIA(...)                         \
     {                                       \

@@ -27,7 +27,7 @@ static hd_status open_queues(accelerator *device)
     size_t launch_queues = device->desc.queue_count;
     device->engines = g_new(hd_engine_desc, launch_queues);
     for (size_t i = 0; i < launch_queues; i++)
-        device->engines[i] = (hd_engine_desc){sizeof(hd_engine_desc), "stream", -1, -1, -1, -1, 0};
+        device->engines[i] = (hd_engine_desc)HD_ENGINE("stream");
     device->desc.size = sizeof device->desc;
     device->desc.flags |= HD_DEVICE_REPORTS_RUNS;
     device->desc.spin_ns = (uint64_t)device->host->option_int(device->host, "spin");

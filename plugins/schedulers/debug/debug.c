@@ -63,10 +63,9 @@ static hd_status debug_open(const hd_host *host, const hd_sched_host *sched, voi
     debug *self = calloc(1, sizeof *self);
     if (!self)
         return host->fail(host, HD_NO_MEMORY, "out of memory");
-    uint64_t seed = (uint64_t)host->option_int(host, "seed");
     self->host = sched;
     self->order = (order)host->option_int(host, "order");
-    self->seed = seed ? seed : sched->seed;
+    self->seed = sched->seed;
     self->patience = (uint64_t)host->option_int(host, "patience");
     self->busy = HD_NO_WORKER;
     pthread_mutex_init(&self->lock, NULL);
@@ -156,8 +155,6 @@ static hd_sched_task *debug_next(void *state, uint32_t worker)
 static const hd_option options[] = {
     HD_OPTION("order", HD_OPTION_CHOICE, "submission", .choices = "submission|reverse|random",
               .help = "which of the ready tasks runs next"),
-    HD_OPTION("seed", HD_OPTION_INT, "0", .min = 0, .max = 9e15,
-              .help = "for the random order; 0 takes runtime.seed"),
     HD_OPTION("patience", HD_OPTION_DURATION, "250 ms", .min = 0, .max = 86400e9,
               .help = "how long after the last submission tasks run although nobody waits"),
 };

@@ -57,6 +57,7 @@ static bool try_directly(rig *home, trial *one)
 }
 
 static uint32_t device_count;
+static size_t offered, taken; /* trials, over all the devices that list the operator */
 
 static const char *has_own_version(rig *self)
 {
@@ -68,7 +69,11 @@ static const char *has_own_version(rig *self)
     for (uint32_t type = 0; (type = trial_next_type(op, type));) {
         for (size_t index = 0; index < trial_count(self->tested, op); index++) {
             trial *one = trial_new(op, type, index);
-            excuse = try_directly(self, one) ? NULL : excuse;
+            offered++;
+            if (try_directly(self, one)) {
+                taken++;
+                excuse = NULL;
+            }
             trial_free(one);
             g_ptr_array_set_size(self->areas, 0);
         }
@@ -80,6 +85,8 @@ static const char *computes_operator(const subject *tested)
 {
     const trial_operator *op = operator_in_hand(tested);
     const char *excuse = on_each_device(tested, &(check_case){.run_on_device = has_own_version});
+    if (offered)
+        set_remark("its own version took %zu of %zu trials", taken, offered);
     return try_through_library(tested, device_count, op, trial_count(tested, op)) ? NULL : excuse;
 }
 

@@ -4,7 +4,7 @@
 
 static const char *describes_soundly(rig *self)
 {
-    const char *fault = device_description_fault(&self->desc);
+    const char *fault = device_description_fault(&self->desc, self->tested->plugin);
     fault = fault ? fault : device_description_flaw(&self->desc);
     require(!fault, "it %s", fault);
     hd_device_desc again = {0};
