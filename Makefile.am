@@ -68,7 +68,8 @@ example-folder:
 # A folder stays if it has something else, such as another project's plugin.
 uninstall-hook:
 	for folder in "$(exampledir)" "$(machinedir)" "$(plugindir)" "$(pkgincludedir)" \
-	    "$(pluginincludedir)" "$(sampledir)" "$(docdir)/docs" "$(docdir)"; do \
+	    "$(pluginincludedir)" "$(sampledir)" "$(docdir)/docs" "$(docdir)/examples/plugins" \
+	    "$(docdir)/examples/stencil" "$(docdir)/examples" "$(docdir)"; do \
 	  rmdir "$(DESTDIR)$$folder" 2>/dev/null || :; done
 
 # Automake leaves the folders that the build made.

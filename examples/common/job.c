@@ -26,6 +26,8 @@ static void list_settings(run *self)
         self->settings[count++] = *row;
     self->settings[count++] = (setting){"rounds", "how often to run it, each time in a new scope",
                                         .count = &self->rounds, .most = MOST_ROUNDS};
+    if (self->program->has_no_scratch)
+        return;
     self->settings[count] =
         (setting){"unsealed", "drop each scratch buffer, in place of sealing the scope",
                   .flag = &self->work.unsealed};
@@ -74,6 +76,8 @@ static void print_settings(const setting *table, bool json)
         printf(json ? "\"%s\": " : "%-12s", row->name);
         if (row->count)
             printf("%zu", *row->count);
+        else if (row->real)
+            printf("%g", *row->real);
         else if (json)
             printf(*row->flag ? "true" : "false");
         else

@@ -36,6 +36,7 @@ typedef struct example {
     const setting *settings;
     const setting *counters; /* reported like settings; may be NULL */
     void *state;
+    bool has_no_scratch; /* and so no use for --unsealed */
     /* The most that it holds at once, scratch included; asked before anything is allocated. */
     double (*floats_needed)(const void *state);
     /* Makes inputs, kernels and results, and computes what is expected. */

@@ -59,6 +59,24 @@ programs_and_plugins_build_through_pkg_config() {
     grep -qx 'even: 2550, odd: 2500' out || fail "the program printed: $(tail -n 1 out)"
 }
 
+a_cxx_program_submits_tasks() {
+    local flags
+    read -ra flags < <(flags_of --cflags --libs heddle-ops)
+    [[ ${SANITIZER:-no} == no ]] || flags+=("-fsanitize=$SANITIZER")
+    "${cxx[@]}" -std=c++17 "${strict[@]}" "$SOURCE_DIR/tests/install/program.cpp" -o cxx "${flags[@]}" \
+        -Wl,-rpath,"$libdir"
+    [[ $(./cxx) == "31 21" ]] || fail "the C++ program printed: $(./cxx)"
+}
+
+the_installed_sources_compile() {
+    local flags folder source
+    read -ra flags < <(flags_of --cflags heddle)
+    folder=$(dirname "$(find "$moved" -name README.md)")/examples
+    for source in first plugins/{longest-path,matmul} stencil/solver; do
+        "${cc[@]}" -std=c11 "${strict[@]}" "${flags[@]}" -I"$folder/stencil" -fsyntax-only "$folder/$source.c"
+    done
+}
+
 the_manuals_operator_code_builds() {
     local flags
     read -ra flags < <(flags_of --cflags --libs heddle-ops)
@@ -143,13 +161,18 @@ the_manual_is_installed() {
 each_header_compiles_alone() {
     local flags header headers
     read -ra flags < <(flags_of --cflags heddle-ops)
-    headers=$(find "$moved" -name '*.h' | sed -E 's|.*/([^/]+/[^/]+)$|\1|')
+    headers=$(find "$moved" -name '*.h' ! -path '*/examples/*' | sed -E 's|.*/([^/]+/[^/]+)$|\1|')
     grep -qx heddle/heddle.h <<<"$headers" || fail "heddle/heddle.h is not installed"
     for header in $headers; do
         echo "#include <$header>" >alone.c
         "${cc[@]}" -std=c11 "${strict[@]}" "${flags[@]}" -fsyntax-only alone.c
         "${cxx[@]}" -std=c++17 "${strict[@]}" "${flags[@]}" -fsyntax-only -x c++ alone.c
+        cat alone.c >>together.c
     done
+    # A field that was added in padding would not change the size that tells of it.
+    "${cc[@]}" -std=c11 -Wpadded "${flags[@]}" -fsyntax-only together.c 2>log
+    grep 'to alignment boundary' log && fail "those structs end in padding"
+    return 0
 }
 
 exports_of() {
@@ -190,6 +213,8 @@ uninstalling_leaves_only_what_is_not_heddles() {
 
 runs_from_the_moved_files_alone
 programs_and_plugins_build_through_pkg_config
+a_cxx_program_submits_tasks
+the_installed_sources_compile
 the_manuals_operator_code_builds
 the_manuals_cmake_project_builds
 machines_are_found_by_name
