@@ -18,7 +18,7 @@ plugin_LTLIBRARIES =
 noinst_LTLIBRARIES =
 check_LTLIBRARIES =
 TESTS =
-CLEANFILES =
+CLEANFILES = $(EXTRA_PROGRAMS)
 EXTRA_DIST = LICENSE README.md autogen.sh docs
 
 include plugin-api/build.am
