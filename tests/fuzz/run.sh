@@ -43,9 +43,13 @@ gguf)
     options=(-max_len=8192 -malloc_limit_mb=16)
     ;;
 machine) cp "$SOURCE_DIR"/config/machines/*.conf seeds/ ;;
+market) printf '%%%%MatrixMarket matrix array real general\n%%%01030d\n1 1\n2%1030s\n' 0 '' >seeds/long ;;
 record)
     "$BUILD_DIR/tests/lab/read/runs" seeds
-    "$BUILD_DIR/heddle" sim "$samples/workflow.json" --machine gpu4 --record seeds/simulated >log
+    "$BUILD_DIR/heddle" sim "$SOURCE_DIR/config/heft-paper.json" --machine heft-paper \
+        --scheduler heft --record seeds/simulated >log
+    "$BUILD_DIR/heddle" sim seeds/seed-1.record --machine gpu4 --scheduler ws \
+        --record seeds/replayed >log 2>&1
     options=(-max_len=8192)
     ;;
 workflow) cp "$samples/workflow.json" "$SOURCE_DIR/config/heft-paper.json" seeds/ ;;
