@@ -57,7 +57,7 @@ esac
 [[ ! -e $samples/$target.txt ]] || split_at '^====$' "$samples/$target.txt"
 
 # libFuzzer stops in the second after the one that it is given.
-if "$BUILD_DIR/tests/fuzz/work/fuzz" --target="$target" -timeout=60 \
+if "$BUILD_DIR/tests/fuzz/work/fuzz" --target="$target" -timeout=60 -len_control=10 \
     -max_total_time=$((seconds > 1 ? seconds - 1 : 1)) "${options[@]}" "$@" corpus seeds >log 2>&1; then
     echo "$target: $(grep -aE '^#[0-9]+\s+DONE' log | tr '\t' ' ')"
 else
