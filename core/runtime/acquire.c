@@ -60,7 +60,7 @@ static hd_status refuse_unless_ready(domain *home)
     for (uint32_t i = 0; i < home->edges.count; i++) {
         const task *earlier = untag(home->edges.items[i]);
         if (!task_is_done(earlier)) {
-            g_autofree char *who = task_describe(earlier);
+            AUTO_WORDS char *who = task_describe(earlier);
             return error_set(HD_BUSY, "%s is in the way", who);
         }
     }
@@ -283,10 +283,9 @@ hd_status hd_release(hd_runtime *runtime, const hd_access *access)
     hd_task handle = access->task;
     if ((status = domain_of_handle(runtime, handle, &home)))
         return status;
-    failure *cause;
     spin_lock(&runtime->domain.lock);
     lock_if_inner(home);
-    task *acquire = domain_resolve(home, handle, &cause);
+    task *acquire = task_of_handle(handle);
     bool held = acquire && claim_release(acquire);
     unlock_if_inner(home);
     if (held)
@@ -301,18 +300,24 @@ hd_status hd_release(hd_runtime *runtime, const hd_access *access)
  */
 bool acquires_release_all(hd_runtime *runtime)
 {
-    g_autoptr(GPtrArray) held = g_ptr_array_new();
+    task *held = NULL;
+    task **end = &held;
     spin_lock(&runtime->domain.lock);
     for (domain *home = &runtime->domain; home; home = domain_after(home)) {
         lock_if_inner(home);
         for (uint32_t i = 0; i < home->live.count; i++) {
-            if (claim_release(home->live.items[i]))
-                g_ptr_array_add(held, home->live.items[i]);
+            if (claim_release(home->live.items[i])) {
+                *end = home->live.items[i];
+                end = &(*end)->next_parked;
+            }
         }
         unlock_if_inner(home);
     }
-    for (guint i = 0; i < held->len; i++)
-        task_let_go(&runtime->outside, g_ptr_array_index(held, i));
+    *end = NULL;
+    for (task *one = held, *next; one; one = next) {
+        next = one->next_parked;
+        task_let_go(&runtime->outside, one);
+    }
     spin_unlock(&runtime->domain.lock);
-    return held->len > 0;
+    return held != NULL;
 }

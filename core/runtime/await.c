@@ -45,7 +45,7 @@ static hd_status await(waiter *self)
                                                  : HD_BUSY;
     if (status != HD_BUSY && status != HD_TIMEOUT)
         return status;
-    g_autofree char *who = task_describe(self->targets[0]);
+    AUTO_WORDS char *who = task_describe(self->targets[0]);
     return error_set(status, "%s has not finished%s%s", who, status == HD_TIMEOUT ? " in time" : "",
                      self->count > 1 ? ", nor have the others" : "");
 }
@@ -74,9 +74,9 @@ hd_status wait_for_task(domain *home, task *pinned, uint32_t or_signals, uint64_
     return note_if_over(home, await_unlocked(home, &self));
 }
 
-hd_status wait_for_earlier(domain *home, task_filter filter, uint64_t deadline)
+static hd_status wait_for_submitted(domain *home, task_filter filter, uint64_t deadline)
 {
-    hd_status status = groups_close_all(home, filter);
+    hd_status status = HD_OK;
     uint64_t before = home->last_id + 1;
     for (task *last; !status && (last = domain_last_unfinished(home, before, filter));) {
         before = last->ledger.id;
@@ -88,6 +88,21 @@ hd_status wait_for_earlier(domain *home, task_filter filter, uint64_t deadline)
     }
     if (!status)
         domain_sweep(home);
+    return status;
+}
+
+/* Without memory to close a group it still waits, since the caller may go on to free what the
+ * tasks use. Their end makes room for another try. */
+hd_status wait_for_earlier(domain *home, task_filter filter, uint64_t deadline)
+{
+    hd_status closing = groups_close_all(home, filter);
+    hd_status status = wait_for_submitted(home, filter, deadline);
+    if (!status && closing) {
+        closing = groups_close_all(home, filter);
+        status = wait_for_submitted(home, filter, deadline);
+    }
+    if (!status && closing)
+        status = error_no_memory("the end of a run of commute or reduce tasks");
     return note_if_over(home, status);
 }
 
@@ -140,17 +155,16 @@ static hd_status pin_awaited(hd_runtime *runtime, hd_task handle, awaited *resul
     if (status)
         return status;
     const frame *caller = frame_of_caller(runtime);
-    failure *cause;
     spin_lock(&home->lock);
-    task *live = domain_resolve(home, handle, &cause);
+    task *live = task_of_handle(handle);
     if (caller && home->kind != DOMAIN_EVENTS && !is_descendant(caller->task, handle, live)) {
-        g_autofree char *who = task_describe(caller->task);
+        AUTO_WORDS char *who = task_describe(caller->task);
         status = error_set(HD_INVALID,
                            "%s may wait only for its descendants and for events, and task %" PRIu64
                            " is neither",
                            who, handle.id);
     } else {
-        *result = (awaited){live, failure_share(cause)};
+        *result = (awaited){live, live ? NULL : past_outcome(runtime, handle)};
         if (live)
             task_pin(live);
     }

@@ -28,18 +28,17 @@ char *task_backtrace(const task *live)
     Dl_info library;
     if (!kept || !dladdr(&fork_generation, &library))
         return NULL;
-    GString *text = g_string_new(NULL);
+    prose text = {0};
     for (int i = 0; i < kept->count; i++) {
         Dl_info place;
         if (!dladdr(kept->callers[i], &place) || place.dli_fbase == library.dli_fbase)
             continue;
         /* The offset is within the call itself, in the form that addr2line takes. */
-        g_string_append_printf(text, "      from %s%s%s+0x%tx\n",
-                               place.dli_sname ? place.dli_sname : "",
-                               place.dli_sname ? " in " : "", place.dli_fname,
-                               (char *)kept->callers[i] - 1 - (char *)place.dli_fbase);
+        prose_add(&text, "      from %s%s%s+0x%tx\n", place.dli_sname ? place.dli_sname : "",
+                  place.dli_sname ? " in " : "", place.dli_fname,
+                  (char *)kept->callers[i] - 1 - (char *)place.dli_fbase);
     }
-    return g_string_free(text, FALSE);
+    return prose_finish(&text);
 }
 
 #else
@@ -52,7 +51,7 @@ void task_keep_backtrace(task *added)
 char *task_backtrace(const task *live)
 {
     return live->kernel->runtime->options.backtraces
-               ? g_strdup("      this system gives no backtraces\n")
+               ? words_copy("      this system gives no backtraces\n")
                : NULL;
 }
 

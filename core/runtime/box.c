@@ -1,6 +1,6 @@
 #include "box.h"
 
-#include <glib.h>
+#include "words.h"
 
 /* The first of some stripes, `width` long and `pitch` apart from `offset`, to end after `position`.
  */
@@ -38,14 +38,14 @@ bool boxes_overlap(const box *a, const box *b)
 char *box_describe(const box *shape)
 {
     if (shape->planes != 1)
-        return g_strdup_printf(
+        return words_format(
             "%zu planes (pitch %zu) of %zu rows (pitch %zu) of %zu bytes at offset %zu",
             shape->planes, shape->plane_pitch, shape->rows, shape->pitch, shape->width,
             shape->offset);
     if (shape->rows != 1)
-        return g_strdup_printf("%zu rows (pitch %zu) of %zu bytes at offset %zu", shape->rows,
-                               shape->pitch, shape->width, shape->offset);
+        return words_format("%zu rows (pitch %zu) of %zu bytes at offset %zu", shape->rows,
+                            shape->pitch, shape->width, shape->offset);
     if (shape->width == 0 || shape->width > SIZE_MAX - shape->offset)
-        return g_strdup_printf("%zu bytes at offset %zu", shape->width, shape->offset);
-    return g_strdup_printf("bytes %zu to %zu", shape->offset, shape->offset + shape->width - 1);
+        return words_format("%zu bytes at offset %zu", shape->width, shape->offset);
+    return words_format("bytes %zu to %zu", shape->offset, shape->offset + shape->width - 1);
 }

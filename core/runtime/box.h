@@ -97,7 +97,7 @@ static inline hd_region region_of_box(hd_buffer *buffer, const box *shape)
                    shape->plane_pitch);
 }
 
-/* Words for a message, such as "bytes 0 to 99". The caller frees them with g_free. */
+/* Words for a message, such as "bytes 0 to 99". The caller frees them with words_free. */
 char *box_describe(const box *shape);
 
 #endif

@@ -11,21 +11,22 @@
 #include "wait.h"
 
 #include <inttypes.h>
+#include <search.h>
 
 static char *label(const hd_buffer *self)
 {
     self = self->real;
-    return self->name ? g_strdup_printf("buffer \"%s\"", self->name)
-                      : g_strdup_printf("buffer %" PRIu64, self->number);
+    return self->name ? words_format("buffer \"%s\"", self->name)
+                      : words_format("buffer %" PRIu64, self->number);
 }
 
 char *buffer_describe(const hd_buffer *self, const box *shape)
 {
-    g_autofree char *which = label(self);
+    AUTO_WORDS char *which = label(self);
     if (!shape)
         return g_steal_pointer(&which);
-    g_autofree char *bytes = box_describe(shape);
-    return g_strdup_printf("%s of %s", bytes, which);
+    AUTO_WORDS char *bytes = box_describe(shape);
+    return words_format("%s of %s", bytes, which);
 }
 
 unsigned char *buffer_allocate(hd_buffer *self)
@@ -39,7 +40,7 @@ unsigned char *buffer_allocate(hd_buffer *self)
     size_t padded = round_up(self->size, CACHE_LINE) + CACHE_LINE;
     unsigned char *memory = self->zeroed ? calloc(1, padded) : malloc(padded);
     if (!memory) {
-        g_autofree char *which = label(self);
+        AUTO_WORDS char *which = label(self);
         error_set(HD_NO_MEMORY, "cannot allocate %zu bytes for %s", self->size, which);
         return NULL;
     }
@@ -60,12 +61,22 @@ void buffer_free_memory(hd_buffer *self)
     self->allocation = NULL;
 }
 
+/* Buffers that overlap compare equal, which is how a second wrap is found. */
+static int by_address(const void *first, const void *second)
+{
+    const hd_buffer *a = first;
+    const hd_buffer *b = second;
+    uintptr_t a_start = (uintptr_t)load_relaxed(&a->data);
+    uintptr_t b_start = (uintptr_t)load_relaxed(&b->data);
+    return (a_start >= b_start + b->size) - (b_start >= a_start + a->size);
+}
+
 /* Under the buffer lock, once it is written back: others may wrap that memory. */
 static void stop_wrapping(hd_buffer *self)
 {
     if (self->kind != BUFFER_WRAPPED)
         return;
-    g_tree_remove(self->runtime->wrapped, self);
+    tdelete(self, &self->runtime->wrapped, by_address);
     self->kind = BUFFER_OWNED;
 }
 
@@ -107,11 +118,14 @@ hd_buffer *buffer_new(hd_runtime *runtime, buffer_kind kind, size_t size, domain
     return self;
 }
 
-void buffer_christen(hd_buffer *self, const char *name)
+bool buffer_christen(hd_buffer *self, const char *name)
 {
-    self->name = g_strdup(name);
     self->number = atomic_fetch_add(&self->runtime->buffers_made, 1) + 1;
-    profile_name_buffer(self->runtime, self->number, name);
+    if (!name)
+        return true;
+    self->name = words_copy(name);
+    return !words_are_lost(name) && !words_are_lost(self->name) &&
+           profile_name_buffer(self->runtime, self->number, name);
 }
 
 void buffer_clear(hd_buffer *self)
@@ -122,7 +136,7 @@ void buffer_clear(hd_buffer *self)
     tracker_free(&self->tracker);
     estate_free(self->estate);
     free(self->untracked.items);
-    g_free(self->name);
+    words_free(self->name);
 }
 
 void buffer_delete(hd_buffer *self)
@@ -147,11 +161,17 @@ static void unlist(hd_buffer *self)
         self->next->link = self->link;
 }
 
+static hd_buffer *find_wrapper(const hd_buffer *added)
+{
+    hd_buffer **found = (hd_buffer **)tfind(added, &added->runtime->wrapped, by_address);
+    return found ? *found : NULL;
+}
+
 static void destroy_locked(hd_buffer *self)
 {
     unlist(self);
     if (self->kind == BUFFER_WRAPPED)
-        g_tree_remove(self->runtime->wrapped, self);
+        tdelete(self, &self->runtime->wrapped, by_address);
     buffer_delete(self);
 }
 
@@ -176,6 +196,16 @@ static bool forget_tasks(history *found, const box *piece, void *unused)
     return true;
 }
 
+/* For a group that there was no memory to close. */
+static bool spoil_unclosed(history *found, const box *piece, void *unused)
+{
+    (void)piece;
+    (void)unused;
+    found->group = NULL;
+    history_spoil(found, (failure *)&failure_unrecorded);
+    return true;
+}
+
 void buffers_move(domain *from, domain *to)
 {
     spin_lock(&from->runtime->buffer_lock);
@@ -186,6 +216,8 @@ void buffers_move(domain *from, domain *to)
             continue;
         }
         tracker_visit_all(&one->tracker, forget_tasks, NULL);
+        if (groups_are_open_on(from, one))
+            tracker_visit_all(&one->tracker, spoil_unclosed, NULL);
         one->untracked.count = 0;
         unlist(one);
         enlist(one, to);
@@ -195,19 +227,18 @@ void buffers_move(domain *from, domain *to)
     spin_unlock(&from->runtime->buffer_lock);
 }
 
-/* Buffers that overlap compare equal, which is how a second wrap is found. */
-static int by_address(const void *first, const void *second)
+void buffers_destroy_orphans(domain *home)
 {
-    const hd_buffer *a = first;
-    const hd_buffer *b = second;
-    uintptr_t a_start = (uintptr_t)load_relaxed(&a->data);
-    uintptr_t b_start = (uintptr_t)load_relaxed(&b->data);
-    return (a_start >= b_start + b->size) - (b_start >= a_start + a->size);
-}
-
-void buffers_init(hd_runtime *self)
-{
-    self->wrapped = g_tree_new(by_address);
+    home->has_orphans = false;
+    spin_lock(&home->runtime->buffer_lock);
+    for (hd_buffer *one = home->buffers, *next; one; one = next) {
+        next = one->next;
+        if (one->orphaned && domain_uses(home, one))
+            home->has_orphans = true;
+        else if (one->orphaned)
+            destroy_locked(one);
+    }
+    spin_unlock(&home->runtime->buffer_lock);
 }
 
 void buffers_free(domain *home)
@@ -223,19 +254,18 @@ static hd_status register_buffer(hd_buffer *added, bool *dropped_in_the_way)
     hd_runtime *runtime = added->runtime;
     hd_status status = HD_OK;
     spin_lock(&runtime->buffer_lock);
-    const hd_buffer *other =
-        added->kind == BUFFER_WRAPPED ? g_tree_lookup(runtime->wrapped, added) : NULL;
+    const hd_buffer *other = added->kind == BUFFER_WRAPPED ? find_wrapper(added) : NULL;
     *dropped_in_the_way = other && (other->orphaned || !load_relaxed(&other->open_to));
     if (other) {
-        g_autofree char *which = label(other);
+        AUTO_WORDS char *which = label(other);
         status =
             error_set(HD_INVALID, "cannot wrap %zu bytes at %p: %s already wraps %zu bytes at %p%s",
                       added->size, (void *)load_relaxed(&added->data), which, other->size,
                       (void *)load_relaxed(&other->data),
                       *dropped_in_the_way ? ", and tasks from before its drop still use it" : "");
+    } else if (added->kind == BUFFER_WRAPPED && !tsearch(added, &runtime->wrapped, by_address)) {
+        status = error_no_memory("a buffer");
     } else {
-        if (added->kind == BUFFER_WRAPPED)
-            g_tree_insert(runtime->wrapped, added, added);
         enlist(added, load_relaxed(&added->home));
     }
     spin_unlock(&runtime->buffer_lock);
@@ -262,7 +292,7 @@ static void evict_dropped(domain *home, const hd_buffer *added)
 {
     hd_runtime *runtime = home->runtime;
     spin_lock(&runtime->buffer_lock);
-    for (hd_buffer *other; gives_way(home, other = g_tree_lookup(runtime->wrapped, added));) {
+    for (hd_buffer *other; gives_way(home, other = find_wrapper(added));) {
         tenure_end_or_warn(other);
         stop_wrapping(other);
     }
@@ -327,10 +357,11 @@ hd_status hd_buffer_create_sized(hd_runtime *runtime, size_t desc_size, const hd
     self->zeroed = ours.flags & HD_BUFFER_ZEROED;
     self->disposable = ours.flags & HD_BUFFER_DISPOSABLE;
     self->tracker.whole.written |= self->zeroed || on;
-    buffer_christen(self, ours.name);
+    status = buffer_christen(self, ours.name) ? HD_OK : error_no_memory("a buffer");
 
     bool dropped_in_the_way = false;
-    status = on ? wrap_on_device(home, self, on, ours.memory) : HD_OK;
+    if (!status && on)
+        status = wrap_on_device(home, self, on, ours.memory);
     if (!status)
         status = register_buffer(self, &dropped_in_the_way);
     if (dropped_in_the_way) {
@@ -374,6 +405,15 @@ static domain *home_for_drop(hd_buffer *self)
     return home;
 }
 
+/* The top domain looks for orphans after each sweep, and a nest when it ends. */
+static COLD void orphan(domain *home, hd_buffer *self)
+{
+    spin_lock(&self->runtime->buffer_lock);
+    self->orphaned = true;
+    spin_unlock(&self->runtime->buffer_lock);
+    home->has_orphans = home->kind == DOMAIN_TOP;
+}
+
 void hd_buffer_drop(hd_buffer *buffer)
 {
     if (!buffer || runtime_check(buffer->runtime) || buffer->kind == BUFFER_INSTANCE_SCRATCH)
@@ -394,10 +434,11 @@ void hd_buffer_drop(hd_buffer *buffer)
     domain_look_after(home);
     if (buffer->detached)
         store_relaxed(&buffer->open_to, home);
-    /* If this fails, the buffer simply lasts as long as its scope or its runtime. */
     if (domain_prepare(home, &desc, &extra, &drop) == HD_OK) {
         drop->ledger.chores |= CHORE_AFTERWARDS;
         domain_launch(home, drop);
+    } else if (!desc.scope) { /* scratch goes with its scope */
+        orphan(home, buffer);
     }
     store_relaxed(&buffer->open_to, NULL);
     spin_unlock(&home->lock);
@@ -429,7 +470,7 @@ static hd_status take_back(hd_buffer *buffer, void (*end)(hd_buffer *))
     if (status || (status = domain_for_waiting(buffer->runtime, HD_FOREVER, &home)))
         return status;
     if (load_acquire(&buffer->open_to) != home) {
-        g_autofree char *which = label(buffer);
+        AUTO_WORDS char *which = label(buffer);
         return error_set(HD_INVALID,
                          "cannot unwrap %s: it is scratch or detached, or belongs to another level "
                          "of nesting",

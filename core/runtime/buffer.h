@@ -45,7 +45,10 @@ struct hd_buffer {
     /* Changed under the runtime's buffer lock. */
     _Atomic(domain *) home;
     hd_buffer *next, **link;
-    bool orphaned; /* dropped from outside its nest, which destroys it when it ends */
+    hash_link listed; /* among a recording's views, or a scope's spare scratch */
+    /* Dropped with no task to end it: from outside its nest, or when memory was short. Its home
+     * destroys it. */
+    bool orphaned;
     bool detached; /* closed to tasks, though not dropped; under the lock of its home too */
 
     void (*on_unused)(void *context);
@@ -59,8 +62,9 @@ void buffer_delete(hd_buffer *self);
 /* The same two for one whose own memory is the caller's. */
 void buffer_init(hd_buffer *self, hd_runtime *runtime, buffer_kind kind, size_t size, domain *home);
 void buffer_clear(hd_buffer *self);
-/* Gives a buffer that the program can see its number, and its name, which may be NULL. */
-void buffer_christen(hd_buffer *self, const char *name);
+/* Gives a buffer that the program can see its number, and its name, which may be NULL. False
+ * if memory is short. */
+bool buffer_christen(hd_buffer *self, const char *name);
 hd_status buffer_check_size(size_t size);
 
 /* Points a view at what the parent task calls `outer`. */
@@ -77,6 +81,8 @@ static inline void view_bind(hd_buffer *self, hd_buffer *outer)
 
 /* When a nest ends, the buffers that its kernel made pass to the domain around it. */
 void buffers_move(domain *from, domain *to);
+/* After a sweep of the top domain: destroys those that it has finished with. */
+void buffers_destroy_orphans(domain *home);
 void buffers_free(domain *home);
 
 unsigned char *buffer_allocate(hd_buffer *self);
@@ -105,7 +111,8 @@ void buffer_end_drop(hd_buffer *self);
 /* Under the domain's lock, once its tasks have been swept. */
 void buffer_destroy(hd_buffer *self);
 
-/* Such as `bytes 0 to 7 of buffer "a"`; `shape` may be NULL. The caller frees it with g_free. */
+/* Such as `bytes 0 to 7 of buffer "a"`; `shape` may be NULL. The caller frees it with words_free.
+ */
 char *buffer_describe(const hd_buffer *self, const box *shape);
 
 #endif

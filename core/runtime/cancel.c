@@ -37,9 +37,8 @@ hd_status hd_cancel(hd_runtime *runtime, hd_task handle)
         return status;
     if (home->kind == DOMAIN_EVENTS)
         return error_set(HD_INVALID, "an event cannot be cancelled; its signaller can fail it");
-    failure *cause;
     spin_lock(&home->lock);
-    task *live = domain_resolve(home, handle, &cause);
+    task *live = task_of_handle(handle);
     bool unfinished = live && !task_is_done(live);
     if (unfinished)
         task_cancel(live);

@@ -15,21 +15,23 @@ typedef struct before {
 
 typedef struct checker {
     pthread_mutex_t turn;
-    GArray *copies; /* of the buffers of the kernel whose turn it is */
+    ARRAY(before) copies; /* of the buffers of the kernel whose turn it is */
 
     pthread_mutex_t lock;
-    GArray *outside;
+    ARRAY(outside_write) outside;
+    bool is_blind; /* there was no memory to list an outside write, so no kernel can be blamed */
 } checker;
 
-void checker_init(hd_runtime *runtime)
+hd_status checker_init(hd_runtime *runtime)
 {
     if (!runtime->options.check_access)
-        return;
-    checker *self = runtime->checker = g_new0(checker, 1);
+        return HD_OK;
+    checker *self = runtime->checker = calloc(1, sizeof *self);
+    if (!self)
+        return error_no_memory("the access checker");
     pthread_mutex_init(&self->turn, NULL);
     pthread_mutex_init(&self->lock, NULL);
-    self->copies = g_array_new(FALSE, FALSE, sizeof(before));
-    self->outside = g_array_new(FALSE, FALSE, sizeof(outside_write));
+    return HD_OK;
 }
 
 void checker_free(hd_runtime *runtime)
@@ -39,9 +41,9 @@ void checker_free(hd_runtime *runtime)
         return;
     pthread_mutex_destroy(&self->turn);
     pthread_mutex_destroy(&self->lock);
-    g_array_free(self->copies, TRUE);
-    g_array_free(self->outside, TRUE);
-    g_free(self);
+    free(self->copies.items);
+    free(self->outside.items);
+    free(self);
 }
 
 static bool may_write(const task *writer, const use *one)
@@ -62,7 +64,10 @@ void checker_allow_outside(task *writer)
         if (!may_write(writer, one))
             continue;
         outside_write added = {writer, one->buffer->real, use_box(writer, one)};
-        g_array_append_val(self->outside, added);
+        if (!self->is_blind && !array_push(&self->outside, added)) {
+            self->is_blind = true;
+            warning("the access checker is out of memory, and checks no more");
+        }
     }
     pthread_mutex_unlock(&self->lock);
 }
@@ -71,8 +76,8 @@ void checker_forget(const task *writer)
 {
     checker *self = writer->kernel->runtime->checker;
     pthread_mutex_lock(&self->lock);
-    for (guint i = 0; i < self->outside->len; i++) {
-        outside_write *one = &g_array_index(self->outside, outside_write, i);
+    for (uint32_t i = 0; i < self->outside.count; i++) {
+        outside_write *one = &self->outside.items[i];
         if (one->writer == writer)
             one->writer = NULL;
     }
@@ -89,8 +94,8 @@ void checker_leave_to_devices(const hd_runtime *runtime)
 
 static bool is_copied(const checker *self, const hd_buffer *buffer)
 {
-    for (guint i = 0; i < self->copies->len; i++) {
-        if (g_array_index(self->copies, before, i).buffer == buffer)
+    for (uint32_t i = 0; i < self->copies.count; i++) {
+        if (self->copies.items[i].buffer == buffer)
             return true;
     }
     return false;
@@ -108,8 +113,8 @@ static bool mark_exempt(history *found, const box *piece, void *unused)
 static bool exempt_outside(const checker *self, const hd_buffer *buffer, tracker *canvas)
 {
     bool whole = true;
-    for (guint i = 0; whole && i < self->outside->len; i++) {
-        const outside_write *one = &g_array_index(self->outside, outside_write, i);
+    for (uint32_t i = 0; whole && i < self->outside.count; i++) {
+        const outside_write *one = &self->outside.items[i];
         whole = one->buffer != buffer || one->shape.offset >= buffer->size ||
                 box_fault(&one->shape, buffer->size) ||
                 tracker_visit(canvas, &one->shape, mark_exempt, NULL);
@@ -164,7 +169,7 @@ static bool go_over(checker *self, const task *running, const before *copy, pass
     }
     work->now = load_acquire(&copy->buffer->data);
     work->then = copy->bytes;
-    if (whole && !load_acquire(&copy->buffer->residence))
+    if (whole && !self->is_blind && !load_acquire(&copy->buffer->residence))
         tracker_visit_all(&canvas, each_guarded_row, work);
     pthread_mutex_unlock(&self->lock);
     tracker_free(&canvas);
@@ -174,9 +179,9 @@ static bool go_over(checker *self, const task *running, const before *copy, pass
 static void prune_outside(checker *self)
 {
     pthread_mutex_lock(&self->lock);
-    for (guint i = self->outside->len; i-- > 0;) {
-        if (!g_array_index(self->outside, outside_write, i).writer)
-            g_array_remove_index_fast(self->outside, i);
+    for (uint32_t i = self->outside.count; i-- > 0;) {
+        if (!self->outside.items[i].writer)
+            self->outside.items[i] = self->outside.items[--self->outside.count];
     }
     pthread_mutex_unlock(&self->lock);
 }
@@ -201,9 +206,8 @@ void checker_enter(frame *running)
             !load_acquire(&one->buffer->real->data))
             continue;
         before copy = {one->buffer->real, malloc(one->buffer->size)};
-        if (copy.bytes && go_over(self, checked, &copy, &(pass){.on_row = save_row})) {
-            g_array_append_val(self->copies, copy);
-        } else {
+        if (!copy.bytes || !go_over(self, checked, &copy, &(pass){.on_row = save_row}) ||
+            !array_push(&self->copies, copy)) {
             free(copy.bytes);
             fail_for_memory(running);
         }
@@ -228,21 +232,21 @@ void checker_exit(frame *running)
 {
     task *checked = running->task;
     checker *self = checked->kernel->runtime->checker;
-    for (guint i = 0; i < self->copies->len; i++) {
-        const before *copy = &g_array_index(self->copies, before, i);
+    for (uint32_t i = 0; i < self->copies.count; i++) {
+        const before *copy = &self->copies.items[i];
         pass work = {.first_change = SIZE_MAX, .on_row = restore_row};
         if (!go_over(self, checked, copy, &work))
             fail_for_memory(running);
         if (work.first_change != SIZE_MAX) {
-            g_autofree char *which = buffer_describe(copy->buffer, NULL);
-            g_autofree char *detail =
-                g_strdup_printf("it wrote at offset %zu of %s, %s", work.first_change, which,
-                                what_was_declared(checked, copy->buffer, work.first_change));
+            AUTO_WORDS char *which = buffer_describe(copy->buffer, NULL);
+            AUTO_WORDS char *detail =
+                words_format("it wrote at offset %zu of %s, %s", work.first_change, which,
+                             what_was_declared(checked, copy->buffer, work.first_change));
             running->failed = true;
             task_fail(checked, HD_FAILED, running->seat->worker->info.device_name, detail);
         }
         free(copy->bytes);
     }
-    g_array_set_size(self->copies, 0);
+    self->copies.count = 0;
     pthread_mutex_unlock(&self->turn);
 }

@@ -6,7 +6,7 @@
 #include "frame.h"
 
 /* These four do nothing unless the option is set. */
-void checker_init(hd_runtime *runtime);
+hd_status checker_init(hd_runtime *runtime);
 void checker_free(hd_runtime *runtime);
 /* From now until it ends, other threads may write the task's regions, behind any kernel's back. */
 void checker_allow_outside(task *writer);

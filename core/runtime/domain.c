@@ -87,34 +87,6 @@ void task_unpin(domain *self, task *pinned)
     unpin(self, pinned);
 }
 
-/* How many past failures have an id below this one. */
-static uint32_t past_failures_before(const domain *self, uint64_t id)
-{
-    uint32_t low = 0;
-    for (uint32_t high = self->past_failures.count; low < high;) {
-        uint32_t middle = low + (high - low) / 2;
-        if (self->past_failures.items[middle].id < id)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
-static void remember_failure(domain *self, const task *failed)
-{
-    failure *cause = failed->outcome.failure;
-    if (!array_reserve(&self->past_failures, 1)) {
-        failure_keep_earliest(&self->unattributed, cause);
-        return;
-    }
-    uint32_t place = past_failures_before(self, failed->sched.id);
-    past_failure *items = self->past_failures.items;
-    memmove(&items[place + 1], &items[place],
-            (self->past_failures.count++ - place) * sizeof *items);
-    items[place] = (past_failure){failed->sched.id, failure_share(cause)};
-}
-
 /* A task that is skipped for an old failure must not hide a new one. */
 static void note_unreported(domain *self, failure *cause)
 {
@@ -139,7 +111,7 @@ static COLD void sweep_trouble(domain *self, task *troubled)
     if (troubled->ledger.chores & CHORE_SCOPE)
         scope_note_failure(troubled->ledger.scope, troubled->outcome.failure);
     if (troubled->ledger.named)
-        remember_failure(self, troubled);
+        past_remember(self->runtime, troubled);
 }
 
 /* It may yet look at their slots, which this sweep could otherwise recycle. */
@@ -244,6 +216,8 @@ void domain_sweep(domain *self)
     bool any_releases = survivors_states & TASK_RELEASING;
     do_afterwards(self, g_steal_pointer(&self->postponed_drops), any_releases);
     do_afterwards(self, afterwards, any_releases);
+    if (unlikely(self->has_orphans))
+        buffers_destroy_orphans(self);
     if (begin)
         profile_phase(self->agent, HD_PHASE_RECLAIM, begin, kept_from);
 }
@@ -274,18 +248,6 @@ hd_status domain_of_handle(hd_runtime *runtime, hd_task handle, domain **found)
     return HD_OK;
 }
 
-task *domain_resolve(const domain *self, hd_task handle, failure **cause)
-{
-    *cause = NULL;
-    if (ref_is_live((task_ref){handle.slot, handle.id}))
-        return handle.slot;
-    uint32_t place = past_failures_before(self, handle.id);
-    bool listed =
-        place < self->past_failures.count && self->past_failures.items[place].id == handle.id;
-    *cause = listed ? self->past_failures.items[place].cause : self->unattributed;
-    return NULL;
-}
-
 static bool passes(const task *one, task_filter filter)
 {
     if (filter.scope)
@@ -296,6 +258,15 @@ static bool passes(const task *one, task_filter filter)
             return true;
     }
     return !filter.buffer;
+}
+
+bool domain_uses(const domain *self, const hd_buffer *buffer)
+{
+    for (uint32_t i = 0; i < self->live.count; i++) {
+        if (passes(self->live.items[i], (task_filter){.buffer = buffer}))
+            return true;
+    }
+    return groups_are_open_on(self, buffer);
 }
 
 task *domain_last_unfinished(const domain *self, uint64_t before, task_filter filter)
@@ -334,10 +305,7 @@ void domain_free(domain *self)
         }
         free(chunk);
     }
-    for (uint32_t i = 0; i < self->past_failures.count; i++)
-        failure_drop(self->past_failures.items[i].cause);
     failure_drop(self->unreported);
-    failure_drop(self->unattributed);
     free(self->free_slots.items);
     free(self->live.items);
     free(self->touches.items);
@@ -348,5 +316,4 @@ void domain_free(domain *self)
     free(self->cells.items);
     free(self->owners);
     free(self->chunks.items);
-    free(self->past_failures.items);
 }

@@ -20,11 +20,6 @@ typedef struct grouping {
     bool alone; /* it shares its group with no other task */
 } grouping;
 
-typedef struct past_failure {
-    uint64_t id;
-    failure *cause;
-} past_failure;
-
 typedef enum domain_kind {
     DOMAIN_TOP,
     DOMAIN_NEST, /* the children of one run of a kernel; see nest.h */
@@ -81,12 +76,11 @@ struct domain {
     domain *next_nest, *next_spare;
 
     ARRAY(task *) chunks;
-    ARRAY(past_failure) past_failures; /* of swept tasks that have handles, by id */
     failure *unreported;
     bool had_trouble; /* so a nest's views may hold spoils */
     uint32_t acquires_held;
     unsigned waiting_for_all;
-    failure *unattributed; /* stands for any that `past_failures` had no room for */
+    bool has_orphans; /* buffers whose drop there was no memory to submit */
 
     OWN_LINES spinlock group_lock; /* among workers: see group.h */
     _Atomic uint32_t outstanding;  /* a nest's unfinished children, and its kernel */
@@ -123,9 +117,14 @@ void task_unpin(domain *self, task *pinned);
 
 /* The domain of a handle's task, which needs no lock. */
 hd_status domain_of_handle(hd_runtime *runtime, hd_task handle, domain **found);
-/* Finds the task of one of its handles: NULL if it has been swept, with `*cause` set if it failed.
- */
-task *domain_resolve(const domain *self, hd_task handle, failure **cause);
+/* Under that domain's lock: the task, or NULL if it has been swept; see past.h. */
+static inline task *task_of_handle(hd_task handle)
+{
+    return ref_is_live((task_ref){handle.slot, handle.id}) ? handle.slot : NULL;
+}
+
+/* Whether a task that has not been swept, or a group that is open, uses the buffer. */
+bool domain_uses(const domain *self, const hd_buffer *buffer);
 
 /* The newest unfinished task with an id below `before` that passes the filter. */
 task *domain_last_unfinished(const domain *self, uint64_t before, task_filter filter);

@@ -1,28 +1,32 @@
 #include "dot.h"
 
-#include "error.h"
+#include <glib.h>
 
-#include <string.h>
+#define REPLACEMENT_CHARACTER "\xEF\xBF\xBD"
 
-void dot_quote(GString *out, const char *text)
+void dot_quote(prose *out, const char *text)
 {
-    g_autofree char *valid = g_utf8_make_valid(text, -1);
-    g_string_append_c(out, '"');
-    for (const char *at = valid; *at; at++) {
-        if (*at == '\n')
-            g_string_append(out, "\\n");
+    prose_add(out, "\"");
+    for (const char *at = text, *next; *at; at = next) {
+        bool is_valid = g_unichar_validate(g_utf8_get_char_validated(at, -1));
+        next = is_valid ? g_utf8_next_char(at) : at + 1;
+        if (!is_valid)
+            prose_add(out, REPLACEMENT_CHARACTER);
+        else if (*at == '\n')
+            prose_add(out, "\\n");
         else if (*at == '&')
-            g_string_append(out, "&amp;");
+            prose_add(out, "&amp;");
         else if (*at == '"' || *at == '\\')
-            g_string_append_c(g_string_append_c(out, '\\'), *at);
+            prose_add(out, "\\%c", *at);
         else
-            g_string_append_c(out, g_ascii_iscntrl(*at) ? ' ' : *at);
+            prose_add_bytes(out, g_ascii_iscntrl(*at) ? " " : at, (size_t)(next - at));
     }
-    g_string_append_c(out, '"');
+    prose_add(out, "\"");
 }
 
-hd_status text_export(const char *text, char **exported)
+void dot_quote_label(prose *out, prose *label)
 {
-    *exported = strdup(text);
-    return *exported ? HD_OK : error_no_memory("the text");
+    AUTO_WORDS char *words = prose_finish(label);
+    out->is_short |= words_are_lost(words);
+    dot_quote(out, words);
 }

@@ -2,14 +2,11 @@
 #ifndef HEDDLE_RUNTIME_DOT_H
 #define HEDDLE_RUNTIME_DOT_H
 
-#include <heddle/heddle.h>
-
-#include <glib.h>
+#include "words.h"
 
 /* Appends `text` as a quoted string. */
-void dot_quote(GString *out, const char *text);
-
-/* Hands text to the program, in memory that it can free. */
-hd_status text_export(const char *text, char **exported);
+void dot_quote(prose *out, const char *text);
+/* The same for prose, which it finishes. */
+void dot_quote_label(prose *out, prose *label);
 
 #endif

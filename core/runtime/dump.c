@@ -5,8 +5,10 @@
 #include "dot.h"
 #include "error.h"
 #include "event.h"
+#include "file.h"
 #include "ranks/ranks.h"
 
+#include <errno.h>
 #include <inttypes.h>
 
 #define BRIEF_ENTRIES 24
@@ -49,43 +51,59 @@ static const char *const condition_words[] = {
 };
 
 typedef struct entry {
+    hash_link by_id;
     uint64_t id;
     char *name, *backtrace;
     char *exchange; /* in place of the words for its condition */
     condition condition;
     const worker *worker;
-    GArray *waits_for; /* ids */
+    ARRAY(uint64_t) waits_for; /* ids */
 } entry;
 
 typedef struct snapshot {
-    GHashTable *by_id;
-    GPtrArray *entries;
+    hashtable by_id;
+    ARRAY(entry *) entries;
     size_t free_workers;
     bool window_is_full;
+    bool is_short;  /* of memory, so that it tells only a part */
+    entry stand_in; /* for those that there was none for */
 } snapshot;
 
-static void entry_free(void *pointer)
+static void entry_clear(entry *self)
 {
-    entry *self = pointer;
-    g_free(self->name);
-    g_free(self->backtrace);
-    g_free(self->exchange);
-    g_array_free(self->waits_for, TRUE);
-    g_free(self);
+    words_free(self->name);
+    words_free(self->backtrace);
+    words_free(self->exchange);
+    free(self->waits_for.items);
+    *self = (entry){0};
 }
 
 static entry *find(const snapshot *self, uint64_t id)
 {
-    return g_hash_table_lookup(self->by_id, &id);
+    return hashtable_find(&self->by_id, id);
+}
+
+/* Takes the words, which may be NULL. */
+static void set_words(snapshot *self, char **place, char *words)
+{
+    self->is_short |= words_are_lost(words);
+    words_free(*place);
+    *place = words;
 }
 
 /* Takes the name. */
 static entry *add(snapshot *self, uint64_t id, char *name)
 {
-    entry *added = g_new(entry, 1);
-    *added = (entry){.id = id, .name = name, .waits_for = g_array_new(FALSE, FALSE, sizeof id)};
-    g_hash_table_insert(self->by_id, &added->id, added);
-    g_ptr_array_add(self->entries, added);
+    entry *added = array_reserve(&self->entries, 1) ? calloc(1, sizeof *added) : NULL;
+    if (added) {
+        hashtable_add(&self->by_id, &added->by_id, id);
+        self->entries.items[self->entries.count++] = added;
+    } else {
+        self->is_short = true;
+        added = &self->stand_in;
+    }
+    added->id = id;
+    set_words(self, &added->name, name);
     return added;
 }
 
@@ -99,9 +117,9 @@ static entry *note(snapshot *self, const task *one, condition at_least)
     return found;
 }
 
-static void add_wait(entry *waiting, uint64_t id)
+static void add_wait(snapshot *self, entry *waiting, uint64_t id)
 {
-    g_array_append_val(waiting->waits_for, id);
+    self->is_short |= !array_push(&waiting->waits_for, id);
 }
 
 static condition condition_when_due(const task *one)
@@ -125,7 +143,7 @@ static void note_ancestors(snapshot *self, const task *one)
 {
     for (const task *parent; (one->traits & TRAIT_NODE) && (parent = task_parent(one));
          one = parent)
-        add_wait(note(self, parent, AWAITS_CHILDREN), one->sched.id);
+        add_wait(self, note(self, parent, AWAITS_CHILDREN), one->sched.id);
 }
 
 static void note_domain(snapshot *self, const domain *home)
@@ -135,12 +153,12 @@ static void note_domain(snapshot *self, const domain *home)
         if (task_is_done(one))
             continue;
         entry *added = note(self, one, WAITING);
-        added->backtrace = task_backtrace(one);
+        set_words(self, &added->backtrace, task_backtrace(one));
         bool due = true;
         for (uint32_t e = 0; e < one->edge_count && !(task_signals(one) & SIGNAL_LINGERS); e++) {
             const task *earlier = untag(task_edges(one)[e]);
             if (!task_is_done(earlier)) {
-                add_wait(added, earlier->sched.id);
+                add_wait(self, added, earlier->sched.id);
                 due = false;
             }
         }
@@ -150,7 +168,7 @@ static void note_domain(snapshot *self, const domain *home)
                      ? AWAITS_GROUP
                      : condition_when_due(one));
         if (home->parent)
-            add_wait(note(self, home->parent, AWAITS_CHILDREN), one->sched.id);
+            add_wait(self, note(self, home->parent, AWAITS_CHILDREN), one->sched.id);
     }
     if (home->parent)
         note_ancestors(self, home->parent);
@@ -160,19 +178,19 @@ static void note_waiter(snapshot *self, const waiter *one)
 {
     entry *waiting = one->frame ? note(self, one->frame->task, BLOCKED) : find(self, PROGRAM);
     if (!waiting) {
-        waiting = add(self, PROGRAM, g_strdup("the program"));
+        waiting = add(self, PROGRAM, words_copy("the program"));
         waiting->condition = BLOCKED;
     }
     self->window_is_full |= one->count == 0;
     for (size_t i = 0; i < one->count; i++)
-        add_wait(waiting, one->targets[i]->sched.id);
+        add_wait(self, waiting, one->targets[i]->sched.id);
     if (one->frame)
         note_ancestors(self, one->frame->task);
 }
 
 static void note_exchange(void *context, const task *exchange, char *words)
 {
-    note(context, exchange, EXCHANGING)->exchange = words;
+    set_words(context, &note(context, exchange, EXCHANGING)->exchange, words);
     note_ancestors(context, exchange);
 }
 
@@ -181,7 +199,7 @@ static void note_under_way(snapshot *self, const worker *where, uint64_t id,
 {
     entry *found = find(self, id);
     if (!found)
-        found = add(self, id, g_strdup_printf("task %" PRIu64 " (%s)", id, kernel->name));
+        found = add(self, id, words_format("task %" PRIu64 " (%s)", id, kernel->name));
     found->condition = how;
     found->worker = where;
 }
@@ -213,121 +231,124 @@ static int by_interest(const void *first, const void *second)
     return (a->id > b->id) - (a->id < b->id);
 }
 
-static snapshot snapshot_empty(void)
-{
-    return (snapshot){.by_id = g_hash_table_new(g_int64_hash, g_int64_equal),
-                      .entries = g_ptr_array_new_with_free_func(entry_free)};
-}
-
 /* Workers go on meanwhile, so it is exact only of a runtime that is stuck. */
-static snapshot snapshot_take(hd_runtime *runtime, const waiter *also)
+static void snapshot_take(snapshot *self, hd_runtime *runtime, const waiter *also)
 {
-    snapshot self = snapshot_empty();
     spin_lock(&runtime->domain.lock);
-    note_domain(&self, &runtime->events);
+    note_domain(self, &runtime->events);
     for (domain *home = &runtime->domain; home; home = domain_after(home)) {
         lock_if_inner(home);
-        note_domain(&self, home);
+        note_domain(self, home);
         unlock_if_inner(home);
     }
     for (const task_pause *one = runtime->pauses; one; one = one->next) {
-        add_wait(note(&self, one->task, one->resume ? SUSPENDED : DEFERRED), one->event.id);
-        note_ancestors(&self, one->task);
+        add_wait(self, note(self, one->task, one->resume ? SUSPENDED : DEFERRED), one->event.id);
+        note_ancestors(self, one->task);
     }
-    exchanges_describe(runtime, note_exchange, &self);
+    exchanges_describe(runtime, note_exchange, self);
     pthread_mutex_lock(&runtime->park.lock);
     for (const waiter *one = runtime->park.waiters; one; one = one->next)
-        note_waiter(&self, one);
+        note_waiter(self, one);
     pthread_mutex_unlock(&runtime->park.lock);
     spin_unlock(&runtime->domain.lock);
     for (size_t i = 0; i < runtime->worker_count; i++)
-        note_worker(&self, &runtime->workers[i]);
+        note_worker(self, &runtime->workers[i]);
     if (also)
-        note_waiter(&self, also);
-    g_ptr_array_sort(self.entries, by_interest);
-    return self;
+        note_waiter(self, also);
+    if (self->entries.count)
+        qsort((void *)self->entries.items, self->entries.count, sizeof(entry *), by_interest);
 }
 
-static void snapshot_free(const snapshot *self)
+static void snapshot_free(snapshot *self)
 {
-    g_hash_table_destroy(self->by_id);
-    g_ptr_array_free(self->entries, TRUE);
+    for (uint32_t i = 0; i < self->entries.count; i++) {
+        entry_clear(self->entries.items[i]);
+        free(self->entries.items[i]);
+    }
+    entry_clear(&self->stand_in);
+    hashtable_clear(&self->by_id);
+    free((void *)self->entries.items);
 }
 
-static void append_condition(GString *out, const snapshot *self, const entry *one)
+static void append_condition(prose *out, const snapshot *self, const entry *one)
 {
     if (one->id == PROGRAM)
-        g_string_append(out, self->window_is_full ? "is held by the full window" : "is waiting");
+        prose_add(out, "%s", self->window_is_full ? "is held by the full window" : "is waiting");
     else
-        g_string_append(out, one->condition == EXCHANGING ? one->exchange
-                                                          : condition_words[one->condition]);
+        prose_add(out, "%s",
+                  one->condition == EXCHANGING ? one->exchange : condition_words[one->condition]);
     if (one->condition == RUNNING)
-        g_string_append_printf(out, " on worker %" PRIu32, one->worker->agent.index);
+        prose_add(out, " on worker %" PRIu32, one->worker->agent.index);
     if (one->condition == FIRST_ON_QUEUE)
-        g_string_append_printf(out, " %s", one->worker->device->name);
+        prose_add(out, " %s", one->worker->device->name);
     if (one->condition == READY && !self->free_workers)
-        g_string_append(out, ", with no free worker");
+        prose_add(out, ", with no free worker");
 }
 
-static void append_waits(GString *out, const snapshot *self, const entry *one)
+static void append_waits(prose *out, const snapshot *self, const entry *one)
 {
     const char *joint = one->condition == WAITING || (one->id == PROGRAM && !self->window_is_full)
                             ? " for "
                             : ": it needs ";
-    guint count = one->waits_for->len;
-    for (guint i = 0; i < MIN(count, LISTED_WAITS); i++, joint = ", ") {
-        uint64_t id = g_array_index(one->waits_for, uint64_t, i);
+    uint32_t count = one->waits_for.count;
+    for (uint32_t i = 0; i < MIN(count, LISTED_WAITS); i++, joint = ", ") {
+        uint64_t id = one->waits_for.items[i];
         const entry *goal = find(self, id);
         if (goal)
-            g_string_append_printf(out, "%s%s", joint, goal->name);
+            prose_add(out, "%s%s", joint, goal->name);
         else
-            g_string_append_printf(out, "%stask %" PRIu64, joint, id);
+            prose_add(out, "%stask %" PRIu64, joint, id);
     }
     if (count > LISTED_WAITS)
-        g_string_append_printf(out, " and %u more", count - LISTED_WAITS);
+        prose_add(out, " and %u more", count - LISTED_WAITS);
 }
 
-static char *as_text(const snapshot *self, guint most)
+static char *as_text(const snapshot *self, uint32_t most)
 {
-    GString *out = g_string_new(self->entries->len ? NULL : "no task is unfinished\n");
-    for (guint i = 0; i < MIN(self->entries->len, most); i++) {
-        const entry *one = g_ptr_array_index(self->entries, i);
-        g_string_append_printf(out, "  %s ", one->name);
-        append_condition(out, self, one);
-        append_waits(out, self, one);
-        g_string_append_printf(out, "\n%s", one->backtrace ? one->backtrace : "");
+    prose out = {.is_short = self->is_short};
+    if (!self->entries.count)
+        prose_add(&out, "no task is unfinished\n");
+    for (uint32_t i = 0; i < MIN(self->entries.count, most); i++) {
+        const entry *one = self->entries.items[i];
+        prose_add(&out, "  %s ", one->name);
+        append_condition(&out, self, one);
+        append_waits(&out, self, one);
+        prose_add(&out, "\n%s", one->backtrace ? one->backtrace : "");
     }
-    if (self->entries->len > most)
-        g_string_append_printf(out, "  and %u more tasks\n", self->entries->len - most);
-    return g_string_free(out, FALSE);
+    if (self->entries.count > most)
+        prose_add(&out, "  and %u more tasks\n", self->entries.count - most);
+    return prose_finish(&out);
 }
 
 static char *as_graphviz(const snapshot *self)
 {
-    GString *out = g_string_new("digraph waits {\n  label=\"An arrow points to what is waited "
-                                "for.\";\n  node [shape=box];\n");
-    for (guint i = 0; i < self->entries->len; i++) {
-        const entry *one = g_ptr_array_index(self->entries, i);
-        g_autoptr(GString) label = g_string_new(one->name);
-        append_condition(g_string_append_c(label, '\n'), self, one);
-        g_string_append_printf(out, "  t%" PRIu64 " [label=", one->id);
-        dot_quote(out, label->str);
-        bool is_root = one->waits_for->len == 0 && one->id != PROGRAM;
-        g_string_append(out, is_root ? ", color=red];\n" : "];\n");
-        for (guint w = 0; w < one->waits_for->len; w++) {
-            uint64_t id = g_array_index(one->waits_for, uint64_t, w);
+    prose out = {.is_short = self->is_short};
+    prose_add(&out, "digraph waits {\n  label=\"An arrow points to what is waited for.\";\n"
+                    "  node [shape=box];\n");
+    for (uint32_t i = 0; i < self->entries.count; i++) {
+        const entry *one = self->entries.items[i];
+        prose label = {0};
+        prose_add(&label, "%s\n", one->name);
+        append_condition(&label, self, one);
+        prose_add(&out, "  t%" PRIu64 " [label=", one->id);
+        dot_quote_label(&out, &label);
+        bool is_root = one->waits_for.count == 0 && one->id != PROGRAM;
+        prose_add(&out, "%s];\n", is_root ? ", color=red" : "");
+        for (uint32_t w = 0; w < one->waits_for.count; w++) {
+            uint64_t id = one->waits_for.items[w];
             if (find(self, id))
-                g_string_append_printf(out, "  t%" PRIu64 " -> t%" PRIu64 ";\n", one->id, id);
+                prose_add(&out, "  t%" PRIu64 " -> t%" PRIu64 ";\n", one->id, id);
         }
     }
-    return g_string_free(g_string_append(out, "}\n"), FALSE);
+    prose_add(&out, "}\n");
+    return prose_finish(&out);
 }
 
 char *dump_picture_of_blocker(uint64_t id, const char *description)
 {
-    snapshot self = snapshot_empty();
-    add_wait(add(&self, PROGRAM, g_strdup("the caller")), id);
-    add(&self, id, g_strdup(description))->condition = HELD;
+    snapshot self = {0};
+    add_wait(&self, add(&self, PROGRAM, words_copy("the caller")), id);
+    add(&self, id, words_copy(description))->condition = HELD;
     char *picture = as_graphviz(&self);
     snapshot_free(&self);
     return picture;
@@ -335,26 +356,28 @@ char *dump_picture_of_blocker(uint64_t id, const char *description)
 
 char *dump_compose(hd_runtime *runtime, hd_dump_format format, const waiter *also)
 {
-    snapshot self = snapshot_take(runtime, also);
-    char *text = format == HD_DUMP_GRAPHVIZ ? as_graphviz(&self) : as_text(&self, G_MAXUINT);
+    snapshot self = {0};
+    snapshot_take(&self, runtime, also);
+    char *text = format == HD_DUMP_GRAPHVIZ ? as_graphviz(&self) : as_text(&self, UINT32_MAX);
     snapshot_free(&self);
     return text;
 }
 
 void dump_report(hd_runtime *runtime, const char *headline, dump_length length)
 {
-    snapshot self = snapshot_take(runtime, NULL);
+    snapshot self = {0};
+    snapshot_take(&self, runtime, NULL);
     const ranks *all = runtime->ranks;
-    g_autofree char *where = all->count > 1 ? g_strdup_printf("on rank %u, ", all->rank) : NULL;
+    AUTO_WORDS char *where = all->count > 1 ? words_format("on rank %u, ", all->rank) : NULL;
     const char *path = runtime->options.stall_graph;
     if (*path) {
-        g_autofree char *picture = as_graphviz(&self);
-        g_autoptr(GError) fault = NULL;
-        if (!g_file_set_contents(path, picture, -1, &fault))
-            warning("runtime.stall_graph: %s", fault->message);
+        AUTO_WORDS char *picture = as_graphviz(&self);
+        if (!file_replace(path, picture, 0666))
+            warning("runtime.stall_graph: cannot write %s: %s", path, strerror(errno));
     }
-    g_autofree char *text = as_text(&self, length == DUMP_BRIEFLY ? BRIEF_ENTRIES : G_MAXUINT);
-    warning("%s%s:\n%s", where ? where : "", headline, g_strchomp(text));
+    AUTO_WORDS char *text = as_text(&self, length == DUMP_BRIEFLY ? BRIEF_ENTRIES : UINT32_MAX);
+    warning("%s%s:\n%s", where ? where : "", headline,
+            words_are_lost(text) ? text : g_strchomp(text));
     snapshot_free(&self);
 }
 
@@ -366,6 +389,5 @@ hd_status hd_dump(hd_runtime *runtime, hd_dump_format format, char **text)
     if (!text || (format != HD_DUMP_TEXT && format != HD_DUMP_GRAPHVIZ))
         return error_set(HD_INVALID,
                          "hd_dump needs a format that it knows, and a place for the text");
-    g_autofree char *composed = dump_compose(runtime, format, NULL);
-    return text_export(composed, text);
+    return words_export(dump_compose(runtime, format, NULL), text);
 }

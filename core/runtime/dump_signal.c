@@ -1,42 +1,115 @@
-/* `runtime.dump_signal`. Signal handlers belong to the process, so glib shares this one among the
- * runtimes; each has a thread that does the printing. */
+/* `runtime.dump_signal`. Signal handlers belong to the process, so the runtimes share this one.
+ * Each has a thread that does the printing, which the handler wakes through a pipe. */
 #include "dump.h"
+#include "error.h"
 
-#include <glib-unix.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <unistd.h>
 
 typedef struct dump_signal {
-    GMainContext *context;
-    GSource *source;
+    hd_runtime *runtime;
+    int signal, pipe[2];
+    unsigned fork_generation;
+    struct sigaction displaced; /* what the program had, before any runtime asked */
     pthread_t thread;
-    bool has_thread;
-    atomic_bool stopping;
+    _Atomic(struct dump_signal *) next;
 } dump_signal;
 
-static gboolean dump(void *runtime)
+static pthread_mutex_t listeners_lock = PTHREAD_MUTEX_INITIALIZER; /* for changing the list */
+static _Atomic(dump_signal *) listeners;
+static atomic_uint handlers_running;
+
+static void wake_listeners(int signal_number)
 {
-    dump_report(runtime, "the unfinished tasks, as the signal asked", DUMP_FULLY);
-    return G_SOURCE_CONTINUE;
+    int interrupted = errno;
+    atomic_fetch_add(&handlers_running, 1);
+    for (dump_signal *one = listeners; one; one = one->next) {
+        if (one->signal == signal_number && one->fork_generation == fork_generation)
+            (void)!write(one->pipe[1], "", 1);
+    }
+    atomic_fetch_sub(&handlers_running, 1);
+    errno = interrupted;
 }
 
 static void *listen_for_signal(void *argument)
 {
     dump_signal *self = argument;
-    while (!atomic_load(&self->stopping))
-        g_main_context_iteration(self->context, TRUE);
+    char wakes[64];
+    for (ssize_t count; (count = read(self->pipe[0], wakes, sizeof wakes)) != 0;) {
+        /* A forked child may keep the pipe open, so the last byte is one that says to stop. */
+        if (count > 0 ? wakes[count - 1] != '\0' : errno != EINTR)
+            break;
+        if (count > 0)
+            dump_report(self->runtime, "the unfinished tasks, as the signal asked", DUMP_FULLY);
+    }
     return NULL;
+}
+
+static const dump_signal *first_listener_for(int signal_number)
+{
+    const dump_signal *one = listeners;
+    while (one && one->signal != signal_number)
+        one = one->next;
+    return one;
+}
+
+static void enlist(dump_signal *self)
+{
+    pthread_mutex_lock(&listeners_lock);
+    const dump_signal *earlier = first_listener_for(self->signal);
+    self->next = listeners;
+    listeners = self;
+    struct sigaction ours = {.sa_handler = wake_listeners, .sa_flags = SA_RESTART | SA_ONSTACK};
+    sigaction(self->signal, &ours, &self->displaced);
+    if (earlier)
+        self->displaced = earlier->displaced;
+    pthread_mutex_unlock(&listeners_lock);
+}
+
+static void unlist(dump_signal *self)
+{
+    pthread_mutex_lock(&listeners_lock);
+    _Atomic(dump_signal *) *link = &listeners;
+    while (*link != self)
+        link = &atomic_load(link)->next;
+    *link = self->next;
+    if (!first_listener_for(self->signal))
+        sigaction(self->signal, &self->displaced, NULL);
+    pthread_mutex_unlock(&listeners_lock);
+    for (unsigned rounds = 0; atomic_load(&handlers_running);)
+        back_off(&rounds);
+}
+
+static void destroy(dump_signal *self)
+{
+    close(self->pipe[0]);
+    close(self->pipe[1]);
+    free(self);
 }
 
 hd_status dump_signal_start(hd_runtime *runtime)
 {
     if (!runtime->options.dump_signal)
         return HD_OK;
-    dump_signal *self = runtime->dump_signal = g_new0(dump_signal, 1);
-    self->context = g_main_context_new();
-    self->source = g_unix_signal_source_new(runtime->options.dump_signal);
-    g_source_set_callback(self->source, dump, runtime, NULL);
-    g_source_attach(self->source, self->context);
+    dump_signal *self = malloc(sizeof *self);
+    if (!self)
+        return error_no_memory("runtime.dump_signal");
+    *self =
+        (dump_signal){runtime, runtime->options.dump_signal, .fork_generation = fork_generation};
+    if (pipe(self->pipe) != 0) {
+        free(self);
+        return error_set(HD_UNAVAILABLE, "runtime.dump_signal: no pipe: %s", strerror(errno));
+    }
+    fcntl(self->pipe[0], F_SETFD, FD_CLOEXEC);
+    fcntl(self->pipe[1], F_SETFD, FD_CLOEXEC);
+    fcntl(self->pipe[1], F_SETFL, O_NONBLOCK);
     hd_status status = thread_start(&self->thread, listen_for_signal, self);
-    self->has_thread = status == HD_OK;
+    if (status)
+        destroy(self);
+    else
+        enlist(runtime->dump_signal = self);
     return status;
 }
 
@@ -45,12 +118,9 @@ void dump_signal_stop(hd_runtime *runtime)
     dump_signal *self = runtime->dump_signal;
     if (!self)
         return;
-    atomic_store(&self->stopping, true);
-    g_main_context_wakeup(self->context);
-    if (self->has_thread)
-        pthread_join(self->thread, NULL);
-    g_source_destroy(self->source);
-    g_source_unref(self->source);
-    g_main_context_unref(self->context);
-    g_free(self);
+    unlist(self);
+    for (unsigned rounds = 0; write(self->pipe[1], ".", 1) != 1;)
+        back_off(&rounds);
+    pthread_join(self->thread, NULL);
+    destroy(self);
 }

@@ -1,42 +1,100 @@
 #include "error.h"
 
 #include <glib.h>
+#include <pthread.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
-typedef struct held_error {
-    hd_error error;
-    char *text[5];
-} held_error;
+#define TEXTS_OF(error)                                                                         \
+    {                                                                                           \
+        &(error)->message, &(error)->kernel, &(error)->file, &(error)->device, &(error)->detail \
+    }
 
-static void held_error_free(void *pointer)
+static _Thread_local held_error latest;
+static _Thread_local unsigned counter;
+
+static pthread_key_t thread_end;
+static bool has_thread_end;
+
+static void forget_latest(void *unused)
 {
-    held_error *held = pointer;
-    for (size_t i = 0; i < G_N_ELEMENTS(held->text); i++)
-        g_free(held->text[i]);
-    g_free(held);
+    (void)unused;
+    error_discard(error_take());
 }
 
-static GPrivate latest = G_PRIVATE_INIT(held_error_free);
-static _Thread_local unsigned counter;
+static void create_thread_end(void)
+{
+    has_thread_end = pthread_key_create(&thread_end, forget_latest) == 0;
+}
+
+held_error error_take(void)
+{
+    held_error taken = latest;
+    latest = (held_error){0};
+    return taken;
+}
+
+void error_restore(held_error taken)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    free(latest.texts);
+    latest = taken;
+    pthread_once(&once, create_thread_end);
+    if (has_thread_end)
+        (void)pthread_setspecific(thread_end, taken.texts);
+}
+
+void error_discard(held_error taken)
+{
+    free(taken.texts);
+}
+
+size_t error_texts_size(const hd_error *error)
+{
+    const char *const *texts[] = TEXTS_OF(error);
+    size_t size = 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+        size += (*texts[i] ? strlen(*texts[i]) : 0) + 1;
+    return size;
+}
+
+void error_move_texts(hd_error *error, char *room)
+{
+    const char **texts[] = TEXTS_OF(error);
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
+        const char *copy = room;
+        room = stpcpy(room, *texts[i] ? *texts[i] : "") + 1;
+        *texts[i] = copy;
+    }
+}
+
+static void drop_texts(hd_error *error)
+{
+    const char **texts[] = TEXTS_OF(error);
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+        *texts[i] = "";
+    error->message =
+        error->code == HD_NO_MEMORY ? "out of memory" : "there is no memory to describe this error";
+}
 
 hd_status error_copy(const hd_error *error)
 {
-    held_error *held = g_new(held_error, 1);
-    held->error = *error;
-    const char **fields[] = {&held->error.message, &held->error.kernel, &held->error.file,
-                             &held->error.device, &held->error.detail};
-    for (size_t i = 0; i < G_N_ELEMENTS(fields); i++)
-        *fields[i] = held->text[i] = g_strdup(*fields[i] ? *fields[i] : "");
-    g_private_replace(&latest, held);
+    held_error held = {*error,
+                       words_are_lost(error->message) ? NULL : malloc(error_texts_size(error))};
+    if (held.texts)
+        error_move_texts(&held.error, held.texts);
+    else
+        drop_texts(&held.error);
+    error_restore(held);
     counter++;
-    return held->error.code;
+    return held.error.code;
 }
 
 hd_status error_set_va(hd_status code, const char *format, va_list arguments)
 {
-    char *message = g_strdup_vprintf(format, arguments);
+    AUTO_WORDS char *message = words_format_va(format, arguments);
     error_copy(&(hd_error){.code = code, .message = message});
-    g_free(message);
     return code;
 }
 
@@ -71,39 +129,20 @@ hd_status error_prefix(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    char *context = g_strdup_vprintf(format, arguments);
+    AUTO_WORDS char *context = words_format_va(format, arguments);
     va_end(arguments);
 
     hd_error error = *hd_last_error();
-    char *message = g_strconcat(context, ": ", error.message, NULL);
+    AUTO_WORDS char *message = words_format("%s: %s", context, error.message);
+    if (words_are_lost(context) || words_are_lost(message))
+        return error.code;
     error.message = message;
-    error_copy(&error);
-    g_free(message);
-    g_free(context);
-    return error.code;
+    return error_copy(&error);
 }
 
 hd_status error_no_memory(const char *what)
 {
     return error_set(HD_NO_MEMORY, "out of memory for %s", what);
-}
-
-void *error_take(void)
-{
-    void *taken = g_private_get(&latest);
-    g_private_set(&latest, NULL);
-    return taken;
-}
-
-void error_restore(void *taken)
-{
-    g_private_replace(&latest, taken);
-}
-
-void error_discard(void *taken)
-{
-    if (taken)
-        held_error_free(taken);
 }
 
 const unsigned *error_counter(void)
@@ -121,8 +160,7 @@ const char *error_since(unsigned before, hd_status status)
 const hd_error *hd_last_error(void)
 {
     static const hd_error none = {HD_OK, 0, "no error", 0, "", "", "", ""};
-    const held_error *held = g_private_get(&latest);
-    return held ? &held->error : &none;
+    return latest.error.message ? &latest.error : &none;
 }
 
 const char *hd_status_name(hd_status status)
@@ -156,8 +194,17 @@ void warning(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    char *message = g_strdup_vprintf(format, arguments);
+    AUTO_WORDS char *message = words_format_va(format, arguments);
     va_end(arguments);
-    (void)fprintf(stderr, "heddle: warning: %s\n", message);
-    g_free(message);
+    if (!words_are_lost(message)) { /* one write, which other processes' cannot cut */
+        (void)fprintf(stderr, "heddle: warning: %s\n", message);
+        return;
+    }
+    va_start(arguments, format);
+    flockfile(stderr);
+    (void)fputs("heddle: warning: ", stderr);
+    (void)vfprintf(stderr, format, arguments);
+    (void)fputc('\n', stderr);
+    funlockfile(stderr);
+    va_end(arguments);
 }

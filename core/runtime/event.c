@@ -60,14 +60,18 @@ static hd_status check_signaller(hd_runtime *runtime, const hd_signaller *signal
     return check_event(runtime, signaller->event);
 }
 
-/* The event if it is still open; otherwise NULL, with `*cause` set if it failed. */
-static task *open_event(hd_runtime *runtime, hd_task handle, failure **cause)
+/* NULL if it has ended. */
+static task *open_event(hd_task handle)
 {
-    task *event = domain_resolve(&runtime->events, handle, cause);
-    if (!event || !task_is_done(event))
-        return event;
-    *cause = event->outcome.failure;
-    return NULL;
+    task *event = task_of_handle(handle);
+    return event && !task_is_done(event) ? event : NULL;
+}
+
+/* For one that has ended. The caller drops the result. */
+static failure *outcome_of_event(hd_runtime *runtime, hd_task handle)
+{
+    const task *event = task_of_handle(handle);
+    return event ? failure_share(event->outcome.failure) : past_outcome(runtime, handle);
 }
 
 static void pause_on(hd_runtime *runtime, task *event, task_pause *added)
@@ -130,9 +134,8 @@ hd_status hd_signaller_copy(hd_runtime *runtime, const hd_signaller *original, h
         return status;
     if (!copy)
         return error_set(HD_INVALID, "the place for the signaller's copy is NULL");
-    failure *cause;
     spin_lock(&runtime->domain.lock);
-    task *event = open_event(runtime, original->event, &cause);
+    task *event = open_event(original->event);
     if (event)
         atomic_fetch_add(&event->holds, 1);
     spin_unlock(&runtime->domain.lock);
@@ -154,9 +157,8 @@ hd_status hd_signal(hd_runtime *runtime, hd_signaller *signaller, hd_status resu
     hd_status status = check_signaller(runtime, signaller);
     if (status)
         return status;
-    failure *cause;
     spin_lock(&runtime->domain.lock);
-    task *event = open_event(runtime, use_up(signaller), &cause);
+    task *event = open_event(use_up(signaller));
     if (event)
         end_event(runtime, event, result, reason);
     spin_unlock(&runtime->domain.lock);
@@ -167,9 +169,8 @@ void hd_signaller_drop(hd_runtime *runtime, hd_signaller *signaller)
 {
     if (!signaller || !signaller->event.id || check_signaller(runtime, signaller))
         return;
-    failure *cause;
     spin_lock(&runtime->domain.lock);
-    task *event = open_event(runtime, use_up(signaller), &cause);
+    task *event = open_event(use_up(signaller));
     if (event && atomic_fetch_sub(&event->holds, 1) == 1)
         end_event(runtime, event, HD_FAILED, "its last signaller was dropped without signalling");
     spin_unlock(&runtime->domain.lock);
@@ -250,14 +251,15 @@ bool pause_suspend(frame *running)
     agent *own = &running->seat->worker->agent;
     hd_runtime *runtime = own->runtime;
     self->nest = running->nest;
-    failure *cause;
     spin_lock(&runtime->domain.lock);
-    task *event = open_event(runtime, self->event, &cause);
+    task *event = open_event(self->event);
+    failure *cause = event ? NULL : outcome_of_event(runtime, self->event);
     if (event && !task_is_doomed(self->task))
         pause_on(runtime, event, self);
     else
         end_pause(own, self, cause);
     spin_unlock(&runtime->domain.lock);
+    failure_drop(cause);
     return true;
 }
 

@@ -3,8 +3,7 @@
 #define HEDDLE_RUNTIME_FAILURE_H
 
 #include "support.h"
-
-#include <heddle/heddle.h>
+#include "words.h"
 
 typedef struct failure {
     atomic_size_t references;
@@ -18,6 +17,8 @@ typedef struct failure {
 failure *failure_create(const hd_error *facts, const uint64_t *path, size_t depth);
 /* The same for an error whose message is whole. */
 failure *failure_copy(const hd_error *whole, const uint64_t *path, size_t depth);
+/* What those two give when there is no memory for the real cause. It is never counted or freed. */
+extern const failure failure_unrecorded;
 failure *failure_share(failure *self);
 void failure_drop(failure *self);
 

@@ -283,7 +283,8 @@ static void wind_up(agent *self, task *ending, uint32_t signals, task **over)
     /* One that started was not skipped, even if the failure is a child's or an event's. */
     if (cause && !(ending->traits & TRAIT_BARE) && profiling(self, HD_PROFILE_FAULT))
         profile_emit(self, HD_PROFILE_FAULT, ending->kernel->index, ending->sched.id,
-                     signals & SIGNAL_LINGERS ? ending->sched.id : cause->error.task,
+                     (signals & SIGNAL_LINGERS) || cause == &failure_unrecorded ? ending->sched.id
+                                                                                : cause->error.task,
                      (uint64_t)cause->error.code);
 }
 

@@ -39,7 +39,7 @@ typedef struct boundary_use {
 typedef struct recording {
     domain domain;
     agent silent;                   /* so that no profiler hears of it */
-    GHashTable *views;              /* by the program's stand-in */
+    hashtable views;                /* by the program's stand-in */
     ARRAY(hd_buffer *) buffers;     /* by slot */
     ARRAY(hd_buffer *) dropped;     /* scratch that can be handed out again */
     ARRAY(uint32_t) binding_owners; /* for each of the graph's bindings, its task's index */
@@ -49,6 +49,7 @@ typedef struct instance instance;
 
 struct hd_graph {
     hd_runtime *runtime;
+    GList in_runtime;
     char *name;
     hd_kernel *kernel;
     uint64_t serial;
@@ -62,7 +63,7 @@ struct hd_graph {
     uint32_t boundary_slots;
     ARRAY(hd_binding) bindings;
     ARRAY(hd_graph *) inner_graphs;
-    GArray *claims; /* how many exchanges it has on each channel, or NULL; see ranks/channel.h */
+    ARRAY(struct claim) claims; /* how many exchanges it has on each channel; see ranks/channel.h */
 
     ARRAY(planned) tasks;
     unsigned char *payloads;
@@ -121,7 +122,7 @@ static inline const node_info *node_of(const task *node)
 
 static inline size_t graph_claim_count(const hd_graph *self)
 {
-    return self->claims ? self->claims->len : 0;
+    return self->claims.count;
 }
 
 static inline hd_graph *task_replayed_graph(const task *replay)
@@ -130,7 +131,6 @@ static inline hd_graph *task_replayed_graph(const task *replay)
 }
 
 /* graph.c */
-void graphs_init(hd_runtime *runtime);
 /* Before the devices close, and after. */
 void graphs_leave_devices(hd_runtime *runtime);
 void graphs_free(hd_runtime *runtime);
@@ -165,9 +165,10 @@ typedef struct node_fault {
     hd_status status;
     char *words;
 } node_fault;
-/* For a replay that a device has run whole: gives it the outcome that its nodes would have. It
- * takes `faults`, which may be NULL, over. */
-void replay_judge_late(agent *finisher, task *replay, const char *where, GArray *faults);
+typedef ARRAY(node_fault) node_faults;
+/* For a replay that a device has run whole: gives it the outcome that its nodes would have, and
+ * empties `faults`. */
+void replay_judge_late(agent *finisher, task *replay, const char *where, node_faults *faults);
 void node_bind_scalars(task *node);
 /* For a node that is due and has bindings, or whose instance needs care. */
 void node_prepare(agent *linker, task *node);
@@ -175,6 +176,6 @@ void node_prepare(agent *linker, task *node);
 void node_reset(task *node);
 
 /* graph_cache.c */
-void graph_cache_free(void *cache);
+void graph_caches_free(hd_runtime *runtime);
 
 #endif

@@ -59,6 +59,18 @@ void groups_free(domain *self)
     }
 }
 
+static bool any_is_on(const group *list, const hd_buffer *buffer)
+{
+    while (list && list->buffer != buffer)
+        list = list->next;
+    return list != NULL;
+}
+
+bool groups_are_open_on(const domain *self, const hd_buffer *buffer)
+{
+    return any_is_on(self->open_groups, buffer) || any_is_on(self->lone_groups, buffer);
+}
+
 static hd_status close_group(domain *self, group *closed)
 {
     if (!closed->joined) { /* planned for a task that was then refused */

@@ -50,6 +50,7 @@ void groups_join(domain *self, task *member);
 /* Closes the lone groups, then every group that passes the filter. */
 hd_status groups_close_all(domain *self, task_filter filter);
 hd_status groups_close_lone(domain *self);
+bool groups_are_open_on(const domain *self, const hd_buffer *buffer);
 void groups_free(domain *self);
 
 /* Running side. */

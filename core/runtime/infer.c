@@ -21,7 +21,7 @@ typedef struct draft {
     bool reads_spoiled;
     bool reshaped; /* histories were cut, so the touches gathered so far are stale */
     bool has_untracked;
-    failure *inherited; /* from a swept task that it is to follow */
+    failure *inherited; /* from a swept task that it is to follow; shared */
 } draft;
 
 static COLD hd_status out_of_memory(void)
@@ -31,7 +31,7 @@ static COLD hd_status out_of_memory(void)
 
 hd_status refuse_region(size_t index, const hd_buffer *buffer, const box *shape, const char *fault)
 {
-    g_autofree char *where = buffer_describe(buffer, shape);
+    AUTO_WORDS char *where = buffer_describe(buffer, shape);
     return error_set(HD_INVALID, "use %zu is %s, which has %zu bytes: %s", index, where,
                      buffer->size, fault);
 }
@@ -60,7 +60,7 @@ static COLD hd_status refuse_unwritten(const draft *self, const touch *one)
 {
     hd_buffer *buffer = self->desc->uses[one->use].region.buffer;
     box piece = tracker_piece(&buffer->tracker, one->history);
-    g_autofree char *where = buffer_describe(buffer, &piece);
+    AUTO_WORDS char *where = buffer_describe(buffer, &piece);
     return error_set(HD_INVALID, "use %u reads %s, which no earlier task writes", one->use, where);
 }
 
@@ -220,7 +220,6 @@ static hd_status add_explicit_edges(domain *self, draft *task_draft)
         return error_set(HD_INVALID, "`after` is NULL, but after_count is %zu", desc->after_count);
     for (size_t i = 0; i < desc->after_count; i++) {
         domain *home;
-        failure *cause;
         if (!desc->after[i].id && !desc->after[i].slot)
             continue;
         if (domain_of_handle(self->runtime, desc->after[i], &home))
@@ -230,12 +229,14 @@ static hd_status add_explicit_edges(domain *self, draft *task_draft)
                              home->kind == DOMAIN_EVENTS
                                  ? "an event; a task waits for one with hd_suspend"
                                  : "not an earlier sibling of the task");
-        task *earlier = domain_resolve(self, desc->after[i], &cause);
+        task *earlier = task_of_handle(desc->after[i]);
+        failure *cause = earlier ? NULL : past_outcome(self->runtime, desc->after[i]);
         if (earlier)
             add_edge(self, (task_ref){earlier, desc->after[i].id}, HD_HAZARD_AFTER);
-        else if (cause &&
-                 (!task_draft->inherited || failure_comes_before(cause, task_draft->inherited)))
-            task_draft->inherited = cause;
+        if (cause) {
+            failure_keep_earliest(&task_draft->inherited, cause);
+            failure_drop(cause);
+        }
     }
     return HD_OK;
 }
@@ -289,6 +290,7 @@ static COLD void inherit_from_swept(domain *self, const draft *task_draft, task 
 {
     if (task_draft->inherited) {
         task_inherit(added, task_draft->inherited);
+        failure_drop(task_draft->inherited);
         task_raise(added, SIGNAL_TAINTED);
     }
     for (uint32_t i = 0; i < self->touches.count; i++) {
@@ -406,12 +408,14 @@ hd_status domain_prepare(domain *self, const hd_task_desc *desc, const request *
         return status;
     if (devices != runtime->all_devices || only_worker != HD_NO_WORKER)
         task_draft.traits |= TRAIT_RESTRICTED;
-    if ((desc->scope && (status = scope_admit(desc->scope, self, extra->traits & TRAIT_CLOSES))) ||
-        (status = find_dependencies(self, &task_draft)))
+    if (desc->scope && (status = scope_admit(desc->scope, self, extra->traits & TRAIT_CLOSES)))
         return status;
-    task *added = take_slot(self, &task_draft);
-    if (!added)
-        return error_no_memory("a task");
+    status = find_dependencies(self, &task_draft);
+    task *added = status ? NULL : take_slot(self, &task_draft);
+    if (!added) {
+        failure_drop(task_draft.inherited);
+        return status ? status : error_no_memory("a task");
+    }
 
     uint64_t id = added->sched.id;
     added->sched.devices = devices;

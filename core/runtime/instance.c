@@ -52,9 +52,10 @@ static bool build_buffers(instance *self)
             return false;
         added->slot = slot;
         if (!is_view) {
-            g_autofree char *name =
-                g_strdup_printf("scratch %u of %s", slot - graph->boundary_slots, graph->name);
-            buffer_christen(added, name);
+            AUTO_WORDS char *name =
+                words_format("scratch %u of %s", slot - graph->boundary_slots, graph->name);
+            if (!buffer_christen(added, name))
+                return false;
         }
     }
     return true;
@@ -190,11 +191,9 @@ static const task *find_due(hd_graph *graph, bool (*test)(const task *))
 char *instances_describe_due(hd_runtime *runtime, bool (*test)(const task *))
 {
     const task *found = NULL;
-    GHashTableIter each;
     pthread_mutex_lock(&runtime->registry_lock);
-    g_hash_table_iter_init(&each, runtime->graphs);
-    for (void *graph; !found && g_hash_table_iter_next(&each, &graph, NULL);)
-        found = find_due(graph, test);
+    for (GList *each = runtime->graphs.head; each && !found; each = each->next)
+        found = find_due(each->data, test);
     pthread_mutex_unlock(&runtime->registry_lock);
     return found ? task_describe(found) : NULL;
 }

@@ -3,67 +3,69 @@
 #include "error.h"
 #include "runtime.h"
 
-static void kernel_free(void *pointer)
-{
-    hd_kernel *self = pointer;
-    repertoire_free(self->repertoire);
-    g_free(self->name);
-    g_free(self);
-}
-
+/* NULL if memory is short. */
 static hd_kernel *add_kernel(hd_runtime *runtime, const char *name, hd_cpu_function cpu)
 {
-    hd_kernel *added = g_new(hd_kernel, 1);
-    *added = (hd_kernel){
-        .runtime = runtime, .cpu = cpu, .name = g_strdup(name), .index = runtime->kernels->len};
-    g_ptr_array_add(runtime->kernels, added);
-    return added;
+    size_t name_size = strlen(name) + 1;
+    hd_kernel *added =
+        array_reserve(&runtime->kernels, 1) ? malloc(sizeof *added + name_size) : NULL;
+    if (!added)
+        return NULL;
+    *added = (hd_kernel){.runtime = runtime, .cpu = cpu, .index = runtime->kernels.count};
+    added->name = memcpy(added + 1, name, name_size);
+    return runtime->kernels.items[runtime->kernels.count++] = added;
 }
 
-void kernels_init(hd_runtime *self)
+hd_status kernels_init(hd_runtime *self)
 {
-    pthread_mutex_init(&self->registry_lock, NULL);
-    self->kernels = g_ptr_array_new_with_free_func(kernel_free);
-    self->reducers = g_ptr_array_new_with_free_func(g_free);
-    self->builtin[BUILTIN_ACQUIRE] = add_kernel(self, "acquire", NULL);
-    self->builtin[BUILTIN_JOIN] = add_kernel(self, "end of commute", NULL);
-    self->builtin[BUILTIN_DROP] = add_kernel(self, "drop", NULL);
-    self->builtin[BUILTIN_EVENT] = add_kernel(self, "event", NULL);
-    self->builtin[BUILTIN_RELEASE] = add_kernel(self, "end of scope", NULL);
-    self->own_kernels = g_hash_table_new(g_str_hash, g_str_equal);
+    static const char *const names[BUILTIN_COUNT] = {
+        [BUILTIN_ACQUIRE] = "acquire", [BUILTIN_JOIN] = "end of commute",  [BUILTIN_DROP] = "drop",
+        [BUILTIN_EVENT] = "event",     [BUILTIN_RELEASE] = "end of scope",
+    };
+    for (size_t i = 0; i < BUILTIN_COUNT; i++) {
+        if (!(self->builtin[i] = add_kernel(self, names[i], NULL)))
+            return error_no_memory("a runtime");
+    }
+    return HD_OK;
 }
 
 hd_kernel *runtime_own_kernel(hd_runtime *self, const char *name)
 {
+    uint64_t key = hash_bytes(name, strlen(name));
     pthread_mutex_lock(&self->registry_lock);
-    hd_kernel *found = g_hash_table_lookup(self->own_kernels, name);
-    if (!found) {
-        found = add_kernel(self, name, NULL);
-        g_hash_table_insert(self->own_kernels, found->name, found);
-    }
+    hd_kernel *found = hashtable_find(&self->own_kernels, key);
+    while (found && strcmp(found->name, name) != 0)
+        found = hashtable_find_another(&found->by_name);
+    if (!found && (found = add_kernel(self, name, NULL)))
+        hashtable_add(&self->own_kernels, &found->by_name, key);
     pthread_mutex_unlock(&self->registry_lock);
     return found;
 }
 
 void kernels_free_states(hd_runtime *self)
 {
-    for (guint i = 0; i < self->kernels->len; i++)
-        repertoire_free_states(g_ptr_array_index(self->kernels, i));
+    for (uint32_t i = 0; i < self->kernels.count; i++)
+        repertoire_free_states(self->kernels.items[i]);
 }
 
 void kernels_free(hd_runtime *self)
 {
-    g_hash_table_destroy(self->own_kernels);
-    g_ptr_array_free(self->kernels, TRUE);
-    g_ptr_array_free(self->reducers, TRUE);
+    hashtable_clear(&self->own_kernels);
+    for (uint32_t i = 0; i < self->kernels.count; i++) {
+        repertoire_free(self->kernels.items[i]->repertoire);
+        free(self->kernels.items[i]);
+    }
+    for (uint32_t i = 0; i < self->reducers.count; i++)
+        free(self->reducers.items[i]);
+    free((void *)self->kernels.items);
+    free((void *)self->reducers.items);
     pthread_mutex_destroy(&self->registry_lock);
 }
 
 const char *runtime_kernel_name(hd_runtime *self, uint32_t index)
 {
     pthread_mutex_lock(&self->registry_lock);
-    const hd_kernel *found =
-        index < self->kernels->len ? g_ptr_array_index(self->kernels, index) : NULL;
+    const hd_kernel *found = index < self->kernels.count ? self->kernels.items[index] : NULL;
     pthread_mutex_unlock(&self->registry_lock);
     return found ? found->name : NULL;
 }
@@ -97,6 +99,8 @@ hd_status hd_kernel_create_sized(hd_runtime *runtime, size_t desc_size, const hd
     pthread_mutex_lock(&runtime->registry_lock);
     hd_kernel *added = add_kernel(runtime, ours.name, ours.cpu);
     pthread_mutex_unlock(&runtime->registry_lock);
+    if (!added)
+        return error_no_memory("a kernel");
     added->traits = ours.flags & HD_KERNEL_WAITS ? TRAIT_WAITS : 0;
     added->flags = ours.flags;
     if (ours.flags & (HD_KERNEL_WAITS | HD_KERNEL_DELEGATES))
@@ -120,10 +124,12 @@ hd_status hd_reducer_create(hd_runtime *runtime, hd_kernel *init, hd_kernel *com
                          "a reducer's kernels run on the host, so they need `cpu` functions");
     if (!reducer)
         return error_set(HD_INVALID, "the place for the reducer is NULL");
-    *reducer = g_new(hd_reducer, 1);
-    **reducer = (hd_reducer){init, combine};
     pthread_mutex_lock(&runtime->registry_lock);
-    g_ptr_array_add(runtime->reducers, *reducer);
+    hd_reducer *added = array_reserve(&runtime->reducers, 1) ? malloc(sizeof *added) : NULL;
+    if (added) {
+        *added = (hd_reducer){init, combine};
+        *reducer = runtime->reducers.items[runtime->reducers.count++] = added;
+    }
     pthread_mutex_unlock(&runtime->registry_lock);
-    return HD_OK;
+    return added ? HD_OK : error_no_memory("a reducer");
 }

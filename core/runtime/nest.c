@@ -171,8 +171,8 @@ static const char *why_not_granted(const task *parent, const hd_buffer *real, co
 static COLD hd_status refuse_hazard(const domain *self, const hd_use *wanted, size_t index,
                                     const box *missing)
 {
-    g_autofree char *parent = task_describe(self->parent);
-    g_autofree char *bytes = buffer_describe(wanted->region.buffer, missing);
+    AUTO_WORDS char *parent = task_describe(self->parent);
+    AUTO_WORDS char *bytes = buffer_describe(wanted->region.buffer, missing);
     const char *verb = wanted->mode == HD_READ        ? "reads"
                        : wanted->mode == HD_UNTRACKED ? "names"
                                                       : "writes";
@@ -267,13 +267,13 @@ void nest_let_go(domain *self, agent *finisher, task **over)
     task *parent = self->parent;
     domain_sweep(self);
     hand_outcome_to_parent(self);
-    groups_free(self);
     if (self->buffers) {
         domain *around = parent->ledger.domain;
         while (around->kind == DOMAIN_INSTANCE)
             around = around->parent->ledger.domain;
         buffers_move(self, around);
     }
+    groups_free(self);
     self->parent = NULL;
     spin_unlock(&self->lock);
     put_nest(finisher, self);

@@ -24,12 +24,17 @@ typedef struct listener {
     bool failed;
 } listener;
 
+typedef struct kept_name {
+    hash_link by_number;
+    char text[];
+} kept_name;
+
 struct profile {
     hd_profile_host host;
     hd_runtime *runtime;
 
-    GArray *listeners;
-    GHashTable *buffer_names; /* by number, under the lock */
+    ARRAY(listener) listeners;
+    hashtable buffer_names; /* by number, under the lock */
     event_batch *batches;
     pthread_mutex_t lock;
     pthread_cond_t filled, emptied;
@@ -47,14 +52,14 @@ static void note_failure(profile *self, listener *one, hd_status status, unsigne
     if (self->status)
         return;
     self->status = status;
-    self->message = g_strdup_printf("profiler \"%s\": %s", one->plugin->name,
-                                    error_since(errors_before, status));
+    self->message =
+        words_format("profiler \"%s\": %s", one->plugin->name, error_since(errors_before, status));
 }
 
 static void deliver_lane(profile *self, const hd_profile_event *events, size_t count)
 {
-    for (guint i = 0; i < self->listeners->len; i++) {
-        listener *one = &g_array_index(self->listeners, listener, i);
+    for (uint32_t i = 0; i < self->listeners.count; i++) {
+        listener *one = &self->listeners.items[i];
         if (one->failed)
             continue;
         unsigned errors = *error_counter();
@@ -217,23 +222,29 @@ void profile_task(agent *self, const task *added)
                  added->sched.worker);
 }
 
-void profile_name_buffer(hd_runtime *runtime, uint64_t number, const char *name)
+bool profile_name_buffer(hd_runtime *runtime, uint64_t number, const char *name)
 {
-    if (!name || !profiling(&runtime->outside, HD_PROFILE_TASK))
-        return;
+    if (!profiling(&runtime->outside, HD_PROFILE_TASK))
+        return true;
+    size_t size = strlen(name) + 1;
+    kept_name *kept = malloc(sizeof *kept + size);
+    if (!kept)
+        return false;
+    memcpy(kept->text, name, size);
     profile *self = runtime->profile;
     pthread_mutex_lock(&self->lock);
-    g_hash_table_insert(self->buffer_names, g_memdup2(&number, sizeof number), g_strdup(name));
+    hashtable_add(&self->buffer_names, &kept->by_number, number);
     pthread_mutex_unlock(&self->lock);
+    return true;
 }
 
 static const char *buffer_name(const hd_profile_host *host, uint64_t number)
 {
     profile *self = (profile *)host;
     pthread_mutex_lock(&self->lock);
-    const char *name = g_hash_table_lookup(self->buffer_names, &number);
+    const kept_name *kept = hashtable_find(&self->buffer_names, number);
     pthread_mutex_unlock(&self->lock);
-    return name;
+    return kept ? kept->text : NULL;
 }
 
 static const char *task_name(const hd_profile_host *host, uint64_t id)
@@ -254,10 +265,12 @@ static hd_status open_listeners(profile *self, uint64_t *kinds)
     for (size_t i = 0; i < plugins->profiler_count; i++) {
         listener one = {plugins->profilers[i], false};
         const hd_profiler_table *table = &one.plugin->table.profiler;
+        if (headroom_check(0))
+            return HD_NO_MEMORY;
         unsigned errors = *error_counter();
         hd_status status = table->open(&one.plugin->host, &self->host, &one.plugin->state);
         if (status == HD_OK) {
-            g_array_append_val(self->listeners, one);
+            self->listeners.items[self->listeners.count++] = one;
             *kinds |= table->kinds;
         } else if ((status = runtime_plugin_failed(self->runtime, one.plugin, status, errors))) {
             return status;
@@ -270,9 +283,11 @@ hd_status profile_open(hd_runtime *runtime)
 {
     if (!runtime->setup->profiler_count)
         return HD_OK;
-    profile *self = runtime->profile = g_new0(profile, 1);
+    profile *self = runtime->profile = calloc(1, sizeof *self);
+    if (!self)
+        return error_no_memory("profile events");
     self->host = (hd_profile_host){sizeof self->host,
-                                   runtime->lanes->len,
+                                   runtime->lane_count,
                                    runtime->worker_infos,
                                    runtime->worker_count,
                                    runtime->setup->scheduler->name,
@@ -285,15 +300,13 @@ hd_status profile_open(hd_runtime *runtime)
                                    hd_rank(runtime),
                                    hd_rank_count(runtime)};
     self->runtime = runtime;
-    self->listeners = g_array_new(FALSE, FALSE, sizeof(listener));
-    self->buffer_names = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, g_free);
     pthread_mutex_init(&self->lock, NULL);
     condition_init(&self->filled);
     pthread_cond_init(&self->emptied, NULL);
 
     size_t batch_count = source_count(runtime) + SPARE_BATCHES;
     self->batches = malloc(batch_count * sizeof(event_batch));
-    if (!self->batches)
+    if (!self->batches || !array_reserve(&self->listeners, runtime->setup->profiler_count))
         return error_no_memory("profile events");
     for (size_t i = 0; i < batch_count; i++) {
         self->batches[i].delivered = 0;
@@ -339,8 +352,8 @@ hd_status profile_close(hd_runtime *runtime)
         return HD_OK;
     if (self->delivering)
         deliver_the_rest(self);
-    for (guint i = 0; i < self->listeners->len; i++) {
-        listener *one = &g_array_index(self->listeners, listener, i);
+    for (uint32_t i = 0; i < self->listeners.count; i++) {
+        listener *one = &self->listeners.items[i];
         unsigned errors = *error_counter();
         hd_status status = one->plugin->table.profiler.close(one->plugin->state);
         if (status)
@@ -350,11 +363,11 @@ hd_status profile_close(hd_runtime *runtime)
     pthread_mutex_destroy(&self->lock);
     pthread_cond_destroy(&self->filled);
     pthread_cond_destroy(&self->emptied);
-    g_array_free(self->listeners, TRUE);
-    g_hash_table_destroy(self->buffer_names);
+    free(self->listeners.items);
+    hashtable_free_all(&self->buffer_names, free);
     free(self->batches);
-    g_free(self->message);
-    g_free(self);
+    words_free(self->message);
+    free(self);
     runtime->profile = NULL;
     return status;
 }

@@ -12,8 +12,8 @@ hd_status profile_open(hd_runtime *runtime);
 /* After the workers have stopped. Returns the first failure of any profiler. */
 hd_status profile_close(hd_runtime *runtime);
 
-/* Keeps a buffer's name, which may be NULL, for profilers that want uses. */
-void profile_name_buffer(hd_runtime *runtime, uint64_t number, const char *name);
+/* Keeps a buffer's name for profilers that want uses. False if memory is short. */
+bool profile_name_buffer(hd_runtime *runtime, uint64_t number, const char *name);
 /* Emits HD_PROFILE_TASK, its uses and its terms. */
 void profile_task(agent *self, const task *added);
 

@@ -3,6 +3,7 @@
 #include "error.h"
 #include "graph.h"
 #include "group.h"
+#include "ranks/channel.h"
 
 static hd_buffer *add_slot(hd_graph *self, buffer_kind kind, size_t size)
 {
@@ -21,10 +22,14 @@ static hd_buffer *add_slot(hd_graph *self, buffer_kind kind, size_t size)
 
 static bool begin(hd_graph *self, const hd_graph_desc *desc)
 {
+    self->name = strdup(desc->name ? desc->name : "a graph");
+    AUTO_WORDS char *kernel_name = self->name ? words_format("replay of %s", self->name) : NULL;
+    if (!kernel_name || words_are_lost(kernel_name) ||
+        !(self->kernel = runtime_own_kernel(self->runtime, kernel_name)))
+        return false;
     recording *taking = self->recording = allocate_apart(sizeof *taking);
     if (!taking)
         return false;
-    taking->views = g_hash_table_new(NULL, NULL);
     domain_init(&taking->domain, self->runtime, DOMAIN_RECORDING, &taking->silent);
     taking->domain.parent_id = self->serial;
     if (!array_reserve(&self->slot_of, desc->buffer_count))
@@ -38,9 +43,9 @@ static bool begin(hd_graph *self, const hd_graph_desc *desc)
         hd_buffer *view = add_slot(self, BUFFER_VIEW, desc->buffers[i]->size);
         if (!view)
             return false;
-        view->name = g_strdup_printf("buffers[%u] of the graph", i);
+        view->name = words_format("buffers[%u] of the graph", i);
         view->stands_for = desc->buffers[i]->number;
-        g_hash_table_insert(taking->views, desc->buffers[i], view);
+        hashtable_add(&taking->views, &view->listed, (uintptr_t)desc->buffers[i]);
     }
     return true;
 }
@@ -63,14 +68,12 @@ hd_status hd_graph_begin_sized(hd_runtime *runtime, size_t desc_size, const hd_g
     if (!self)
         return error_no_memory("a graph");
     self->runtime = runtime;
-    self->name = g_strdup(ours.name ? ours.name : "a graph");
-    g_autofree char *kernel_name = g_strconcat("replay of ", self->name, NULL);
-    self->kernel = runtime_own_kernel(runtime, kernel_name);
+    self->in_runtime.data = self;
     self->scalars_size = ours.scalars_size;
     atomic_init(&self->references, 1);
     pthread_mutex_lock(&runtime->registry_lock);
     self->serial = ++runtime->graphs_made;
-    g_hash_table_add(runtime->graphs, self);
+    g_queue_push_tail_link(&runtime->graphs, &self->in_runtime);
     pthread_mutex_unlock(&runtime->registry_lock);
     if (!begin(self, &ours)) {
         graph_unref(self);
@@ -124,9 +127,10 @@ hd_status hd_graph_scratch(hd_graph *graph, size_t size, hd_buffer **buffer)
     spin_lock(&taking->domain.lock);
     hd_buffer *scratch = reuse_scratch(taking, size);
     if (!scratch && (scratch = add_slot(graph, BUFFER_GRAPH_SCRATCH, size))) {
-        g_autofree char *name =
-            g_strdup_printf("scratch %u of the graph", scratch->slot - graph->boundary_slots);
-        buffer_christen(scratch, name);
+        AUTO_WORDS char *name =
+            words_format("scratch %u of the graph", scratch->slot - graph->boundary_slots);
+        if (!buffer_christen(scratch, name))
+            scratch = NULL; /* its slot stays, unused */
     }
     spin_unlock(&taking->domain.lock);
     *buffer = scratch;
@@ -165,12 +169,13 @@ static hd_status swap_in_views(const hd_graph *self, hd_use *uses, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         hd_buffer *given = uses[i].region.buffer;
-        hd_buffer *view = g_hash_table_lookup(self->recording->views, given);
+        hd_buffer *view =
+            holder_of(hashtable_find(&self->recording->views, (uintptr_t)given), hd_buffer, listed);
         /* A stand-in may have been dropped, and its address taken by another buffer. */
         if (view && view->stands_for == given->number) {
             uses[i].region.buffer = view;
         } else if (given && (given->kind != BUFFER_GRAPH_SCRATCH || given->graph != self)) {
-            g_autofree char *which = buffer_describe(given, NULL);
+            AUTO_WORDS char *which = buffer_describe(given, NULL);
             return error_set(
                 HD_INVALID,
                 "use %zu is of %s, which is neither among the buffers of \"%s\" nor its scratch", i,
@@ -209,7 +214,8 @@ static hd_status record_locked(hd_graph *self, const hd_task_desc *desc, request
     ours.after = after;
     if (!array_reserve(&self->bindings, desc->binding_count) ||
         !array_reserve(&taking->binding_owners, desc->binding_count) ||
-        !array_reserve(&self->inner_graphs, 1))
+        !array_reserve(&self->inner_graphs, 1) ||
+        (extra.exchanges && !claims_reserve(self, desc, extra.traits)))
         return error_no_memory("a recorded task");
     task *added;
     if ((status = domain_prepare(tasks, &ours, &extra, &added)))

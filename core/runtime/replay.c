@@ -66,7 +66,8 @@ typedef struct workspace {
 static size_t args_size(const hd_graph *graph)
 {
     size_t size = REPLAY_SCALARS_AT + graph->scalars_size;
-    return graph->claims ? round_up(size, 8) + graph_claim_count(graph) * sizeof(claim) : size;
+    return graph->claims.count ? round_up(size, 8) + graph_claim_count(graph) * sizeof(claim)
+                               : size;
 }
 
 static size_t workspace_size(const hd_replay_desc *desc)
@@ -109,7 +110,7 @@ static hd_task_desc describe_task(const hd_replay_desc *desc, const workspace *s
         memcpy(space->args + REPLAY_SCALARS_AT, desc->scalars, desc->scalars_size);
     size_t claims_size = graph_claim_count(graph) * sizeof(claim);
     if (claims_size)
-        memcpy(space->args + args_size(graph) - claims_size, graph->claims->data, claims_size);
+        memcpy(space->args + args_size(graph) - claims_size, graph->claims.items, claims_size);
     return (hd_task_desc){.kernel = graph->kernel,
                           .uses = space->uses,
                           .use_count = graph->boundary.count,
@@ -129,7 +130,7 @@ static hd_status submit(const hd_replay_desc *desc, void *memory, request extra,
     workspace space = workspace_in(memory, desc);
     if (check_buffers(graph, desc->buffers, space.slots))
         return name_refused(graph->kernel->name, extra.file, extra.line);
-    extra.exchanges = graph->claims != NULL;
+    extra.exchanges = graph->claims.count > 0;
     hd_task_desc as_task = describe_task(desc, &space);
     graph_ref(graph); /* the task's, which it may give up before this returns */
     hd_status status = submit_anywhere(graph->runtime, &as_task, extra, handle);
@@ -329,12 +330,12 @@ void replay_end(agent *finisher, instance *self, task **over)
     task_let_go_onto(finisher, replay, over);
 }
 
-static void judge_nodes(instance *self, const char *where, const GArray *faults)
+static void judge_nodes(instance *self, const char *where, const node_faults *faults)
 {
     for (uint32_t i = 0; i < self->graph->tasks.count; i++)
         self->nodes[i].sched.id = self->first_id + i;
-    for (guint i = 0; faults && i < faults->len; i++) {
-        const node_fault *one = &g_array_index(faults, node_fault, i);
+    for (uint32_t i = 0; i < faults->count; i++) {
+        const node_fault *one = &faults->items[i];
         if (one->index < self->graph->tasks.count)
             task_fail(&self->nodes[one->index], one->status, where, one->words);
     }
@@ -345,9 +346,9 @@ static void judge_nodes(instance *self, const char *where, const GArray *faults)
     }
 }
 
-void replay_judge_late(agent *finisher, task *replay, const char *where, GArray *faults)
+void replay_judge_late(agent *finisher, task *replay, const char *where, node_faults *faults)
 {
-    if (!replay->outcome.failure && (faults || replay->outcome.spoils)) {
+    if (!replay->outcome.failure && (faults->count || replay->outcome.spoils)) {
         instance *self = instance_take(task_replayed_graph(replay));
         if (self) {
             bind(self, replay, finisher);
@@ -358,8 +359,6 @@ void replay_judge_late(agent *finisher, task *replay, const char *where, GArray 
             task_fail_for_memory(replay);
         }
     }
-    for (guint i = 0; faults && i < faults->len; i++)
-        g_free(g_array_index(faults, node_fault, i).words);
-    if (faults)
-        g_array_unref(faults);
+    while (faults->count)
+        words_free(faults->items[--faults->count].words);
 }

@@ -81,7 +81,7 @@ static hd_status after_failure(hd_runtime *self, hd_status status, hd_status (*s
 {
     if (!status)
         return step(self);
-    void *first = error_take();
+    held_error first = error_take();
     if (step(self))
         warning("%s", hd_last_error()->message);
     error_restore(first);
@@ -110,7 +110,7 @@ static hd_status destroy(hd_runtime *self)
     domain_free(&self->events);
     domain_free(&self->domain);
     chunk_pool_free(&self->chunks);
-    g_tree_destroy(self->wrapped);
+    past_free(&self->past);
     kernels_free(self);
     pthread_mutex_destroy(&self->memory_lock);
     pthread_cond_destroy(&self->memory_news);
@@ -122,7 +122,8 @@ static hd_status destroy(hd_runtime *self)
 static hd_status start(hd_runtime *self)
 {
     hd_status status;
-    if ((status = ranks_open(self)) || (status = devices_open(self)) ||
+    if ((status = ranks_open(self)) || (status = kernels_init(self)) ||
+        (status = checker_init(self)) || (status = devices_open(self)) ||
         (status = scheduler_open(self)) || (status = profile_open(self)) ||
         (status = park_start_threads(self)))
         return status;
@@ -152,10 +153,7 @@ hd_status hd_open_with(const hd_config *config, hd_runtime **runtime)
     domain_init(&self->events, self, DOMAIN_EVENTS, &self->outside);
     self->domain.window_size = self->options.window;
     park_init(&self->park);
-    kernels_init(self);
-    buffers_init(self);
-    graphs_init(self);
-    checker_init(self);
+    pthread_mutex_init(&self->registry_lock, NULL);
     pthread_mutex_init(&self->memory_lock, NULL);
     pthread_cond_init(&self->memory_news, NULL);
     if (plugins->profiler_count)

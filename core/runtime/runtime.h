@@ -3,8 +3,10 @@
 
 #include "arena.h"
 #include "domain.h"
+#include "error.h"
 #include "intake.h"
 #include "park.h"
+#include "past.h"
 
 #include <glib.h>
 
@@ -32,14 +34,15 @@ struct hd_runtime {
     uint64_t all_devices, host_devices;
     worker *workers;
     size_t worker_count;
-    const hd_worker_info **worker_infos;
+    const hd_worker_info **worker_infos; /* each of `lanes` */
     device devices[MAX_DEVICES];
     size_t device_count;
     struct queued *queued[MAX_QUEUED_DEVICES];
     uint32_t queued_count;
     struct provider *providers; /* one for each device plugin */
-    GPtrArray *lanes; /* of hd_worker_info: the workers', then the other lanes of a profile */
-    stopwatch clock;  /* started only for profilers */
+    hd_worker_info *lanes;      /* the workers', then the other lanes of a profile */
+    uint32_t lane_count;
+    stopwatch clock; /* started only for profilers */
     hd_kernel *builtin[BUILTIN_COUNT];
     setup *setup;
     struct ranks *ranks;
@@ -68,7 +71,9 @@ struct hd_runtime {
 
     OWN_LINES spinlock buffer_lock; /* it comes after any domain's */
     _Atomic uint64_t buffers_made;
-    GTree *wrapped; /* the buffers that wrap memory, by address */
+    void *wrapped; /* a tsearch tree of the buffers that wrap memory, by address */
+
+    OWN_LINES past_failures past;
 
     OWN_LINES chunk_pool chunks;
 
@@ -76,12 +81,13 @@ struct hd_runtime {
     OWN_LINES pthread_mutex_t memory_lock;
     pthread_cond_t memory_news;
     GQueue residences;
-    void *lost_write_back; /* the first error that had no caller to go to, for hd_close */
+    held_error lost_write_back; /* the first error that had no caller to go to, for hd_close */
 
     OWN_LINES pthread_mutex_t registry_lock;
-    GPtrArray *kernels, *reducers;
-    GHashTable *own_kernels; /* by name */
-    GHashTable *graphs, *graph_caches;
+    ARRAY(hd_kernel *) kernels;
+    ARRAY(hd_reducer *) reducers;
+    hashtable own_kernels; /* by name */
+    GQueue graphs, graph_caches;
     uint64_t graphs_made;
     domain *spare_nests;
 };
@@ -133,15 +139,12 @@ hd_status descriptor_copy(void *ours, size_t our_size, const void *theirs, size_
                           const char *what);
 
 /* kernel.c */
-void kernels_init(hd_runtime *self);
+hd_status kernels_init(hd_runtime *self);
 /* Before the devices close, and after. */
 void kernels_free_states(hd_runtime *self);
 void kernels_free(hd_runtime *self);
-/* A kernel that only names tasks, such as replays or exchanges. */
+/* A kernel that only names tasks, such as replays or exchanges. NULL if memory is short. */
 hd_kernel *runtime_own_kernel(hd_runtime *self, const char *name);
 const char *runtime_kernel_name(hd_runtime *self, uint32_t index);
-
-/* buffer.c */
-void buffers_init(hd_runtime *self);
 
 #endif

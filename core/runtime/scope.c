@@ -20,7 +20,7 @@ struct hd_scope {
     arena_chunk *arena;
     arena_chunk *handles; /* the scratch buffers themselves, which outlast their data */
     ARRAY(hd_buffer *) scratch;
-    GHashTable *spare; /* by size: dropped scratch, joined by `next` */
+    hashtable spare; /* dropped scratch, by size */
     hd_scope *next, **link;
 };
 
@@ -36,7 +36,7 @@ hd_status hd_scope_create(hd_runtime *runtime, const char *name, hd_scope **scop
     if (!self)
         return error_no_memory("a scope");
     self->home = home;
-    self->name = name ? g_strdup_printf("scope \"%s\"", name) : g_strdup("the scope");
+    self->name = name ? words_format("scope \"%s\"", name) : words_copy("the scope");
     spin_lock(&home->lock);
     self->next = home->scopes;
     self->link = &home->scopes;
@@ -57,12 +57,11 @@ static void destroy(hd_scope *self)
         buffer_clear(self->scratch.items[i]);
     arena_release(&self->handles, &self->home->runtime->chunks);
     arena_release(&self->arena, &self->home->runtime->chunks);
-    if (self->spare)
-        g_hash_table_destroy(self->spare);
+    hashtable_clear(&self->spare);
     failure_drop(self->failure);
     free(self->scratch.items);
     free(self->members.items);
-    g_free(self->name);
+    words_free(self->name);
     free(self);
 }
 
@@ -113,20 +112,17 @@ void scope_note_failure(hd_scope *self, failure *cause)
 void scope_take_back(hd_buffer *scratch)
 {
     hd_scope *self = scratch->scope;
-    if (!self->spare)
-        self->spare = g_hash_table_new(NULL, NULL);
     tracker_free(&scratch->tracker);
     estate_free(g_steal_pointer(&scratch->estate));
     scratch->untracked.count = 0;
-    scratch->next = g_hash_table_lookup(self->spare, as_pointer(scratch->size));
-    g_hash_table_insert(self->spare, as_pointer(scratch->size), scratch);
+    hashtable_add(&self->spare, &scratch->listed, scratch->size);
 }
 
 static hd_buffer *take_scratch(hd_scope *self, size_t size)
 {
-    hd_buffer *scratch = self->spare ? g_hash_table_lookup(self->spare, as_pointer(size)) : NULL;
+    hd_buffer *scratch = holder_of(hashtable_find(&self->spare, size), hd_buffer, listed);
     if (scratch) {
-        g_hash_table_insert(self->spare, as_pointer(size), scratch->next);
+        hashtable_remove(&self->spare, &scratch->listed);
         return scratch;
     }
     hd_runtime *runtime = self->home->runtime;

@@ -4,30 +4,32 @@
 
 #include <glib.h>
 
-static uint64_t *path_of(const task *self, size_t *length)
+typedef failure *cause_maker(const hd_error *error, const uint64_t *path, size_t depth);
+
+/* Gives the cause the task's place in the serial order. */
+static failure *place_cause(const task *self, const hd_error *error, cause_maker *make)
 {
     size_t depth = 2;
     for (const task *one = task_parent(self); one; one = task_parent(one))
         depth += 2;
-    uint64_t *path = g_new(uint64_t, depth);
+    uint64_t *path = malloc(depth * sizeof *path);
+    if (!path)
+        return (failure *)&failure_unrecorded;
     size_t level = depth;
     for (const task *one = self; level >= 2; one = task_parent(one)) {
         path[--level] = one->sched.id;
         path[--level] = one->ledger.domain->parent_block;
     }
-    *length = depth;
-    return path;
+    failure *made = make(error, path, depth);
+    free(path);
+    return made;
 }
 
 failure *task_cause_like(const task *self, const hd_error *foreign)
 {
-    size_t depth;
-    uint64_t *path = path_of(self, &depth);
     hd_error error = *foreign;
     error.task = self->sched.id;
-    failure *made = failure_copy(&error, path, depth);
-    g_free(path);
-    return made;
+    return place_cause(self, &error, failure_copy);
 }
 
 failure *task_cause(const task *self, hd_status code, const char *device, const char *detail)
@@ -35,8 +37,8 @@ failure *task_cause(const task *self, hd_status code, const char *device, const 
     const char *verb = code == HD_CANCELLED ? "was cancelled"
                        : code == HD_ELIDED  ? "was elided, and left these bytes unwritten"
                                             : "failed";
-    g_autofree char *who = task_describe(self);
-    g_autofree char *message = g_strconcat(who, " ", verb, NULL);
+    AUTO_WORDS char *who = task_describe(self);
+    AUTO_WORDS char *message = words_format("%s %s", who, verb);
     hd_error facts = {code,
                       self->ledger.line,
                       message,
@@ -45,11 +47,7 @@ failure *task_cause(const task *self, hd_status code, const char *device, const 
                       self->ledger.file,
                       device,
                       detail};
-    size_t depth;
-    uint64_t *path = path_of(self, &depth);
-    failure *made = failure_create(&facts, path, depth);
-    g_free(path);
-    return made;
+    return place_cause(self, &facts, failure_create);
 }
 
 void task_inherit(task *self, failure *cause)

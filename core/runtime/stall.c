@@ -35,10 +35,10 @@ hd_status stall_veto_acquire(domain *home)
     const task *own = must_wait ? find_own_acquire(home, acquire_owner(home->runtime)) : NULL;
     if (!own)
         return HD_OK;
-    g_autofree char *blocker = task_describe(own);
-    g_autofree char *message =
-        g_strdup_printf("its wait can never end: it needs %s, which is " OWN_ACQUIRE, blocker);
-    g_autofree char *picture = dump_picture_of_blocker(own->sched.id, blocker);
+    AUTO_WORDS char *blocker = task_describe(own);
+    AUTO_WORDS char *message =
+        words_format("its wait can never end: it needs %s, which is " OWN_ACQUIRE, blocker);
+    AUTO_WORDS char *picture = dump_picture_of_blocker(own->sched.id, blocker);
     return error_copy(&(hd_error){.code = HD_STALLED, .message = message, .detail = picture});
 }
 
@@ -114,9 +114,9 @@ static char *describe_own_acquire(const waiter *waiting, task *target)
     const task *holder = own ? NULL : find_own_room(home, waiting->owner);
     char *found = own || holder ? task_describe(own ? own : holder) : NULL;
     if (holder) {
-        g_autofree char *who = found;
-        found = g_strdup_printf("room on %s that is held by %s",
-                                acquire_device(holder)->device->name, who);
+        AUTO_WORDS char *who = found;
+        found = words_format("room on %s that is held by %s", acquire_device(holder)->device->name,
+                             who);
     }
     unlock_if_inner(home);
     return found;
@@ -129,7 +129,7 @@ static char *describe_blocking_acquire(const waiter *waiting)
         return describe_first(waiting->runtime, acquire_is_held);
     char *found = NULL;
     for (size_t i = 0; i < waiting->count && (found || i == 0); i++) {
-        g_free(found);
+        words_free(found);
         found = describe_own_acquire(waiting, waiting->targets[i]);
     }
     return found;
@@ -143,8 +143,8 @@ hd_status stall_diagnose(const waiter *waiting)
     if (!waiting->count)
         return HD_STALLED;
 
-    g_autofree char *goal = task_describe(waiting->targets[0]);
-    g_autofree char *acquire = describe_blocking_acquire(waiting);
+    AUTO_WORDS char *goal = task_describe(waiting->targets[0]);
+    AUTO_WORDS char *acquire = describe_blocking_acquire(waiting);
     if (acquire)
         return error_set(HD_STALLED,
                          "the wait for %s can never end: it needs %s, which is " OWN_ACQUIRE, goal,
@@ -152,7 +152,7 @@ hd_status stall_diagnose(const waiter *waiting)
     /* An event may yet be signalled from outside, whatever the scheduler does. */
     if (waiting->for_event || !runtime_ready_count(runtime))
         return HD_OK;
-    g_autofree char *withheld = describe_first(runtime, is_withheld);
+    AUTO_WORDS char *withheld = describe_first(runtime, is_withheld);
     if (!withheld)
         withheld = instances_describe_due(runtime, is_withheld);
     return error_set(HD_STALLED,
@@ -164,7 +164,7 @@ hd_status stall_diagnose(const waiter *waiting)
 hd_status stall_add_picture(const waiter *waiting)
 {
     hd_error error = *hd_last_error();
-    g_autofree char *picture = dump_compose(waiting->runtime, HD_DUMP_GRAPHVIZ, waiting);
+    AUTO_WORDS char *picture = dump_compose(waiting->runtime, HD_DUMP_GRAPHVIZ, waiting);
     error.detail = picture;
     return error_copy(&error);
 }
@@ -193,8 +193,8 @@ bool stall_watch(hd_runtime *runtime)
         return false;
     shared->report_at = HD_FOREVER;
     pthread_mutex_unlock(&shared->lock);
-    g_autofree char *headline = g_strdup_printf("no task has finished for %g s",
-                                                (double)runtime->options.stall_timeout_ns / 1e9);
+    AUTO_WORDS char *headline = words_format("no task has finished for %g s",
+                                             (double)runtime->options.stall_timeout_ns / 1e9);
     dump_report(runtime, headline, DUMP_BRIEFLY);
     pthread_mutex_lock(&shared->lock);
     return true;

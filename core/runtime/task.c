@@ -7,13 +7,13 @@
 char *task_describe(const task *self)
 {
     if (self->ledger.domain->kind == DOMAIN_EVENTS)
-        return self->args_size ? g_strdup_printf("event %" PRIu64 " (%s)", self->sched.id,
-                                                 (const char *)self->payload)
-                               : g_strdup_printf("event %" PRIu64, self->sched.id);
+        return self->args_size ? words_format("event %" PRIu64 " (%s)", self->sched.id,
+                                              (const char *)self->payload)
+                               : words_format("event %" PRIu64, self->sched.id);
     if (!self->ledger.file)
-        return g_strdup_printf("task %" PRIu64 " (%s)", self->sched.id, self->kernel->name);
-    return g_strdup_printf("task %" PRIu64 " (%s, submitted at %s:%d)", self->sched.id,
-                           self->kernel->name, self->ledger.file, self->ledger.line);
+        return words_format("task %" PRIu64 " (%s)", self->sched.id, self->kernel->name);
+    return words_format("task %" PRIu64 " (%s, submitted at %s:%d)", self->sched.id,
+                        self->kernel->name, self->ledger.file, self->ledger.line);
 }
 
 bool task_uses_any(const task *user, const hd_buffer *buffer, const box *shape, bool to_change)

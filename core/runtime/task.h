@@ -4,6 +4,7 @@
 
 #include "box.h"
 #include "failure.h"
+#include "hashtable.h"
 
 #include <heddle-plugin/profiler.h>
 #include <heddle-plugin/scheduler.h>
@@ -13,6 +14,7 @@ typedef struct group group;
 typedef struct domain domain;
 
 struct hd_kernel {
+    hash_link by_name; /* for the runtime's own */
     hd_runtime *runtime;
     hd_cpu_function cpu;
     char *name;
@@ -169,6 +171,8 @@ typedef struct ledger {
     hd_scope *scope;
     struct backtrace *backtrace;
     uint64_t owner; /* who acquired; see acquire_owner */
+    /* Ids of the slot's tasks that failed with a handle. The last is under the lock of past.h. */
+    uint64_t first_failed, last_failed, last_forgotten;
 } ledger;
 
 #define INLINE_PAYLOAD 352
@@ -271,7 +275,7 @@ static inline uint32_t task_raise(task *self, uint32_t signals)
     return atomic_fetch_or(&self->signals, signals);
 }
 
-/* Such as "task 7 (gemm, submitted at a.c:12)". The caller frees it with g_free. */
+/* Such as "task 7 (gemm, submitted at a.c:12)". The caller frees it with words_free. */
 char *task_describe(const task *self);
 
 /* These follow the ancestry of a task that is unfinished, or whose domain is locked. */

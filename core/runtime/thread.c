@@ -25,8 +25,7 @@ hd_status thread_start(pthread_t *thread, void *(*body)(void *), void *argument)
     int fault = pthread_create(thread, &attributes, body, argument);
     pthread_attr_destroy(&attributes);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return fault ? error_set(HD_UNAVAILABLE, "cannot start a thread: %s", g_strerror(fault))
-                 : HD_OK;
+    return fault ? error_set(HD_UNAVAILABLE, "cannot start a thread: %s", strerror(fault)) : HD_OK;
 }
 
 void condition_init(pthread_cond_t *condition)

@@ -40,8 +40,8 @@ LIBRARIES = {
         r"ld-.*|ld64|lib(c|m|dl|pthread|rt|gcc_s|atomic|execinfo)",
     ),
     "the system": Library(
-        r"(dirent|dlfcn|execinfo|fcntl|fenv|ftw|getopt|link|malloc|poll|pthread|sched|spawn|strings"
-        r"|unistd|xlocale|cpuid|immintrin|arm_neon|(sys|linux|mach-o|sanitizer)/\w+)\.h"
+        r"(dirent|dlfcn|execinfo|fcntl|fenv|ftw|getopt|link|malloc|poll|pthread|sched|search|spawn"
+        r"|strings|unistd|xlocale|cpuid|immintrin|arm_neon|(sys|linux|mach-o|sanitizer)/\w+)\.h"
     ),
     "glib": Library(r"glib(-unix|/\w+)?\.h", r"libglib-2\.0"),
     "libconfig": Library(r"libconfig\.h", "libconfig"),
@@ -105,13 +105,18 @@ EXCEPTIONS = [
 
 # The only mutable variables of libheddle that belong to no runtime.
 GLOBALS = {
-    "latest": "the key to each thread's last error",
+    "latest": "per thread: its last error",
+    "thread_end": "the key that frees that error when its thread ends",
+    "has_thread_end": "whether the system had such a key to give",
+    "listeners": "the runtimes that want a dump signal, whose handler belongs to the process",
+    "listeners_lock": "for changing that list",
+    "handlers_running": "so that nothing on it is freed under a handler",
     "counter": "per thread: tells whether a call has set that error",
     "current_seat": "per thread: the worker that it holds, and so the task that it runs",
     "this_thread": "per thread: its number, to tell whose acquire is in the way",
     "threads_seen": "the source of those numbers",
     "fork_generation": "a fork is an event of the process, which makes every runtime unusable",
-    "once": "the handler that counts forks is registered once",
+    "once": "the handler that counts forks is registered once, and that key made once",
     "plugin_folder": "written once as the library loads, before the program can change folder",
     "example_folder": "likewise",
     "machine_folder": "likewise",

@@ -33,8 +33,10 @@ void write_estimates(const char *path, const char *format, ...)
     va_start(arguments, format);
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
-    g_autofree char *whole = g_strconcat(text, digest, "\n", NULL);
+    guint64 digest = 14695981039346656037U;
+    for (const char *at = text; *at; at++)
+        digest = (digest ^ (guchar)*at) * 1099511628211U;
+    g_autofree char *whole = g_strdup_printf("%s%016" G_GINT64_MODIFIER "x\n", text, digest);
     g_autofree char *folder = g_path_get_dirname(path);
     assert_int_equal(g_mkdir_with_parents(folder, 0700), 0);
     write_bytes(path, whole, strlen(whole));

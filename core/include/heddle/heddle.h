@@ -3,7 +3,11 @@
  * Results equal those of running the tasks one at a time, in submission order.
  *
  * Errors: a function that returns an hd_status other than HD_OK leaves the details in
- * hd_last_error(). The library never exits or aborts.
+ * hd_last_error(). The library never exits or aborts, even when memory runs out, with one
+ * exception. hd_open and the calls in tools.h read configurations and load plugins with glib and
+ * libconfig, which cannot survive that; each step first makes sure of 8 MiB, which another thread
+ * could take. A plugin may abort by itself, as those do that use glib. docs/programming.md lists
+ * them.
  *
  * Threads: any thread may call any function, except that hd_close must be the last call, and that
  * no call may use a handle while or after another gives it up.
@@ -275,7 +279,9 @@ HD_EXPORT hd_status hd_cancel_all(hd_runtime *runtime);
  * meanwhile. */
 #define HD_FOREVER UINT64_MAX
 
-/* Returns the task's outcome, as often as it is asked. An elided task counts as a success. */
+/* Returns the task's outcome, as often as it is asked. An elided task counts as a success. Once
+ * `runtime.kept_failures` other tasks with handles have failed since it ended, it may be forgotten:
+ * that gives HD_UNAVAILABLE, here and through `after`. */
 HD_EXPORT HD_MUST_CHECK hd_status hd_wait(hd_runtime *runtime, hd_task task, uint64_t timeout);
 
 /* Waits for each of them, and returns the earliest failure among them. */

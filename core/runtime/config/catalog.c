@@ -84,6 +84,8 @@ hd_status hd_config_prefer_plugin(hd_config *config, const char *path)
 {
     if (!config || !path)
         return error_set(HD_INVALID, "hd_config_prefer_plugin: an argument is NULL");
+    if (headroom_check(0))
+        return HD_NO_MEMORY;
     g_autofree char *file_name = g_path_get_basename(path);
     g_autofree char *kind = NULL;
     g_autofree char *name = NULL;
@@ -99,6 +101,8 @@ hd_status hd_catalog_create(const hd_config *config, hd_catalog **catalog)
 {
     if (!config || !catalog)
         return error_set(HD_INVALID, "hd_catalog_create: an argument is NULL");
+    if (headroom_check(0))
+        return HD_NO_MEMORY;
     hd_catalog *self = g_new(hd_catalog, 1);
     self->folders = g_ptr_array_new_with_free_func(g_free);
     self->files = g_ptr_array_new_with_free_func(file_free);
@@ -160,6 +164,8 @@ hd_status hd_catalog_find(const hd_catalog *catalog, const char *kind, const cha
     *file = first_file(catalog, kind, name);
     if (*file)
         return HD_OK;
+    if (headroom_check(0))
+        return HD_NO_MEMORY;
     g_autofree char *advice = advise(catalog, kind, name);
     return error_set(HD_BAD_PLUGIN, "no %s is called \"%s\"; %s; looked for heddle-%s-%s.so in %s",
                      kind ? kind : "plugin", name, advice, kind ? kind : "KIND", name,

@@ -58,7 +58,8 @@ void entry_free(void *entry)
     g_free(self->name);
     g_free(self->origin);
     setting_free(self->optional);
-    g_ptr_array_unref(self->settings);
+    if (self->settings)
+        g_ptr_array_unref(self->settings);
     g_free(self);
 }
 
@@ -187,6 +188,9 @@ hd_status hd_config_load(const char *path, hd_config **config)
 {
     if (!config)
         return error_set(HD_INVALID, "hd_config_load: the pointer for the result is NULL");
+    *config = NULL;
+    if (headroom_check(0))
+        return HD_NO_MEMORY;
     *config = config_new();
     hd_status status = read_first_found(*config, path);
     const char *overrides = trusted_getenv("HEDDLE_OVERRIDES");
@@ -205,6 +209,8 @@ hd_status hd_config_parse(const char *text, const char *name, hd_config **config
         name = "configuration";
     if (strnlen(text, CONFIG_MAX_BYTES + 1) > CONFIG_MAX_BYTES)
         return source_too_large(name);
+    if (headroom_check(0))
+        return HD_NO_MEMORY;
     *config = config_new();
     return keep_if_sound(config_read_text(*config, text, name), config);
 }

@@ -2,6 +2,7 @@
 #ifndef HEDDLE_RUNTIME_CONFIG_CONFIG_H
 #define HEDDLE_RUNTIME_CONFIG_CONFIG_H
 
+#include "headroom.h"
 #include "kind.h"
 
 #include <glib.h>
@@ -16,7 +17,7 @@ typedef struct config_entry {
     char *name;
     char *origin;
     hd_setting *optional; /* or NULL */
-    GPtrArray *settings;  /* hd_setting */
+    GPtrArray *settings;  /* hd_setting; NULL in an instance, which has its own list */
 } config_entry;
 
 struct hd_config {

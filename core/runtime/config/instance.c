@@ -4,10 +4,19 @@
 #include "spelling.h"
 #include "value.h"
 
+hd_setting *instance_setting(const instance *self, const char *name)
+{
+    for (uint32_t i = 0; i < self->settings.count; i++) {
+        if (g_strcmp0(self->settings.items[i]->name, name) == 0)
+            return self->settings.items[i];
+    }
+    return NULL;
+}
+
 static const hd_setting *option_of(const hd_host *host, const char *name)
 {
     static const hd_setting absent;
-    const hd_setting *setting = setting_find(((const instance *)host)->entry->settings, name);
+    const hd_setting *setting = instance_setting((const instance *)host, name);
     return setting ? setting : &absent;
 }
 
@@ -41,7 +50,7 @@ HD_PRINTF(2, 3) static void host_warn(const hd_host *host, const char *format, .
 {
     va_list arguments;
     va_start(arguments, format);
-    g_autofree char *message = g_strdup_vprintf(format, arguments);
+    AUTO_WORDS char *message = words_format_va(format, arguments);
     va_end(arguments);
     warning("%s: %s", ((const instance *)host)->plugin.name, message);
 }
@@ -49,6 +58,7 @@ HD_PRINTF(2, 3) static void host_warn(const hd_host *host, const char *format, .
 instance *instance_new(const config_entry *written)
 {
     config_entry *entry = entry_new(written->kind, written->name, written->origin);
+    g_ptr_array_unref(g_steal_pointer(&entry->settings));
     entry->optional = written->optional ? setting_copy(written->optional) : NULL;
 
     instance *self = g_new0(instance, 1);
@@ -68,24 +78,29 @@ instance *instance_new(const config_entry *written)
     return self;
 }
 
-void instance_free(void *self)
+void instance_free(instance *self)
 {
-    instance *doomed = self;
-    if (!doomed)
+    if (!self)
         return;
-    g_free((char *)doomed->section.path);
-    g_free((char *)doomed->section.skip_reason);
-    entry_free(doomed->entry);
-    g_free(doomed);
+    g_free((char *)self->section.path);
+    words_free(self->section.skip_reason);
+    for (uint32_t i = 0; i < self->settings.count; i++)
+        setting_free(self->settings.items[i]);
+    free((void *)self->settings.items);
+    entry_free(self->entry);
+    g_free(self);
 }
 
-static hd_setting *add_setting(instance *self, hd_setting *setting)
+/* Adds a copy. NULL, with the error set, if memory is short. */
+static hd_setting *add_setting(instance *self, const hd_setting *setting)
 {
-    GPtrArray *settings = self->entry->settings;
-    g_ptr_array_add(settings, setting);
-    self->section.settings = (const hd_setting *const *)settings->pdata;
-    self->section.setting_count = settings->len;
-    return setting;
+    if (!array_reserve(&self->settings, 1)) {
+        error_no_memory("a plugin's options");
+        return NULL;
+    }
+    self->section.settings = (const hd_setting *const *)self->settings.items;
+    self->section.setting_count++;
+    return self->settings.items[self->settings.count++] = setting_copy(setting);
 }
 
 static hd_status refuse_unknown_options(const config_entry *written, const hd_plugin *descriptor)
@@ -122,7 +137,9 @@ hd_status instance_bind(instance *self, const config_entry *written, const hd_pl
         const hd_setting fallback = {
             .name = row->name, .text = row->default_value, .origin = ORIGIN_DEFAULT};
         const hd_setting *given = setting_find(written->settings, row->name);
-        hd_setting *value = add_setting(self, setting_copy(given ? given : &fallback));
+        hd_setting *value = add_setting(self, given ? given : &fallback);
+        if (!value)
+            return HD_NO_MEMORY;
         if (value_convert(row, value) != HD_OK)
             return error_prefix("%s: %s.%s", value->origin, written->name, row->name);
     }
@@ -132,13 +149,16 @@ hd_status instance_bind(instance *self, const config_entry *written, const hd_pl
     return HD_OK;
 }
 
-void instance_keep_unchecked(instance *self, const config_entry *written)
+hd_status instance_keep_unchecked(instance *self, const config_entry *written)
 {
     for (guint i = 0; i < written->settings->len; i++) {
-        hd_setting *value = add_setting(self, setting_copy(written->settings->pdata[i]));
+        hd_setting *value = add_setting(self, written->settings->pdata[i]);
+        if (!value)
+            return HD_NO_MEMORY;
         if (value->type == VALUE_UNTYPED)
             value_guess_type(value);
     }
+    return HD_OK;
 }
 
 hd_status hd_host_create(const hd_config *config, const hd_plugin *descriptor, hd_host **host)
@@ -146,6 +166,9 @@ hd_status hd_host_create(const hd_config *config, const hd_plugin *descriptor, h
     const plugin_kind *kind = descriptor && descriptor->kind ? kind_named(descriptor->kind) : NULL;
     if (!config || !kind || !host)
         return error_set(HD_INVALID, "hd_host_create: an argument is NULL, or not a loaded plugin");
+    *host = NULL;
+    if (headroom_check(0))
+        return HD_NO_MEMORY;
     config_entry *bare = entry_new(kind, descriptor->name, ORIGIN_DEFAULT);
     const config_entry *named = entry_find(config->entries[kind - plugin_kinds], bare->name, NULL);
     const config_entry *written = named ? named : bare;
@@ -160,5 +183,5 @@ hd_status hd_host_create(const hd_config *config, const hd_plugin *descriptor, h
 
 void hd_host_free(hd_host *host)
 {
-    instance_free(host);
+    instance_free((instance *)host);
 }

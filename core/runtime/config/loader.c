@@ -1,5 +1,6 @@
 /* Loads one plugin file, and checks all that can be checked without calling it. */
 #include "error.h"
+#include "headroom.h"
 #include "kind.h"
 #include "places.h"
 #include "value.h"
@@ -63,7 +64,7 @@ static const hd_plugin *find_descriptor(const char *path)
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
     if (!library) {
         const char *cause = dlerror();
-        g_autofree char *own_name = g_strconcat(path, ": ", NULL);
+        AUTO_WORDS char *own_name = words_format("%s: ", path);
         error_set(HD_BAD_PLUGIN, "cannot be loaded: %s",
                   cause + (g_str_has_prefix(cause, own_name) ? strlen(own_name) : 0));
         return NULL;
@@ -187,6 +188,8 @@ static hd_status load(const char *path, const hd_plugin **result)
         return error_set(HD_BAD_PLUGIN, "this version of Heddle has no plugins of kind \"%s\"",
                          kind);
     const hd_plugin *descriptor = check_file(path) == HD_OK ? find_descriptor(path) : NULL;
+    if (descriptor && headroom_check(0)) /* it and its libraries may have taken the rest */
+        return HD_NO_MEMORY;
     if (!descriptor || check_descriptor(descriptor, kind, name) != HD_OK ||
         check_table(descriptor->table, kind_named(kind)) != HD_OK ||
         check_flags(descriptor, kind_named(kind)) != HD_OK || check_options(descriptor) != HD_OK)
@@ -200,6 +203,8 @@ hd_status hd_plugin_load(const char *path, const hd_plugin **descriptor)
     if (!path || !descriptor)
         return error_set(HD_INVALID, "hd_plugin_load: an argument is NULL");
     *descriptor = NULL;
+    if (headroom_check(0))
+        return HD_NO_MEMORY;
     g_autofree char *absolute = absolute_path(path, NULL);
     return load(absolute, descriptor) == HD_OK ? HD_OK : error_prefix("%s", absolute);
 }

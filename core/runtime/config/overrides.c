@@ -6,6 +6,8 @@
 #include "value.h"
 
 #define MOST_WORDS 1024
+/* Two characters may name a plugin. */
+#define MOST_BYTES_PER_CHARACTER 256
 
 /* A plugin that the configuration already names keeps its options, but is no longer optional. */
 static config_entry *take_entry(GPtrArray *former, const plugin_kind *kind, const char *name)
@@ -91,10 +93,12 @@ static hd_status apply_words(hd_config *config, char **words, bool options)
 
 hd_status config_apply_overrides(hd_config *config, const char *overrides)
 {
-    g_auto(GStrv) words = NULL;
-    g_autoptr(GError) error = NULL;
     if (strnlen(overrides, CONFIG_MAX_BYTES + 1) > CONFIG_MAX_BYTES)
         return source_too_large("HEDDLE_OVERRIDES");
+    if (headroom_check(MOST_BYTES_PER_CHARACTER * strlen(overrides)))
+        return HD_NO_MEMORY;
+    g_auto(GStrv) words = NULL;
+    g_autoptr(GError) error = NULL;
     if (!g_shell_parse_argv(overrides, NULL, &words, &error))
         return error->code == G_SHELL_ERROR_EMPTY_STRING
                    ? HD_OK

@@ -14,6 +14,9 @@ static const hd_option runtime_rows[] = {
               .help = "how long an idle worker looks for work before it sleeps; 0 for not at all"),
     HD_OPTION("stall_timeout", HD_OPTION_DURATION, "30 s",
               .help = "how long nothing may finish before that is reported; 0 for no report"),
+    HD_OPTION("kept_failures", HD_OPTION_INT, "65536", .min = 1, .max = 1 << 30,
+              .help =
+                  "failures that tasks' handles can still report, before the oldest is forgotten"),
     HD_OPTION("seed", HD_OPTION_INT, "1", .help = "given to the scheduler"),
     HD_OPTION("deterministic", HD_OPTION_BOOL, "false",
               .help = "fixes the order of commute and reduce tasks, and the operators' variants"),
@@ -36,6 +39,7 @@ static runtime_options read_runtime_options(const hd_host *host)
         .window = (uint64_t)host->option_int(host, "window"),
         .spin_ns = (uint64_t)host->option_int(host, "spin"),
         .stall_timeout_ns = (uint64_t)host->option_int(host, "stall_timeout"),
+        .kept_failures = (uint64_t)host->option_int(host, "kept_failures"),
         .seed = (uint64_t)host->option_int(host, "seed"),
         .deterministic = host->option_int(host, "deterministic"),
         .check_access = host->option_int(host, "check_access"),
@@ -47,9 +51,9 @@ static runtime_options read_runtime_options(const hd_host *host)
 }
 
 struct hd_setup {
-    setup setup;                   /* first, so that it leads back here */
-    GPtrArray *instances;          /* all of them, in the order of hd_setup_section */
-    GPtrArray *loaded[KIND_COUNT]; /* their `plugin` parts */
+    setup setup;                        /* first, so that it leads back here */
+    ARRAY(instance *) instances;        /* all of them, in the order of hd_setup_section */
+    ARRAY(plugin *) loaded[KIND_COUNT]; /* their `plugin` parts */
 };
 
 static hd_status add_place(const config_entry *entry)
@@ -63,26 +67,39 @@ static hd_status skip_or_fail(instance *failed)
 {
     if (!entry_is_optional(failed->entry))
         return add_place(failed->entry);
-    g_free((char *)failed->section.skip_reason);
-    failed->section.skip_reason = g_strdup(hd_last_error()->message);
+    words_free(failed->section.skip_reason);
+    failed->section.skip_reason = words_copy(hd_last_error()->message);
     return HD_OK;
+}
+
+/* NULL, with the error set, if memory is short. */
+static instance *add_instance(hd_setup *self, const config_entry *written)
+{
+    if (headroom_check(written->settings->len * (strlen(written->origin) + 256)))
+        return NULL;
+    if (!array_reserve(&self->instances, 1) ||
+        (written->kind && !array_reserve(&self->loaded[written->kind - plugin_kinds], 1))) {
+        error_no_memory("the plugins");
+        return NULL;
+    }
+    return self->instances.items[self->instances.count++] = instance_new(written);
 }
 
 static hd_status add_plugin(hd_setup *self, const hd_catalog *catalog, const config_entry *written)
 {
-    instance *added = instance_new(written);
-    g_ptr_array_add(self->instances, added);
+    instance *added = add_instance(self, written);
+    if (!added)
+        return HD_NO_MEMORY;
     const hd_plugin_file *file;
     const hd_plugin *descriptor;
     if (hd_catalog_find(catalog, written->kind->name, written->name, &file) != HD_OK ||
         hd_plugin_load(file->path, &descriptor) != HD_OK) {
         hd_status status = skip_or_fail(added);
-        if (status == HD_OK)
-            instance_keep_unchecked(added, written);
-        return status;
+        return status || (status = headroom_check(0)) ? status
+                                                      : instance_keep_unchecked(added, written);
     }
     added->section.path = g_strdup(file->path);
-    g_ptr_array_add(self->loaded[written->kind - plugin_kinds], &added->plugin);
+    (void)array_push(&self->loaded[written->kind - plugin_kinds], &added->plugin); /* reserved */
     return instance_bind(added, written, descriptor);
 }
 
@@ -100,36 +117,38 @@ static hd_status add_plugins(hd_setup *self, const hd_config *config)
 hd_status setup_no_device_left(const setup *base)
 {
     const hd_setup *self = (const hd_setup *)base;
-    g_autoptr(GString) reasons = g_string_new("");
-    for (guint i = 0; i < self->instances->len; i++) {
-        const instance *each = self->instances->pdata[i];
+    prose reasons = {0};
+    for (guint i = 0; i < self->instances.count; i++) {
+        const instance *each = self->instances.items[i];
         if (each->entry->kind == &plugin_kinds[KIND_DEVICE] && each->section.skip_reason)
-            g_string_append_printf(reasons, "\n  %s: device \"%s\": %s", each->section.origin,
-                                   each->section.name, each->section.skip_reason);
+            prose_add(&reasons, "\n  %s: device \"%s\": %s", each->section.origin,
+                      each->section.name, each->section.skip_reason);
     }
-    return error_set(HD_UNAVAILABLE, "none of the configured devices could start:%s", reasons->str);
+    AUTO_WORDS char *list = prose_finish(&reasons);
+    return error_set(HD_UNAVAILABLE, "none of the configured devices could start:%s", list);
 }
 
 static hd_status fill(hd_setup *self, const hd_config *config)
 {
     static const hd_plugin runtime_descriptor = {HD_OPTIONS(runtime_rows)};
     hd_status status = add_plugins(self, config);
-    if (status == HD_OK && self->loaded[KIND_DEVICE]->len == 0)
+    if (status == HD_OK && self->loaded[KIND_DEVICE].count == 0)
         status = setup_no_device_left(&self->setup);
     if (status != HD_OK)
         return status;
-    instance *runtime = instance_new(config->runtime);
-    g_ptr_array_add(self->instances, runtime);
+    instance *runtime = add_instance(self, config->runtime);
+    if (!runtime)
+        return HD_NO_MEMORY;
     status = instance_bind(runtime, config->runtime, &runtime_descriptor);
     self->setup = (setup){
         .options = read_runtime_options(&runtime->plugin.host),
-        .scheduler = self->loaded[KIND_SCHEDULER]->pdata[0],
-        .devices = (plugin **)self->loaded[KIND_DEVICE]->pdata,
-        .device_count = self->loaded[KIND_DEVICE]->len,
-        .profilers = (plugin **)self->loaded[KIND_PROFILER]->pdata,
-        .profiler_count = self->loaded[KIND_PROFILER]->len,
+        .scheduler = self->loaded[KIND_SCHEDULER].items[0],
+        .devices = self->loaded[KIND_DEVICE].items,
+        .device_count = self->loaded[KIND_DEVICE].count,
+        .profilers = self->loaded[KIND_PROFILER].items,
+        .profiler_count = self->loaded[KIND_PROFILER].count,
         .transport =
-            self->loaded[KIND_TRANSPORT]->len ? self->loaded[KIND_TRANSPORT]->pdata[0] : NULL,
+            self->loaded[KIND_TRANSPORT].count ? self->loaded[KIND_TRANSPORT].items[0] : NULL,
     };
     return status;
 }
@@ -138,10 +157,9 @@ hd_status hd_setup_create(const hd_config *config, hd_setup **result)
 {
     if (!config || !result)
         return error_set(HD_INVALID, "the configuration, or the pointer for the result, is NULL");
-    hd_setup *self = g_new0(hd_setup, 1);
-    self->instances = g_ptr_array_new_with_free_func(instance_free);
-    for (size_t i = 0; i < KIND_COUNT; i++)
-        self->loaded[i] = g_ptr_array_new();
+    hd_setup *self = *result = calloc(1, sizeof *self);
+    if (!self)
+        return error_no_memory("the plugins");
     hd_status status = fill(self, config);
     *result = status == HD_OK ? self : NULL;
     if (status != HD_OK)
@@ -154,16 +172,18 @@ void hd_setup_free(hd_setup *self)
     if (!self)
         return;
     for (size_t i = 0; i < KIND_COUNT; i++)
-        g_ptr_array_unref(self->loaded[i]);
-    g_ptr_array_unref(self->instances);
-    g_free(self);
+        free((void *)self->loaded[i].items);
+    for (uint32_t i = 0; i < self->instances.count; i++)
+        instance_free(self->instances.items[i]);
+    free((void *)self->instances.items);
+    free(self);
 }
 
 const hd_section *hd_setup_section(const hd_setup *self, size_t index)
 {
-    if (!self || index >= self->instances->len)
+    if (!self || index >= self->instances.count)
         return NULL;
-    return &((const instance *)self->instances->pdata[index])->section;
+    return &self->instances.items[index]->section;
 }
 
 const hd_setting *hd_setup_setting(const hd_setup *self, const char *section, const char *option)
@@ -194,7 +214,7 @@ void setup_free(setup *self)
 /* run.json becomes run.rank1.json. The ranks share a stream, a pipe or a device. */
 static const char *put_rank_in_path(const instance *owner, const char *option, uint32_t rank)
 {
-    hd_setting *setting = setting_find(owner->entry->settings, option);
+    hd_setting *setting = instance_setting(owner, option);
     const char *path = setting && setting->type == HD_OPTION_TEXT ? setting->text : "";
     struct stat file;
     if (!*path || g_str_has_prefix(path, "/dev/std") || g_str_has_prefix(path, "/dev/fd/") ||
@@ -211,10 +231,11 @@ static const char *put_rank_in_path(const instance *owner, const char *option, u
 
 void setup_name_outputs(setup *base, uint32_t rank)
 {
-    const GPtrArray *all = ((hd_setup *)base)->instances;
+    const hd_setup *self = (const hd_setup *)base;
     for (size_t i = 0; i < base->profiler_count; i++)
         put_rank_in_path((const instance *)base->profilers[i], "output", rank);
-    base->options.stall_graph = put_rank_in_path(all->pdata[all->len - 1], "stall_graph", rank);
+    base->options.stall_graph =
+        put_rank_in_path(self->instances.items[self->instances.count - 1], "stall_graph", rank);
 }
 
 hd_status setup_plugin_failed(setup *self, plugin *failed)

@@ -3,6 +3,8 @@
 #ifndef HEDDLE_RUNTIME_CONFIG_SETUP_H
 #define HEDDLE_RUNTIME_CONFIG_SETUP_H
 
+#include "headroom.h"
+
 #include <heddle-plugin/device.h>
 #include <heddle-plugin/profiler.h>
 #include <heddle-plugin/scheduler.h>
@@ -15,6 +17,7 @@ typedef struct runtime_options {
     uint64_t spin_ns;
     uint64_t stall_timeout_ns;
     uint64_t seed;
+    uint64_t kept_failures;
     bool deterministic;
     bool check_access;
     bool backtraces;

@@ -1,6 +1,7 @@
 #include "syntax.h"
 
 #include "error.h"
+#include "headroom.h"
 #include "prescan.h"
 
 #include <glib.h>
@@ -10,8 +11,17 @@
 #include <xlocale.h>
 #endif
 
+/* The text is copied a few times, and each value is given its origin. */
+static size_t most_bytes_needed(const char *text, const char *name)
+{
+    size_t length = strlen(text);
+    return 16 * length + MIN(length, CONFIG_MAX_VALUES) * (512 + 2 * strlen(name));
+}
+
 hd_status syntax_parse(config_t *tree, const char *text, const char *name)
 {
+    if (headroom_check(most_bytes_needed(text, name)))
+        return HD_NO_MEMORY;
     g_autofree char *safe_text = NULL;
     hd_status status = prescan(text, name, &safe_text);
     if (status != HD_OK)

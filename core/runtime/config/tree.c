@@ -30,8 +30,8 @@ hd_status hd_tree_load(const char *path, hd_node **root)
         return error_set(HD_INVALID, "hd_tree_load: an argument is NULL");
     *root = NULL;
     g_autofree char *text = NULL;
-    hd_status status = source_read(path, &text);
-    if (status != HD_OK)
+    hd_status status = headroom_check(0);
+    if (status != HD_OK || (status = source_read(path, &text)) != HD_OK)
         return status;
     config_t tree;
     config_init(&tree);
@@ -57,7 +57,7 @@ hd_status hd_setting_convert(hd_setting *value, const hd_option *row)
 {
     if (!value || !value->text || !row || (row->type == HD_OPTION_CHOICE && !row->choices))
         return error_set(HD_INVALID, "hd_setting_convert: there is no value, or no row for it");
-    return value_convert(row, value);
+    return headroom_check(strlen(value->text)) ? HD_NO_MEMORY : value_convert(row, value);
 }
 
 char *hd_spelling_advice(const char *word, const char *const *choices, size_t count)

@@ -206,7 +206,7 @@ static hd_status report_lost(const residence *self, const piece *lost)
         if (runtime->queued[i]->space & lost->holders)
             queued_report_loss(runtime->queued[i]);
     }
-    g_autofree char *bytes = buffer_describe(self->buffer, &lost->shape);
+    AUTO_WORDS char *bytes = buffer_describe(self->buffer, &lost->shape);
     return error_prefix("%s had no other copy", bytes);
 }
 
@@ -314,7 +314,7 @@ static hd_status carry_in(residence *self, const box *shape, replica *into)
         bring_from_peers(self, shape, into, &stale.found);
     if (stale.found.count && !status) {
         hd_status fetched = bring_through_host(self, &stale.found);
-        void *error = fetched ? error_take() : NULL;
+        held_error error = fetched ? error_take() : (held_error){0};
         status = find_stale(self, shape, &stale);
         transit mine = {*shape, self->transits};
         self->transits = &mine;

@@ -135,6 +135,8 @@ static hd_status open_plugin(hd_runtime *self, provider *added, plugin *source)
                                  host_now, job_report},
                         .runtime = self,
                         .first_device = (uint32_t)self->device_count};
+    if (headroom_check(0))
+        return HD_NO_MEMORY;
     unsigned errors = *error_counter();
     hd_status status = source->table.device.open(&source->host, &added->host, &source->state);
     if (status)
@@ -164,7 +166,7 @@ static void agent_init(agent *self, hd_runtime *runtime, uint32_t index, size_t 
 static void add_lane(hd_runtime *self, const device *owner, const char *kind,
                      const hd_engine_desc *where)
 {
-    hd_worker_info *added = g_new(hd_worker_info, 1);
+    hd_worker_info *added = &self->lanes[self->lane_count];
     *added = (hd_worker_info){.size = sizeof *added,
                               .device_name = owner->name,
                               .family = owner->desc->family,
@@ -175,7 +177,7 @@ static void add_lane(hd_runtime *self, const device *owner, const char *kind,
                               .package = where ? where->package : -1};
     if (owner->queued && !queued_is_unified(owner->queued))
         added->memory_size = owner->queued->pool.capacity;
-    g_ptr_array_add(self->lanes, added);
+    self->worker_infos[self->lane_count++] = added;
 }
 
 static void name_device(hd_runtime *self, device *named)
@@ -183,7 +185,7 @@ static void name_device(hd_runtime *self, device *named)
     unsigned in_family = 0;
     for (const device *one = self->devices; one != named; one++)
         in_family += strcmp(one->desc->family, named->desc->family) == 0;
-    named->name = g_strdup_printf("%s%u", named->desc->family, in_family);
+    named->name = words_format("%s%u", named->desc->family, in_family);
 }
 
 static bool add_workers(hd_runtime *self, uint32_t device_index)
@@ -204,16 +206,18 @@ static bool add_workers(hd_runtime *self, uint32_t device_index)
         added->device = owner;
         added->engine = engine;
         add_lane(self, owner, desc ? desc->kind : "driver", desc);
-        added->info = *(hd_worker_info *)g_ptr_array_index(self->lanes, index);
+        added->info = self->lanes[index];
         park_add_worker(&self->park, added);
     }
-    return !owner->desc->queue_count ||
-           (owner->queued && (owner->queued->worker->driver = driver_create(owner->queued)));
+    if (owner->queued)
+        owner->queued->worker->driver = driver_create(owner->queued);
+    return !words_are_lost(owner->name) &&
+           (!owner->desc->queue_count || (owner->queued && owner->queued->worker->driver));
 }
 
 static void add_engine_lanes(hd_runtime *self, queued *on)
 {
-    on->first_lane = self->lanes->len;
+    on->first_lane = self->lane_count;
     for (size_t i = 0; i < on->device->desc->engine_count; i++)
         add_lane(self, on->device, device_engine(on->device, i)->kind,
                  device_engine(on->device, i));
@@ -223,16 +227,28 @@ static void add_engine_lanes(hd_runtime *self, queued *on)
     add_lane(self, on->device, "copy out", NULL);
 }
 
+static bool allocate_workers(hd_runtime *self)
+{
+    size_t lanes = self->worker_count;
+    for (size_t i = 0; i < self->device_count; i++)
+        lanes += lanes_beyond_workers(self->devices[i].desc);
+    self->workers = allocate_apart(self->worker_count * sizeof(worker));
+    self->lanes = calloc(lanes, sizeof *self->lanes);
+    self->worker_infos = (const hd_worker_info **)calloc(lanes, sizeof(hd_worker_info *));
+    return self->workers && self->lanes && self->worker_infos;
+}
+
 hd_status devices_open(hd_runtime *self)
 {
-    self->providers = g_new0(provider, self->setup->device_count);
-    self->lanes = g_ptr_array_new_with_free_func(g_free);
+    self->providers = calloc(self->setup->device_count, sizeof *self->providers);
+    if (!self->providers)
+        return error_no_memory("the devices");
     hd_status status = HD_OK;
     for (size_t i = 0; i < self->setup->device_count && !status; i++)
         status = open_plugin(self, &self->providers[i], self->setup->devices[i]);
     if (!status && !self->worker_count)
         status = setup_no_device_left(self->setup);
-    if (!status && !(self->workers = allocate_apart(self->worker_count * sizeof(worker))))
+    if (!status && !allocate_workers(self))
         status = error_no_memory("the workers");
     if (status) {
         self->worker_count = 0;
@@ -245,14 +261,13 @@ hd_status devices_open(hd_runtime *self)
         add_engine_lanes(self, self->queued[i]);
     for (size_t i = 0; i < self->setup->device_count; i++)
         store_release(&self->providers[i].devices, &self->devices[self->providers[i].first_device]);
-    self->worker_infos = (const hd_worker_info **)self->lanes->pdata;
-    agent_init(&self->outside, self, HD_NO_WORKER, self->lanes->len);
-    return whole ? HD_OK : error_no_memory("a device's driver");
+    agent_init(&self->outside, self, HD_NO_WORKER, self->lane_count);
+    return whole ? HD_OK : error_no_memory("the devices");
 }
 
 void devices_close(hd_runtime *self)
 {
-    if (!self->providers) /* the transport failed first */
+    if (!self->providers) /* something failed first */
         return;
     for (uint32_t i = 0; i < self->queued_count; i++)
         pool_close(self->queued[i]);
@@ -269,9 +284,10 @@ void devices_close(hd_runtime *self)
     for (uint32_t i = 0; i < self->queued_count; i++)
         queued_free(self->queued[i]);
     for (size_t i = 0; i < self->device_count; i++)
-        g_free(self->devices[i].name);
-    g_ptr_array_free(self->lanes, TRUE);
-    g_free(self->providers);
+        words_free(self->devices[i].name);
+    free(self->lanes);
+    free((void *)self->worker_infos);
+    free(self->providers);
     free(self->workers);
 }
 
@@ -286,10 +302,12 @@ hd_status devices_find_space(const hd_runtime *self, const char *name, queued **
             return HD_OK;
         }
     }
-    g_autoptr(GString) names = g_string_new("\"host\"");
+    prose others = {0};
     for (uint32_t i = 0; i < self->queued_count; i++)
-        g_string_append_printf(names, ", \"%s\"", self->queued[i]->device->name);
-    return error_set(HD_INVALID, "there is no memory space \"%s\"; there is %s", name, names->str);
+        prose_add(&others, ", \"%s\"", self->queued[i]->device->name);
+    AUTO_WORDS char *names = prose_finish(&others);
+    return error_set(HD_INVALID, "there is no memory space \"%s\"; there is \"host\"%s", name,
+                     names);
 }
 
 void *hd_device_native(hd_runtime *runtime, const char *device_name, const char *name)
@@ -314,20 +332,20 @@ void *hd_device_native(hd_runtime *runtime, const char *device_name, const char 
 
 static COLD hd_status refuse_restriction(const hd_runtime *self, const hd_where *where)
 {
-    g_autoptr(GString) text = g_string_new("nothing matches its restriction to");
+    prose text = {0};
     if (where->family)
-        g_string_append_printf(text, " family \"%s\"", where->family);
+        prose_add(&text, " family \"%s\"", where->family);
     if (where->device)
-        g_string_append_printf(text, " device \"%s\"", where->device);
+        prose_add(&text, " device \"%s\"", where->device);
     if (where->has_worker)
-        g_string_append_printf(text, " worker %u", where->worker);
+        prose_add(&text, " worker %u", where->worker);
     for (size_t i = 0; i < self->device_count; i++) {
         const device *one = &self->devices[i];
-        g_string_append_printf(text, "%s %s (family %s, workers %u to %u)", i ? "," : "; there is",
-                               one->name, one->desc->family, one->first_worker,
-                               one->first_worker + one->worker_count - 1);
+        prose_add(&text, "%s %s (family %s, workers %u to %u)", i ? "," : "; there is", one->name,
+                  one->desc->family, one->first_worker, one->first_worker + one->worker_count - 1);
     }
-    return error_set(HD_INVALID, "%s", text->str);
+    AUTO_WORDS char *words = prose_finish(&text);
+    return error_set(HD_INVALID, "nothing matches its restriction to%s", words);
 }
 
 hd_status devices_restrict(const hd_runtime *self, const hd_where *where, uint64_t *devices,

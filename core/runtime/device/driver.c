@@ -18,8 +18,10 @@ driver *driver_create(queued *on)
         return NULL;
     self->on = on;
     self->queue_count = (uint32_t)on->device->desc->queue_count;
-    self->queues = g_new0(launch_queue, self->queue_count);
-    return self;
+    if ((self->queues = calloc(self->queue_count, sizeof *self->queues)))
+        return self;
+    free(self);
+    return NULL;
 }
 
 void driver_free(driver *self)
@@ -30,7 +32,7 @@ void driver_free(driver *self)
         next = one->next;
         job_free(one);
     }
-    g_free(self->queues);
+    free(self->queues);
     free(self);
 }
 
@@ -178,7 +180,7 @@ static void finish(driver *self, job *ended, hd_status status)
         task_judge_late(over);
     if (over->traits & TRAIT_REPLAY)
         replay_judge_late(&self->on->worker->agent, over, self->on->device->name,
-                          g_steal_pointer(&ended->node_faults));
+                          &ended->node_faults);
     put_spare(self, ended);
     end_task(self, over);
 }

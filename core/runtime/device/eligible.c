@@ -24,8 +24,8 @@ static hd_status check_modes(const hd_portable *facts, const hd_use *uses)
 
 static hd_status check_signature(const repertoire *self, const hd_task_desc *desc, size_t operands)
 {
-    for (guint i = 0; i < self->codes->len; i++) {
-        const hd_portable *facts = g_array_index(self->codes, hd_code, i).portable;
+    for (uint32_t i = 0; i < self->codes.count; i++) {
+        const hd_portable *facts = self->codes.items[i].portable;
         if (facts && facts->operand_count != operands)
             return error_set(HD_INVALID, "it has %zu use%s, but its portable source takes %" PRIu32,
                              operands, operands == 1 ? "" : "s", facts->operand_count);
@@ -50,7 +50,7 @@ static bool has_mode(const hd_task_desc *desc, hd_mode mode)
 }
 
 /* Whether the device can run the task; if not, and there is a `why`, adds the reason to it. */
-static bool suits(const hd_task_desc *desc, size_t index, GString *why)
+static bool suits(const hd_task_desc *desc, size_t index, prose *why)
 {
     const hd_kernel *kernel = desc->kernel;
     const device *on = &kernel->runtime->devices[index];
@@ -60,25 +60,26 @@ static bool suits(const hd_task_desc *desc, size_t index, GString *why)
     bool blocks_reduce =
         on->queued && (desc->blocks > 1 || there->in_parts) && has_mode(desc, HD_REDUCE);
     if (why) {
-        g_string_append_printf(why, "%s on %s, ", why->len ? ";" : ":", on->name);
+        prose_add(why, "%s on %s, ", why->length ? ";" : ":", on->name);
         if (!able)
-            g_string_append(why, there->obstacle);
+            prose_add(why, "%s", there->obstacle);
         else if (too_many)
-            g_string_append_printf(why, "its %u blocks must start together, and at most %u can",
-                                   desc->blocks, there->most_together);
+            prose_add(why, "its %u blocks must start together, and at most %u can", desc->blocks,
+                      there->most_together);
         else
-            g_string_append(why, "several blocks or parts cannot reduce, as on a host device");
+            prose_add(why, "several blocks or parts cannot reduce, as on a host device");
     }
     return able && !too_many && !blocks_reduce;
 }
 
 static COLD hd_status refuse_everywhere(const hd_task_desc *desc, uint64_t devices)
 {
-    g_autoptr(GString) why = g_string_new(NULL);
+    prose why = {0};
     for (; devices; devices &= devices - 1)
-        suits(desc, (size_t)__builtin_ctzll(devices), why);
+        suits(desc, (size_t)__builtin_ctzll(devices), &why);
+    AUTO_WORDS char *words = prose_finish(&why);
     return error_set(HD_INVALID, "no device%s can run it%s",
-                     desc->where ? " that it is restricted to" : "", why->str);
+                     desc->where ? " that it is restricted to" : "", words);
 }
 
 hd_status task_choose_devices(const hd_task_desc *desc, uint16_t traits, uint64_t *devices)

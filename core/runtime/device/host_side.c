@@ -87,7 +87,7 @@ hd_status host_side_regain(const frame *running, hd_status status)
     if (!running || !running->nest || !running->nest->runtime->queued_count ||
         !touches_data(running->task))
         return status;
-    void *callers = error_take();
+    held_error callers = error_take();
     returned loans = {0};
     hd_status result = list_returned(running->task, running->nest, &loans)
                            ? HD_OK

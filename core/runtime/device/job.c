@@ -6,16 +6,16 @@
 #include "spoil.h"
 #include "tenure.h"
 
-static void note_fault(job *self, hd_status status, const char *words)
+void job_note_fault(job *self, hd_status status, const char *words)
 {
-    char *copy = g_strdup(words);
+    char *copy = words_copy(words);
     spin_lock(&self->lock);
     if (!self->fault) {
         self->fault = status;
         self->fault_words = g_steal_pointer(&copy);
     }
     spin_unlock(&self->lock);
-    g_free(copy);
+    words_free(copy);
 }
 
 /* The program's function gets a seat, so that what it may not call is refused, rather than taken
@@ -35,8 +35,8 @@ static hd_status call_program(job *self, const hd_call *call, hd_cpu_function cp
     if (!status)
         return HD_OK;
     bool bare_cancel = status == HD_CANCELLED && *borrowed.errors == errors;
-    note_fault(self, failure_code_for_task(status),
-               bare_cancel ? NULL : error_since(errors, status));
+    job_note_fault(self, failure_code_for_task(status),
+                   bare_cancel ? NULL : error_since(errors, status));
     return HD_FAILED; /* no code of the program's may pass for the device's loss */
 }
 
@@ -85,6 +85,7 @@ void job_free(job *self)
     free(self->stakes.items);
     free(self->operands.items);
     free(self->places.items);
+    free(self->node_faults.items);
     free(self);
 }
 
@@ -149,10 +150,10 @@ static size_t block_scratch(const task *due, hd_way way)
 static hd_status choose(job *self, size_t *workspace_size)
 {
     queued *on = self->on;
-    const GArray *choices = self->task->kernel->repertoire->fits[on->index].choices;
+    const fit *there = &self->task->kernel->repertoire->fits[on->index];
     hd_status status = HD_OK;
-    for (guint i = 0; i < choices->len && !queued_is_lost(on); i++) {
-        const choice *one = self->chosen = &g_array_index(choices, choice, i);
+    for (uint32_t i = 0; i < there->choices.count && !queued_is_lost(on); i++) {
+        const choice *one = self->chosen = &there->choices.items[i];
         self->call.scratch_size = block_scratch(self->task, one->way);
         uint32_t groups = one->code && one->code->groups ? one->code->groups(&self->call) : 1;
         self->launch.way = one->way;
@@ -220,7 +221,7 @@ static bool lend_copies(job *self, seat *driving)
             return false;
         }
         atomic_init(&wrapper->data, copy.data);
-        wrapper->name = g_strdup("private copy");
+        wrapper->name = words_copy("private copy");
         *one =
             (stake){.buffer = wrapper,
                     .shape = {0, copy.width, copy.rows, copy.pitch, copy.planes, copy.plane_pitch},
@@ -246,14 +247,14 @@ static hd_status let_go(job *self, bool has_run)
         buffer_delete(one->buffer);
     }
     self->fault = HD_OK;
-    g_free(g_steal_pointer(&self->fault_words));
+    words_free(g_steal_pointer(&self->fault_words));
     return status;
 }
 
 void job_promise(job *self)
 {
     if (reservation_promise(&self->room))
-        note_fault(self, HD_NO_MEMORY, hd_last_error()->message);
+        job_note_fault(self, HD_NO_MEMORY, hd_last_error()->message);
 }
 
 static hd_status launch(job *self)
@@ -293,9 +294,9 @@ staging job_plan(job *self, task *due, uint32_t queue, size_t *workspace_size, s
 staging job_start(job *self, seat *driving, task *due, uint32_t queue, bool may_wait)
 {
     size_t workspace_size = 0;
-    staging planned = job_plan(self, due, queue, &workspace_size, &self->room.extra_size);
-    if (planned != STAGED)
-        return planned;
+    staging result = job_plan(self, due, queue, &workspace_size, &self->room.extra_size);
+    if (result != STAGED)
+        return result;
     hd_status status = HD_FAILED;
     bool reserved = false;
     if (!(due->traits & TRAIT_GROUPED) || lend_copies(self, driving)) {

@@ -2,6 +2,7 @@
 #ifndef HEDDLE_RUNTIME_JOB_H
 #define HEDDLE_RUNTIME_JOB_H
 
+#include "graph.h"
 #include "repertoire.h"
 #include "reserve.h"
 
@@ -17,7 +18,7 @@ typedef struct job {
     ARRAY(hd_place) places;
     /* For a replay; see lowering.h. */
     hd_graph_launch graph;
-    GArray *node_faults;
+    node_faults node_faults;
 
     /* The first failure of the program's own function, from any thread. */
     spinlock lock;
@@ -55,6 +56,9 @@ staging job_start(job *self, seat *driving, task *due, uint32_t queue, bool may_
 staging job_plan(job *self, task *due, uint32_t queue, size_t *workspace_size, size_t *area_size);
 void job_place_extras(job *self, hd_place area, size_t workspace_size);
 void job_promise(job *self);
+
+/* Has the task fail when the launch ends, unless it is to already. `words` may be NULL. */
+void job_note_fault(job *self, hd_status status, const char *words);
 
 /* The launch has ended with `status`. Fails the task if need be, and frees what the job held. */
 void job_end(job *self, hd_status status);

@@ -72,12 +72,14 @@ void lowering_consider(hd_graph *graph)
     queued *on = may ? only_device(graph) : NULL;
     if (!on || queued_is_unified(on) || !on->table->launch_graph || !on->table->release_graph)
         return;
-    graph->lowerings = g_new0(lowering *, on->device->desc->queue_count);
+    graph->lowerings = (lowering **)calloc(on->device->desc->queue_count, sizeof(lowering *));
+    if (!graph->lowerings)
+        return;
     graph->lowering_count = (uint32_t)on->device->desc->queue_count;
     atomic_init(&graph->whole_on, on);
 }
 
-static void lowering_free(const hd_graph *graph, lowering *self)
+static void lowerinwords_free(const hd_graph *graph, lowering *self)
 {
     if (!self)
         return;
@@ -103,9 +105,9 @@ static void lowering_free(const hd_graph *graph, lowering *self)
 void lowerings_free(hd_graph *graph)
 {
     for (uint32_t i = 0; i < graph->lowering_count; i++)
-        lowering_free(graph, graph->lowerings[i]);
+        lowerinwords_free(graph, graph->lowerings[i]);
     graph->lowering_count = 0;
-    g_free(g_steal_pointer(&graph->lowerings));
+    free((void *)g_steal_pointer(&graph->lowerings));
 }
 
 /* Planning */
@@ -197,7 +199,7 @@ static lowering *lowering_new(queued *on, const task *replay, uint32_t queue)
         if (plan(self, graph, queue))
             return self;
     }
-    lowering_free(graph, self);
+    lowerinwords_free(graph, self);
     return NULL;
 }
 
@@ -334,10 +336,10 @@ static bool stake_out(job *self, const lowering *lowered, task *replay)
 static void fail_node(const hd_graph_launch *graph, uint32_t node, hd_status status)
 {
     job *self = (job *)((char *)graph - offsetof(job, graph));
-    node_fault fault = {node, failure_code_for_task(status), g_strdup(hd_last_error()->message)};
-    if (!self->node_faults)
-        self->node_faults = g_array_new(FALSE, FALSE, sizeof fault);
-    g_array_append_val(self->node_faults, fault);
+    const char *words = hd_last_error()->message;
+    hd_status code = failure_code_for_task(status);
+    if (!array_push(&self->node_faults, (node_fault){node, code, words_copy(words)}))
+        job_note_fault(self, code, words); /* which fails all of the replay */
 }
 
 static staging launch(job *self, lowering *lowered, uint32_t queue)

@@ -15,7 +15,6 @@ void pool_init(queued *owner)
     self->capacity = limit ? MIN(limit, desc->memory_size) : desc->memory_size;
     self->largest =
         desc->largest_allocation ? MIN(desc->largest_allocation, self->capacity) : self->capacity;
-    self->spares = g_hash_table_new(NULL, NULL);
 }
 
 uint64_t pool_padded(const queued *owner, size_t size)
@@ -24,26 +23,28 @@ uint64_t pool_padded(const queued *owner, size_t size)
     return add_saturating(round_up_saturating(size, MAX(desc->alignment, 1)), desc->tail_padding);
 }
 
+static void unlist_spare(pool *self, allocation *spare)
+{
+    hashtable_remove(&self->spares_by_size, &spare->by_size);
+    g_queue_unlink(&self->spares_by_age, &spare->by_age);
+    self->spare -= spare->size;
+}
+
 static void release_spares(queued *owner, uint64_t most_kept)
 {
     pool *self = &owner->pool;
-    GHashTableIter each;
-    g_hash_table_iter_init(&each, self->spares);
-    for (void *first; self->spare > most_kept && g_hash_table_iter_next(&each, NULL, &first);) {
-        for (allocation *one = first, *next; one; one = next) {
-            next = one->next_spare;
-            self->spare -= one->size;
-            owner->table->release(owner->state, owner->device->index_in_plugin, one->handle);
-            free(one);
-        }
-        g_hash_table_iter_remove(&each);
+    while (self->spare > most_kept) {
+        allocation *oldest = self->spares_by_age.head->data;
+        unlist_spare(self, oldest);
+        owner->table->release(owner->state, owner->device->index_in_plugin, oldest->handle);
+        free(oldest);
     }
 }
 
 void pool_close(queued *owner)
 {
     release_spares(owner, 0);
-    g_hash_table_destroy(owner->pool.spares);
+    hashtable_clear(&owner->pool.spares_by_size);
 }
 
 static hd_status ask_device(queued *owner, allocation *made)
@@ -66,6 +67,7 @@ static hd_status allocate(queued *owner, size_t size, allocation **taken)
     if (!made)
         return error_no_memory("a device's allocation");
     made->size = size;
+    made->by_age.data = made;
     release_spares(owner,
                    MIN(self->capacity - self->in_use - size, MAX(SPARE_BYTES, self->in_use)));
     hd_status status = ask_device(owner, made);
@@ -87,14 +89,10 @@ hd_status pool_take(queued *owner, size_t size, allocation **taken)
     if (padded > self->largest || padded > self->capacity - self->in_use)
         return error_set(HD_NO_MEMORY, "%s has no room for %" G_GUINT64_FORMAT " more bytes",
                          owner->device->name, padded);
-    allocation *spare = g_hash_table_lookup(self->spares, as_pointer(padded));
+    allocation *spare = hashtable_find(&self->spares_by_size, padded);
     hd_status status = spare ? HD_OK : allocate(owner, padded, taken);
     if (spare) {
-        if (spare->next_spare)
-            g_hash_table_insert(self->spares, as_pointer(padded), spare->next_spare);
-        else
-            g_hash_table_remove(self->spares, as_pointer(padded));
-        self->spare -= padded;
+        unlist_spare(self, spare);
         *taken = spare;
     }
     self->in_use += status ? 0 : padded;
@@ -106,6 +104,6 @@ void pool_give(queued *owner, allocation *given)
     pool *self = &owner->pool;
     self->in_use -= given->size;
     self->spare += given->size;
-    given->next_spare = g_hash_table_lookup(self->spares, as_pointer(given->size));
-    g_hash_table_insert(self->spares, as_pointer(given->size), given);
+    hashtable_add(&self->spares_by_size, &given->by_size, given->size);
+    g_queue_push_tail_link(&self->spares_by_age, &given->by_age);
 }

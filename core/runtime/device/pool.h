@@ -2,21 +2,25 @@
 #ifndef HEDDLE_RUNTIME_POOL_H
 #define HEDDLE_RUNTIME_POOL_H
 
+#include "hashtable.h"
+
 #include <glib.h>
 #include <heddle/heddle.h>
 
 struct queued;
 
 typedef struct allocation {
+    hash_link by_size; /* this and the next while it is spare */
+    GList by_age;
     void *handle;
     size_t size; /* padded */
-    struct allocation *next_spare;
 } allocation;
 
 typedef struct pool {
     uint64_t capacity, largest;
     uint64_t in_use, spare;
-    GHashTable *spares; /* by size */
+    hashtable spares_by_size;
+    GQueue spares_by_age; /* oldest first */
 } pool;
 
 void pool_init(struct queued *owner);

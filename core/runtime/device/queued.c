@@ -17,7 +17,8 @@
 
 queued *queued_create(hd_runtime *runtime, const device *owner)
 {
-    queued *self = allocate_apart(sizeof *self);
+    size_t lanes = owner->desc->engine_count + HD_QUEUE_LAUNCH;
+    queued *self = allocate_apart(sizeof *self + lanes * sizeof *self->lane_ends);
     if (!self)
         return NULL;
     self->runtime = runtime;
@@ -29,7 +30,7 @@ queued *queued_create(hd_runtime *runtime, const device *owner)
     self->number = runtime->queued_count;
     self->space = queued_is_unified(self) ? HOST_SPACE : HOST_SPACE << (self->number + 1);
     self->reporter.runtime = runtime;
-    self->lane_ends = g_new0(uint64_t, owner->desc->engine_count + HD_QUEUE_LAUNCH);
+    self->lane_ends = (uint64_t *)(self + 1);
     pthread_mutex_init(&self->report_lock, NULL);
     pthread_mutex_init(&self->copies[HD_QUEUE_IN].lock, NULL);
     pthread_mutex_init(&self->copies[HD_QUEUE_OUT].lock, NULL);
@@ -46,8 +47,7 @@ void queued_free(queued *self)
     pthread_mutex_destroy(&self->copies[HD_QUEUE_OUT].lock);
     pthread_mutex_destroy(&self->ring_lock);
     pthread_cond_destroy(&self->rung);
-    g_free(self->lane_ends);
-    g_free(load_relaxed(&self->loss));
+    words_free(load_relaxed(&self->loss));
     free(self);
 }
 
@@ -69,12 +69,12 @@ hd_status queued_failed(queued *self, hd_status status, unsigned errors_before)
     if (status != HD_DEVICE_LOST)
         return error_set(failure_code_for_task(status), "%s", words);
     char *earlier = NULL;
-    char *cause = g_strdup(words);
+    char *cause = words_copy(words);
     if (atomic_compare_exchange_strong(&self->loss, &earlier, cause)) {
         warning("device %s was lost: %s", self->device->name, cause);
         queued_note_release(self);
     } else {
-        g_free(cause);
+        words_free(cause);
     }
     return queued_report_loss(self);
 }
@@ -202,7 +202,7 @@ hd_status queued_copy(queued *self, uint32_t queue, move *moves, size_t count)
     size_t started = 0;
     while (started < count && (status = start_copy(self, queue, &moves[started].copy)) == HD_OK)
         started++;
-    void *first_error = status ? error_take() : NULL;
+    held_error first_error = status ? error_take() : (held_error){0};
     bool watched = false;
     for (size_t i = 0; i < started; i++) {
         hd_status result = await_copy(self, queue, &watched);

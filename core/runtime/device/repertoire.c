@@ -9,10 +9,25 @@ static bool is_listed(const char *const *list, const char *name)
     return list && g_strv_contains(list, name);
 }
 
-static void *keep(repertoire *self, void *memory)
+/* A terminated copy that lasts as long as the repertoire, or NULL if memory is short. */
+static void *keep(repertoire *self, const void *bytes, size_t size)
 {
-    g_ptr_array_add(self->owned, memory);
-    return memory;
+    char *copy = array_reserve(&self->owned, 1) && size < PTRDIFF_MAX ? malloc(size + 1) : NULL;
+    if (!copy)
+        return NULL;
+    copy[size] = '\0';
+    return self->owned.items[self->owned.count++] = memcpy(copy, bytes, size);
+}
+
+/* Swaps a copy in, unless the text is NULL. False if memory is short. */
+static bool keep_text(repertoire *self, const char **text)
+{
+    return !*text || (*text = keep(self, *text, strlen(*text)));
+}
+
+static hd_status out_of_memory(void)
+{
+    return error_no_memory("a kernel");
 }
 
 static hd_status check_code(const hd_code *code)
@@ -36,17 +51,13 @@ static hd_status copy_code(repertoire *self, const hd_code *given, size_t given_
     code.size = sizeof code;
     code.line = MAX(code.line, 1);
     code.portable = NULL;
-    code.format = keep(self, g_strdup(code.format));
-    code.family = keep(self, g_strdup(code.family));
-    code.entry = keep(self, g_strdup(code.entry));
-    code.file = keep(self, g_strdup(code.file));
-    if (code.data) {
-        code.data_size = code.data_size ? code.data_size : strlen(code.data);
-        char *data = keep(self, g_try_malloc0(add_saturating(code.data_size, 1)));
-        if (!data)
-            return error_no_memory("a kernel's code");
-        code.data = memcpy(data, code.data, code.data_size);
-    }
+    if (code.data && !code.data_size)
+        code.data_size = strlen(code.data);
+    if (!keep_text(self, &code.format) || !keep_text(self, &code.family) ||
+        !keep_text(self, &code.entry) || !keep_text(self, &code.file) ||
+        (code.data && !(code.data = keep(self, code.data, code.data_size))) ||
+        !array_reserve(&self->codes, 1))
+        return error_no_memory("a kernel's code");
     if (g_str_equal(code.format, HD_FORMAT_PORTABLE)) {
         hd_portable *facts;
         if ((status = dialect_check(&code, &facts)))
@@ -55,7 +66,7 @@ static hd_status copy_code(repertoire *self, const hd_code *given, size_t given_
         code.needs |= facts->needs;
         code.threads = facts->threads;
     }
-    g_array_append_val(self->codes, code);
+    self->codes.items[self->codes.count++] = code;
     return HD_OK;
 }
 
@@ -84,14 +95,21 @@ static hd_status copy_parts(repertoire *self, const hd_runtime *runtime, const h
                              i);
     }
     self->part_count = (uint32_t)desc->part_count;
-    self->parts = keep(self, g_memdup2(desc->parts, desc->part_count * sizeof(hd_kernel *)));
-    return HD_OK;
+    if (self->part_count)
+        self->parts = (hd_kernel **)keep(self, desc->parts, desc->part_count * sizeof(hd_kernel *));
+    return self->parts || !self->part_count ? HD_OK : out_of_memory();
 }
 
 static void note_obstacle(fit *self, const char *words)
 {
     if (!self->obstacle)
-        self->obstacle = g_strdup(words);
+        self->obstacle = words_copy(words);
+}
+
+/* There is room for each code, an operator and a `cpu` function. */
+static void add_choice(fit *self, choice added)
+{
+    self->choices.items[self->choices.count++] = added;
 }
 
 /* `*chosen` has no way if the device passes the code over. */
@@ -127,17 +145,18 @@ static hd_status try_code(const device *on, const hd_code *code, fit *result, ch
 static hd_status list_codes(const repertoire *self, const device *on, fit *result)
 {
     for (int portable = 0; portable < 2; portable++) {
-        for (guint i = 0; i < self->codes->len; i++) {
-            const hd_code *code = &g_array_index(self->codes, hd_code, i);
+        for (uint32_t i = 0; i < self->codes.count; i++) {
+            const hd_code *code = &self->codes.items[i];
             choice chosen = {0};
             hd_status status =
                 (code->portable != NULL) == portable ? try_code(on, code, result, &chosen) : HD_OK;
             if (status)
                 return status;
-            if (chosen.way == HD_WAY_FUNCTION)
-                chosen.queues = g_new0(hd_queue, on->desc->queue_count);
+            if (chosen.way == HD_WAY_FUNCTION &&
+                !(chosen.queues = calloc(on->desc->queue_count, sizeof *chosen.queues)))
+                return out_of_memory();
             if (chosen.way)
-                g_array_append_val(result->choices, chosen);
+                add_choice(result, chosen);
         }
     }
     return HD_OK;
@@ -177,7 +196,6 @@ static bool fit_parts(const repertoire *self, const device *on, fit *result)
 
 static void fit_engines(const repertoire *self, const device *on, fit *result)
 {
-    result->engine_kinds = g_new0(const char *, self->part_count + 1);
     result->in_parts = self->part_count && fit_parts(self, on, result);
     if (!result->in_parts)
         result->engine_kinds[0] = kind_on(on, self->engine);
@@ -196,12 +214,14 @@ static hd_status fit_queued(const hd_kernel *kernel, const device *on, fit *resu
         note_obstacle(result, "the kernel runs only on a host device, such as cpu");
         return HD_OK;
     }
+    if (!(result->engine_kinds = (const char **)calloc(self->part_count + 1, sizeof(char *))))
+        return out_of_memory();
     fit_engines(self, on, result);
     if (is_listed(on->desc->operators, kernel->name))
-        g_array_append_vals(result->choices, &(choice){.way = HD_WAY_OPERATOR}, 1);
+        add_choice(result, (choice){.way = HD_WAY_OPERATOR});
     hd_status status = list_codes(self, on, result);
     if ((on->flags & HD_DEVICE_RUNS_CPU_FUNCTIONS) && (kernel->cpu || result->in_parts))
-        g_array_append_vals(result->choices, &(choice){.way = HD_WAY_CPU}, 1);
+        add_choice(result, (choice){.way = HD_WAY_CPU});
     return status;
 }
 
@@ -209,20 +229,21 @@ static hd_status fit_queued(const hd_kernel *kernel, const device *on, fit *resu
 static hd_status fit_host(hd_kernel *kernel, const device *on, fit *result)
 {
     hd_status status = kernel->cpu ? HD_OK : list_codes(kernel->repertoire, on, result);
-    if (!status && result->choices->len)
-        memcpy(&kernel->cpu, &g_array_index(result->choices, choice, 0).built, sizeof kernel->cpu);
+    if (!status && result->choices.count)
+        memcpy(&kernel->cpu, &result->choices.items[0].built, sizeof kernel->cpu);
     return status;
 }
 
 static void note_mismatch(const device *on, fit *result)
 {
-    g_autoptr(GString) taken = g_string_new(NULL);
+    prose taken = {0};
     if (on->flags & HD_DEVICE_RUNS_CPU_FUNCTIONS)
-        g_string_append(taken, "a `cpu` function");
+        prose_add(&taken, "a `cpu` function");
     for (const char *const *format = on->desc->formats; format && *format; format++)
-        g_string_append_printf(taken, "%s\"%s\"", taken->len ? " or " : "", *format);
-    g_autofree char *words = g_strdup_printf("the kernel has no code for it; it takes %s",
-                                             taken->len ? taken->str : "only its own operators");
+        prose_add(&taken, "%s\"%s\"", taken.length ? " or " : "", *format);
+    AUTO_WORDS char *list = prose_finish(&taken);
+    AUTO_WORDS char *words = words_format("the kernel has no code for it; it takes %s",
+                                          *list ? list : "only its own operators");
     note_obstacle(result, words);
 }
 
@@ -230,6 +251,10 @@ static hd_status fit_devices(hd_kernel *kernel)
 {
     const hd_runtime *runtime = kernel->runtime;
     fit *fits = kernel->repertoire->fits;
+    for (size_t i = 0; i < runtime->device_count; i++) {
+        if (!array_reserve(&fits[i].choices, kernel->repertoire->codes.count + 2))
+            return out_of_memory();
+    }
     hd_status status = HD_OK;
     for (size_t i = 0; i < runtime->device_count && !status; i++) {
         if (!runtime->devices[i].queued)
@@ -239,7 +264,7 @@ static hd_status fit_devices(hd_kernel *kernel)
         const device *on = &runtime->devices[i];
         if (on->queued)
             status = fit_queued(kernel, on, &fits[i]);
-        if (on->queued ? fits[i].choices->len > 0 : kernel->cpu != NULL)
+        if (on->queued ? fits[i].choices.count > 0 : kernel->cpu != NULL)
             kernel->devices |= device_bit(i);
         else
             note_mismatch(on, &fits[i]);
@@ -251,20 +276,20 @@ hd_status repertoire_create(hd_kernel *kernel, const hd_kernel_desc *desc)
 {
     const hd_runtime *runtime = kernel->runtime;
     repertoire *self = kernel->repertoire =
-        g_malloc0(sizeof *self + runtime->device_count * sizeof(fit));
-    self->codes = g_array_new(FALSE, FALSE, sizeof(hd_code));
-    self->owned = g_ptr_array_new_with_free_func(g_free);
-    self->engine = keep(self, g_strdup(desc->engine));
+        calloc(1, sizeof *self + runtime->device_count * sizeof(fit));
+    if (!self)
+        return out_of_memory();
+    self->engine = desc->engine;
     self->device_count = (uint32_t)runtime->device_count;
     for (uint32_t i = 0; i < self->device_count; i++)
-        self->fits[i] = (fit){g_array_new(FALSE, FALSE, sizeof(choice)), .most_together = 1};
-    hd_status status = copy_codes(self, desc);
+        self->fits[i].most_together = 1;
+    hd_status status = keep_text(self, &self->engine) ? copy_codes(self, desc) : out_of_memory();
     if (status || (status = copy_parts(self, runtime, desc)) || (status = fit_devices(kernel)))
         return status;
     kernel->traits |= kernel->devices == runtime->all_devices ? 0 : TRAIT_RESTRICTED;
     kernel->particular = !kernel->devices || (runtime->checker && runtime->queued_count);
-    for (guint i = 0; i < self->codes->len; i++)
-        kernel->particular |= g_array_index(self->codes, hd_code, i).portable != NULL;
+    for (uint32_t i = 0; i < self->codes.count; i++)
+        kernel->particular |= self->codes.items[i].portable != NULL;
     return HD_OK;
 }
 
@@ -273,13 +298,13 @@ void repertoire_free_states(const hd_kernel *kernel)
     const repertoire *self = kernel->repertoire;
     for (uint32_t i = 0; self && i < self->device_count; i++) {
         size_t queue_count = kernel->runtime->devices[i].desc->queue_count;
-        for (guint k = 0; k < self->fits[i].choices->len; k++) {
-            hd_queue *queues = g_array_index(self->fits[i].choices, choice, k).queues;
+        for (uint32_t k = 0; k < self->fits[i].choices.count; k++) {
+            hd_queue *queues = self->fits[i].choices.items[k].queues;
             for (size_t q = 0; queues && q < queue_count; q++) {
                 if (queues[q].free_state)
                     queues[q].free_state(queues[q].state);
             }
-            g_free(queues);
+            free(queues);
         }
     }
 }
@@ -289,13 +314,15 @@ void repertoire_free(repertoire *self)
     if (!self)
         return;
     for (uint32_t i = 0; i < self->device_count; i++) {
-        g_array_free(self->fits[i].choices, TRUE);
-        g_free(self->fits[i].engine_kinds);
-        g_free(self->fits[i].obstacle);
+        free(self->fits[i].choices.items);
+        free((void *)self->fits[i].engine_kinds);
+        words_free(self->fits[i].obstacle);
     }
-    for (guint i = 0; i < self->codes->len; i++)
-        dialect_free((hd_portable *)g_array_index(self->codes, hd_code, i).portable);
-    g_array_free(self->codes, TRUE);
-    g_ptr_array_free(self->owned, TRUE);
-    g_free(self);
+    for (uint32_t i = 0; i < self->codes.count; i++)
+        dialect_free((hd_portable *)self->codes.items[i].portable);
+    for (uint32_t i = 0; i < self->owned.count; i++)
+        free(self->owned.items[i]);
+    free(self->codes.items);
+    free((void *)self->owned.items);
+    free(self);
 }

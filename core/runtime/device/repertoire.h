@@ -15,7 +15,7 @@ typedef struct choice {
 
 /* A kernel on one device. */
 typedef struct fit {
-    GArray *choices;           /* best first; NULL on a host device */
+    ARRAY(choice) choices;     /* best first */
     const char **engine_kinds; /* for each part */
     bool in_parts;
     uint32_t most_together; /* blocks */
@@ -23,8 +23,8 @@ typedef struct fit {
 } fit;
 
 typedef struct repertoire {
-    GArray *codes;
-    GPtrArray *owned; /* what they point to */
+    ARRAY(hd_code) codes;
+    ARRAY(void *) owned; /* what they point to */
     const char *engine;
     hd_kernel **parts;
     uint32_t part_count;

@@ -30,7 +30,7 @@ static hd_status wrap_locked(hd_buffer *real, queued *on, void *handle)
 {
     const hd_buffer *other = find_wrapper(on, handle, real->size);
     if (other) {
-        g_autofree char *which = buffer_describe(other, NULL);
+        AUTO_WORDS char *which = buffer_describe(other, NULL);
         return error_set(HD_INVALID, "cannot wrap %p on %s: %s already wraps that memory", handle,
                          on->device->name, which);
     }
@@ -85,7 +85,7 @@ static hd_status retire(residence *self)
     memory_tell(runtime);
     if (!status)
         return HD_OK;
-    g_autofree char *which = buffer_describe(self->buffer, NULL);
+    AUTO_WORDS char *which = buffer_describe(self->buffer, NULL);
     return error_set(status == HD_DEVICE_LOST ? status : HD_FAILED, "cannot write back %s: %s",
                      which, hd_last_error()->message);
 }
@@ -105,11 +105,11 @@ void tenure_end_or_warn(hd_buffer *real)
 {
     if (!load_acquire(&real->residence))
         return;
-    void *callers = error_take();
+    held_error callers = error_take();
     if (tenure_end(real)) {
         warning("%s", hd_last_error()->message);
         memory_lock(real->runtime);
-        if (!real->runtime->lost_write_back)
+        if (!real->runtime->lost_write_back.error.code)
             real->runtime->lost_write_back = error_take();
         memory_unlock(real->runtime);
     }
@@ -131,7 +131,7 @@ hd_status tenures_end(hd_runtime *runtime)
 {
     while (runtime->residences.head)
         tenure_forget(((residence *)runtime->residences.head->data)->buffer);
-    if (!runtime->lost_write_back)
+    if (!runtime->lost_write_back.error.code)
         return HD_OK;
     error_restore(runtime->lost_write_back);
     return hd_last_error()->code;

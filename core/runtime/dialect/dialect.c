@@ -9,7 +9,7 @@
 #define LONGEST_RESULT (16 << 20)
 
 typedef struct printer {
-    GString *text;
+    prose *text;
     const char *file;
     uint32_t line;
     unsigned brackets;
@@ -22,10 +22,11 @@ static void move_to(printer *self, const token *next)
                    (self->brackets || next->line - self->line < 8);
     if (is_near) {
         for (unsigned most = 64; self->line < next->line && most--; self->line++)
-            g_string_append_c(self->text, '\n');
+            prose_add_bytes(self->text, "\n", 1);
     } else if (!self->brackets) {
-        g_autofree char *file = g_strescape(next->file, NULL);
-        g_string_append_printf(self->text, "\n#line %u \"%s\"\n", next->line, file);
+        prose_add(self->text, "\n#line %u \"", next->line);
+        prose_add_escaped(self->text, next->file, SIZE_MAX);
+        prose_add(self->text, "\"\n");
         self->file = next->file;
         self->line = next->line;
     }
@@ -45,82 +46,111 @@ static void print_token(printer *self, const token *next)
                            next->after};
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
         if (parts[i] && *parts[i])
-            g_string_append_printf(self->text, " %s%s", parts[i],
-                                   parts[i] == next->word->text ? suffix_of(next->word) : "");
+            prose_add(self->text, " %s%s", parts[i],
+                      parts[i] == next->word->text ? suffix_of(next->word) : "");
 }
 
 /* What the preludes need to write the kernel's parameters. */
-static void print_signature(GString *text, const kernel_facts *kernel)
+static void print_signature(prose *text, const kernel_facts *kernel)
 {
     unsigned buffers = 0;
-    g_string_append(text, "#define HD_BUFFERS_");
+    prose_add(text, "#define HD_BUFFERS_");
     for (; buffers < kernel->operand_count; buffers++)
-        g_string_append_printf(text, " HD_BUFFER_(%u, %u)", buffers, buffers + 1);
+        prose_add(text, " HD_BUFFER_(%u, %u)", buffers, buffers + 1);
     if (kernel->scratch_element_size)
-        g_string_append_printf(text, " HD_BUFFER_(scratch, %u)", ++buffers);
+        prose_add(text, " HD_BUFFER_(scratch, %u)", ++buffers);
     unsigned failure = buffers;
-    if (kernel->failures->len)
-        g_string_append_printf(text, " HD_BUFFER_(failure, %u)", ++buffers);
-    g_string_append_printf(text, "\n#define HD_SCRATCH_ %u\n#define HD_FAILURE_ %u\n",
-                           kernel->operand_count, failure);
-    g_string_append(text, "#define HD_LAYOUTS_");
+    if (kernel->failure_count)
+        prose_add(text, " HD_BUFFER_(failure, %u)", ++buffers);
+    prose_add(text, "\n#define HD_SCRATCH_ %u\n#define HD_FAILURE_ %u\n", kernel->operand_count,
+              failure);
+    prose_add(text, "#define HD_LAYOUTS_");
     if (buffers)
-        g_string_append_printf(text, " hd_layout layouts[%u];", buffers);
-    g_string_append(text, "\n#define HD_ARGS_");
+        prose_add(text, " hd_layout layouts[%u];", buffers);
+    prose_add(text, "\n#define HD_ARGS_");
     if (kernel->args_type)
-        g_string_append_printf(text, " %s%s args;", kernel->args_type->word->text,
-                               suffix_of(kernel->args_type->word));
+        prose_add(text, " %s%s args;", kernel->args_type->word->text,
+                  suffix_of(kernel->args_type->word));
     /* If group code reads memory, no phase may start to overwrite it until every thread has. */
-    g_string_append_printf(text, "\n#define HD_MEET_%s",
-                           kernel->symbol->reads ? " HD_BARRIER_" : "");
+    prose_add(text, "\n#define HD_MEET_%s", kernel->symbol->reads ? " HD_BARRIER_" : "");
 }
 
 static char *print_source(unit *self, const token *tokens)
 {
-    printer out = {.text = g_string_new(NULL)};
-    print_signature(out.text, &self->chosen);
+    prose text = {0};
+    printer out = {.text = &text};
+    print_signature(&text, &self->chosen);
     for (; tokens->next; tokens = tokens->next) {
         print_token(&out, tokens);
-        if (out.text->len > LONGEST_RESULT) {
-            g_string_free(out.text, true);
+        if (text.length > LONGEST_RESULT) {
+            words_free(prose_finish(&text));
             unit_refuse(self, tokens,
                         "the source is too long, once its macros are expanded: the limit is %d MiB",
                         LONGEST_RESULT >> 20);
         }
     }
-    return g_string_free(g_string_append_c(out.text, '\n'), false);
+    prose_add(&text, "\n");
+    return unit_keep_words(self, prose_finish(&text));
+}
+
+/* The facts, and all that they point to. */
+typedef struct dossier {
+    hd_portable facts;
+    hd_portable_element elements[HD_PORTABLE_MAX_OPERANDS];
+    const char *failures[]; /* then the texts */
+} dossier;
+
+static const char *copy_to(char **room, const char *text)
+{
+    const char *copy = *room;
+    *room = stpcpy(*room, text) + 1;
+    return copy;
 }
 
 static hd_portable *gather_facts(unit *self, const token *tokens)
 {
     const kernel_facts *kernel = &self->chosen;
-    char *source = print_source(self, tokens);
-    char **failures = g_new0(char *, kernel->failures->len + 1);
-    for (guint i = 0; i < kernel->failures->len; i++)
-        failures[i] = g_strdup(kernel->failures->pdata[i]);
-    hd_portable facts = {
-        .size = sizeof facts,
+    const char *source = print_source(self, tokens);
+    const char *entry =
+        unit_print(self, "%s%s", kernel->symbol->name->text, suffix_of(kernel->symbol->name));
+    size_t texts_at = sizeof(dossier) + (kernel->failure_count + 1) * sizeof(char *);
+    size_t size = texts_at + strlen(source) + 1 + strlen(entry) + 1;
+    for (const complaint *one = kernel->last_failure; one; one = one->earlier)
+        size += strlen(one->words) + 1;
+    dossier *all = calloc(1, size);
+    if (!all)
+        unit_run_short(self);
+    char *room = (char *)all + texts_at;
+    source = copy_to(&room, source);
+    entry = copy_to(&room, entry);
+    uint32_t index = kernel->failure_count;
+    for (const complaint *one = kernel->last_failure; one; one = one->earlier)
+        all->failures[--index] = copy_to(&room, one->words);
+    memcpy(all->elements, kernel->elements, sizeof all->elements);
+    all->facts = (hd_portable){
+        .size = sizeof all->facts,
         .needs = self->f64 ? HD_CAN_F64 : 0,
         .threads = kernel->threads,
         .operand_count = kernel->operand_count,
         .args_size = kernel->args_may_grow ? 0 : kernel->args_size,
         .args_read = kernel->args_size,
         .source = source,
-        .entry = g_strconcat(kernel->symbol->name->text, suffix_of(kernel->symbol->name), NULL),
-        .elements = g_memdup2(kernel->elements, sizeof kernel->elements),
+        .entry = entry,
+        .elements = all->elements,
         .scratch_element_size = kernel->scratch_element_size,
         .shared_size = (uint32_t)kernel->shared_size + (kernel->fails_in_phase ? 4 : 0),
-        .failures = (const char *const *)failures,
-        .failure_count = kernel->failures->len,
+        .failures = all->failures,
+        .failure_count = kernel->failure_count,
         .outputs = kernel->outputs,
     };
-    return g_memdup2(&facts, sizeof facts);
+    return &all->facts;
 }
 
 static hd_portable *check(unit *self, const hd_code *code)
 {
     if (setjmp(self->escape))
         return NULL;
+    unit_open(self);
     if (code->data_size > LONGEST_SOURCE)
         unit_refuse(self, NULL, "the source is longer than %d bytes", LONGEST_SOURCE);
     token *tokens = directives_apply(self);
@@ -142,19 +172,12 @@ hd_status dialect_check(const hd_code *code, hd_portable **facts)
                  .file = code->file ? code->file : "portable source",
                  .line = code->line ? code->line : 1,
                  .entry = code->entry};
-    unit_open(&self);
     *facts = check(&self, code);
     unit_close(&self);
-    return *facts ? HD_OK : HD_INVALID;
+    return *facts ? HD_OK : hd_last_error()->code;
 }
 
 void dialect_free(hd_portable *facts)
 {
-    if (!facts)
-        return;
-    g_free((char *)facts->source);
-    g_free((char *)facts->entry);
-    g_free((hd_portable_element *)facts->elements);
-    g_strfreev((char **)facts->failures);
-    g_free(facts);
+    free(facts);
 }

@@ -80,8 +80,9 @@ static void set_line(unit *self, const token *directive)
 {
     const token *number = directive->next;
     const token *file = number ? number->next : NULL;
-    guint64 line = 0;
-    if (!number || !g_ascii_string_to_unsigned(number->word->text, 10, 1, 1 << 30, &line, NULL) ||
+    char *end = NULL;
+    guint64 line = number ? g_ascii_strtoull(number->word->text, &end, 10) : 0;
+    if (line < 1 || line > 1 << 30 || *end ||
         (file && (file->word->kind != WORD_STRING || file->next)))
         unit_refuse(self, directive, "#line takes a number, and perhaps a file's name in quotes");
     self->line = (uint32_t)line;

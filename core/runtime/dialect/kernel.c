@@ -122,11 +122,14 @@ void parse_failure(unit *self)
         unit_refuse(self, first, "HD_FAIL is for a kernel's own body");
     parse_expect(self, "(");
     const char *words = parse_words(self);
-    g_ptr_array_add(self->kernel.failures, (char *)words);
-    char *escaped = g_strescape(words, NULL);
-    parse_replace(self, first,
-                  unit_print(self, "HD_FAIL_(%u, \"%s\"", self->kernel.failures->len, escaped));
-    g_free(escaped);
+    complaint *added = unit_allocate(self, sizeof *added);
+    *added = (complaint){self->kernel.last_failure, words};
+    self->kernel.last_failure = added;
+    prose start = {0};
+    prose_add(&start, "HD_FAIL_(%u, \"", ++self->kernel.failure_count);
+    prose_add_escaped(&start, words, SIZE_MAX);
+    prose_add(&start, "\"");
+    parse_replace(self, first, unit_keep_words(self, prose_finish(&start)));
 
     unsigned count = 0;
     bool matches = true;
@@ -154,7 +157,6 @@ static void choose_or_drop(unit *self, token *first, const token *name)
 {
     if (self->entry && !token_is(name, self->entry)) {
         parse_replace(self, first, "");
-        g_ptr_array_set_size(self->kernel.failures, 0);
         return;
     }
     if (self->chosen.symbol)
@@ -162,7 +164,6 @@ static void choose_or_drop(unit *self, token *first, const token *name)
                     "'%s' is a second kernel after '%s', so hd_code.entry must name one",
                     name->word->text, self->chosen.symbol->name->text);
     self->chosen = self->kernel;
-    self->kernel.failures = g_ptr_array_new();
 }
 
 void parse_kernel(unit *self)
@@ -172,7 +173,7 @@ void parse_kernel(unit *self)
     const token *name = parse_name(self);
     self->function = scope_declare(self, name, SYMBOL_KERNEL, type_named("void"));
     self->function->is_group_code = true;
-    self->kernel = (kernel_facts){.symbol = self->function, .failures = self->kernel.failures};
+    self->kernel = (kernel_facts){.symbol = self->function};
     parse_expect(self, ",");
     self->kernel.threads = parse_count(self, "the count of threads", 1, MOST_THREADS);
     parse_expect(self, ")");

@@ -147,11 +147,9 @@ static _Noreturn void refuse_unknown(unit *self, const token *name)
 {
     const char *text = name->word->text;
     char *prefixed = unit_print(self, "hd_%s", text);
-    const word *meant = g_hash_table_lookup(self->words, prefixed);
-    if (!meant && g_str_has_suffix(prefixed, "f")) {
-        prefixed[strlen(prefixed) - 1] = '\0';
-        meant = g_hash_table_lookup(self->words, prefixed);
-    }
+    const word *meant = unit_find_word(self, prefixed, strlen(prefixed));
+    if (!meant && g_str_has_suffix(prefixed, "f"))
+        meant = unit_find_word(self, prefixed, strlen(prefixed) - 1);
     if (meant && meant->kind == WORD_MATH)
         unit_refuse(self, name, "'%s' is not declared: use %s", text, meant->text);
     unit_refuse(self, name, "'%s' is not declared before this", text);

@@ -111,7 +111,7 @@ static void parse_phase(unit *self)
         unit_refuse(self, first, "a subroutine with a phase needs HD_GROUP_PARAMETER");
     unsigned loops = self->loops;
     unsigned switches = self->switches;
-    unsigned failures = self->kernel.failures->len;
+    unsigned failures = self->kernel.failure_count;
     self->loops = self->switches = 0;
     self->in_phase = true;
     self->level++;
@@ -123,7 +123,7 @@ static void parse_phase(unit *self)
     self->in_phase = false;
     self->loops = loops;
     self->switches = switches;
-    bool can_fail = self->kernel.failures->len > failures;
+    bool can_fail = self->kernel.failure_count > failures;
     self->kernel.fails_in_phase |= can_fail;
     parse_wrap(self, first, "", can_fail ? "HD_END_WATCHED_" : "HD_END_");
 }
@@ -161,10 +161,10 @@ static void parse_statement(unit *self)
     } else if (parse_accept(self, "if")) {
         parse_if(self);
     } else if (token_among(first, " for while do HD_UNROLL switch ")) {
-        unsigned failures = self->kernel.failures->len;
+        unsigned failures = self->kernel.failure_count;
         (token_is(first, "switch") ? parse_switch : parse_loop)(self);
         /* Metal has no goto, so a thread that fails breaks out of its phase one level at a time. */
-        if (self->in_phase && self->kernel.failures->len > failures)
+        if (self->in_phase && self->kernel.failure_count > failures)
             parse_wrap(self, first, "{", "HD_LEAVE_ }");
     } else if (token_among(first, " break continue return ")) {
         parse_jump(self);

@@ -159,11 +159,6 @@ const type *parse_extents(unit *self, const type *element, bool may_be_open)
                                  .of = element});
 }
 
-static uint32_t round_up(uint32_t size, uint32_t alignment)
-{
-    return (size + alignment - 1) / alignment * alignment;
-}
-
 static void parse_member(unit *self, type *whole, const type *base)
 {
     if (token_among(self->at, " * ( "))

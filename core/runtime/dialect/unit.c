@@ -41,11 +41,16 @@ static const struct {
      "mutable try catch throw nullptr constexpr decltype alignas alignof and or not xor NULL"},
 };
 
+#define BLOCK_SIZE ((size_t)16 << 10)
+
+typedef struct block {
+    struct block *earlier;
+    size_t size, used;
+    _Alignas(max_align_t) char bytes[];
+} block;
+
 void unit_open(unit *self)
 {
-    self->blocks = g_ptr_array_new_with_free_func(g_free);
-    self->words = g_hash_table_new(g_str_hash, g_str_equal);
-    self->kernel.failures = g_ptr_array_new();
     for (size_t i = 0; i < G_N_ELEMENTS(vocabulary); i++)
         for (const char *name = vocabulary[i].names; *name; name += *name == ' ') {
             size_t length = strcspn(name, " ");
@@ -56,11 +61,11 @@ void unit_open(unit *self)
 
 void unit_close(unit *self)
 {
-    g_ptr_array_unref(self->kernel.failures);
-    if (self->chosen.failures)
-        g_ptr_array_unref(self->chosen.failures);
-    g_hash_table_unref(self->words);
-    g_ptr_array_unref(self->blocks);
+    hashtable_clear(&self->words);
+    for (block *one = self->blocks, *earlier; one; one = earlier) {
+        earlier = one->earlier;
+        free(one);
+    }
 }
 
 void unit_refuse(unit *self, const token *where, const char *format, ...)
@@ -73,21 +78,55 @@ void unit_refuse(unit *self, const token *where, const char *format, ...)
     longjmp(self->escape, 1);
 }
 
+void unit_run_short(unit *self)
+{
+    error_no_memory("checking portable source");
+    longjmp(self->escape, 1);
+}
+
+/* NULL if memory is short. */
+static void *carve(unit *self, size_t size)
+{
+    size = round_up(size, _Alignof(max_align_t));
+    block *top = self->blocks;
+    if (!top || top->size - top->used < size) {
+        if (!(top = calloc(1, sizeof *top + size + BLOCK_SIZE)))
+            return NULL;
+        top->earlier = self->blocks;
+        top->size = size + BLOCK_SIZE;
+        self->blocks = top;
+    }
+    top->used += size;
+    return top->bytes + top->used - size;
+}
+
 void *unit_allocate(unit *self, size_t size)
 {
-    void *block = g_malloc0(size);
-    g_ptr_array_add(self->blocks, block);
-    return block;
+    void *memory = carve(self, size);
+    if (!memory)
+        unit_run_short(self);
+    return memory;
+}
+
+char *unit_keep_words(unit *self, char *words)
+{
+    size_t size = strlen(words) + 1;
+    char *kept = words_are_lost(words) ? NULL : carve(self, size);
+    if (kept)
+        memcpy(kept, words, size);
+    words_free(words);
+    if (!kept)
+        unit_run_short(self);
+    return kept;
 }
 
 char *unit_print(unit *self, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    char *text = g_strdup_vprintf(format, arguments);
+    char *words = words_format_va(format, arguments);
     va_end(arguments);
-    g_ptr_array_add(self->blocks, text);
-    return text;
+    return unit_keep_words(self, words);
 }
 
 static bool is_vector_type(const char *text)
@@ -104,17 +143,22 @@ static bool is_vector_type(const char *text)
     return false;
 }
 
+word *unit_find_word(const unit *self, const char *text, size_t length)
+{
+    word *found = hashtable_find(&self->words, hash_bytes(text, length));
+    while (found && (strncmp(found->text, text, length) != 0 || found->text[length]))
+        found = hashtable_find_another(&found->by_text);
+    return found;
+}
+
 word *unit_word(unit *self, const char *text, size_t length, word_kind kind)
 {
-    word *fresh = g_malloc0(sizeof *fresh + length + 1);
-    memcpy(fresh->text, text, length);
-    word *known = g_hash_table_lookup(self->words, fresh->text);
-    if (known) {
-        g_free(fresh);
+    word *known = unit_find_word(self, text, length);
+    if (known)
         return known;
-    }
-    g_ptr_array_add(self->blocks, fresh);
-    g_hash_table_insert(self->words, fresh->text, fresh);
+    word *fresh = unit_allocate(self, sizeof *fresh + length + 1);
+    memcpy(fresh->text, text, length);
+    hashtable_add(&self->words, &fresh->by_text, hash_bytes(text, length));
     if (kind == WORD_NAME && is_vector_type(fresh->text))
         fresh->detail = "is a vector type, and those are not portable";
     else if (kind == WORD_NAME && (*text == '_' || !g_ascii_strncasecmp(fresh->text, "hd_", 3)))

@@ -3,6 +3,9 @@
 #ifndef HEDDLE_RUNTIME_DIALECT_UNIT_H
 #define HEDDLE_RUNTIME_DIALECT_UNIT_H
 
+#include "hashtable.h"
+#include "words.h"
+
 #include <heddle-plugin/portable.h>
 
 #include <glib.h>
@@ -22,6 +25,7 @@ typedef enum word_kind {
 
 /* There is one for each spelling. */
 typedef struct word {
+    hash_link by_text;
     word_kind kind;
     const char *detail; /* for WORD_REFUSED, why */
     struct macro *macro;
@@ -103,6 +107,12 @@ typedef struct value {
     int64_t number;
 } value;
 
+/* The words of one HD_FAIL. */
+typedef struct complaint {
+    const struct complaint *earlier;
+    const char *words;
+} complaint;
+
 /* What one kernel declares. */
 typedef struct kernel_facts {
     const symbol *symbol;
@@ -115,14 +125,15 @@ typedef struct kernel_facts {
     bool args_may_grow;
     uint32_t scratch_element_size;
     uint64_t shared_size, private_size;
-    GPtrArray *failures;
+    const complaint *last_failure;
+    uint32_t failure_count;
     bool fails_in_phase;
 } kernel_facts;
 
 typedef struct unit {
     jmp_buf escape;
-    GPtrArray *blocks; /* all its memory */
-    GHashTable *words;
+    struct block *blocks; /* all its memory */
+    hashtable words;
     size_t work;
     unsigned depth;
 
@@ -143,13 +154,17 @@ typedef struct unit {
 
 /* unit.c */
 
-void unit_open(unit *self);
+void unit_open(unit *self); /* once `escape` is set */
 void unit_close(unit *self);
 /* Sets the thread's error, and jumps to `escape`. `where` may be NULL for the scanner's place. */
 _Noreturn void unit_refuse(unit *self, const token *where, const char *format, ...) HD_PRINTF(3, 4);
-/* Zeroed memory, and text, that last until unit_close. */
+_Noreturn void unit_run_short(unit *self);
+/* Zeroed memory, and text, that last until unit_close. They escape if memory is short. */
 void *unit_allocate(unit *self, size_t size);
 char *unit_print(unit *self, const char *format, ...) HD_PRINTF(2, 3);
+char *unit_keep_words(unit *self, char *words); /* it frees them */
+/* NULL if the spelling is new. */
+word *unit_find_word(const unit *self, const char *text, size_t length);
 /* `kind` is for a spelling that is new. */
 word *unit_word(unit *self, const char *text, size_t length, word_kind kind);
 /* These bound the time and the stack that a source can take. Undo the second with depth--. */

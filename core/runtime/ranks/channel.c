@@ -12,39 +12,28 @@ static uint64_t mix(uint64_t value)
     return value ^ value >> 31;
 }
 
-static guint channel_hash(const void *pointer)
-{
-    const channel *self = pointer;
-    return (guint)(mix(self->id) + (uint64_t)self->peer * 3 + self->role);
-}
-
-static gboolean channels_are_equal(const void *first, const void *second)
-{
-    const channel *a = first;
-    const channel *b = second;
-    return a->id == b->id && a->peer == b->peer && a->role == b->role;
-}
-
 static void channel_free(void *pointer)
 {
     channel *self = pointer;
     if (self->role == ROLE_COLLECTIVE)
-        g_free(self->members);
-    g_free(self);
+        free(self->members);
+    free(self);
 }
 
 static channel *find_locked(ranks *self, channel_role role, uint32_t peer, uint64_t id)
 {
-    channel key = {.role = role, .peer = peer, .id = id, .runtime = self->runtime};
-    channel *found = g_hash_table_lookup(self->channels, &key);
-    if (found)
+    uint64_t key = mix(id) + (uint64_t)peer * 3 + role;
+    channel *found = hashtable_find(&self->channels, key);
+    while (found && (found->id != id || found->peer != peer || found->role != role))
+        found = hashtable_find_another(&found->listed);
+    if (found || !(found = malloc(sizeof *found)))
         return found;
-    found = g_memdup2(&key, sizeof key);
+    *found = (channel){.role = role, .peer = peer, .id = id, .runtime = self->runtime};
     if (role != ROLE_COLLECTIVE) {
         found->members = &found->peer;
         found->member_count = 1;
     }
-    g_hash_table_add(self->channels, found);
+    hashtable_add(&self->channels, &found->listed, key);
     return found;
 }
 
@@ -57,7 +46,8 @@ channel *channel_find(ranks *self, channel_role role, uint32_t peer, uint64_t id
 }
 
 /* Its id follows from who is in it and how many such groups came before, so making it takes no
- * message. Members that list each other in different orders still meet, and can say so. */
+ * message. Members that list each other in different orders still meet, and can say so. It
+ * takes `members`, and gives NULL if memory is short. */
 static channel *add_group(ranks *self, uint32_t *members, uint32_t count)
 {
     uint64_t id = 0;
@@ -70,23 +60,32 @@ static channel *add_group(ranks *self, uint32_t *members, uint32_t count)
     }
     pthread_mutex_lock(&self->lock);
     channel *added;
-    while ((added = find_locked(self, ROLE_COLLECTIVE, 0, id))->members)
+    while ((added = find_locked(self, ROLE_COLLECTIVE, 0, id)) && added->members)
         id++;
-    added->members = members;
-    added->member_count = count;
-    added->own_place = own_place;
-    added->order = order;
+    if (added) {
+        added->members = members;
+        added->member_count = count;
+        added->own_place = own_place;
+        added->order = order;
+    } else {
+        free(members);
+    }
     pthread_mutex_unlock(&self->lock);
     return added;
 }
 
-void channels_init(ranks *self)
+bool channels_init(ranks *self)
 {
-    self->channels = g_hash_table_new_full(channel_hash, channels_are_equal, channel_free, NULL);
-    uint32_t *all = g_new(uint32_t, self->count);
-    for (uint32_t i = 0; i < self->count; i++)
+    uint32_t *all = malloc(self->count * sizeof *all);
+    for (uint32_t i = 0; all && i < self->count; i++)
         all[i] = i;
-    self->everyone = add_group(self, all, self->count);
+    self->everyone = all ? add_group(self, all, self->count) : NULL;
+    return self->everyone != NULL;
+}
+
+void channels_free(ranks *self)
+{
+    hashtable_free_all(&self->channels, channel_free);
 }
 
 hd_status hd_group_create(hd_runtime *runtime, const uint32_t *members, size_t count,
@@ -98,7 +97,9 @@ hd_status hd_group_create(hd_runtime *runtime, const uint32_t *members, size_t c
     if (!members || !count || !made)
         return error_set(HD_INVALID, "a group needs at least one rank, and a place for the result");
     ranks *self = runtime->ranks;
-    bool *listed = g_new0(bool, self->count);
+    bool *listed = calloc(self->count, sizeof *listed);
+    if (!listed)
+        return error_no_memory("a group");
     for (size_t i = 0; i < count && !status; i++) {
         if (members[i] >= self->count)
             status = error_set(HD_INVALID, "the group lists rank %u, but the last rank is %u",
@@ -108,12 +109,13 @@ hd_status hd_group_create(hd_runtime *runtime, const uint32_t *members, size_t c
         else
             listed[members[i]] = true;
     }
-    g_free(listed);
+    free(listed);
     if (status)
         return status;
-    *made =
-        (hd_group *)add_group(self, g_memdup2(members, count * sizeof *members), (uint32_t)count);
-    return HD_OK;
+    size_t size = count * sizeof *members;
+    uint32_t *copy = malloc(size);
+    *made = copy ? (hd_group *)add_group(self, memcpy(copy, members, size), (uint32_t)count) : NULL;
+    return *made ? HD_OK : error_no_memory("a group");
 }
 
 claim *task_claims(const task *self, size_t *count)
@@ -122,17 +124,23 @@ claim *task_claims(const task *self, size_t *count)
     return *count ? (claim *)(self->payload + self->args_size) - *count : NULL;
 }
 
+bool claims_reserve(hd_graph *graph, const hd_task_desc *desc, uint16_t traits)
+{
+    const hd_graph *replayed = NULL;
+    if (traits & TRAIT_REPLAY)
+        memcpy((void *)&replayed, desc->args, sizeof(hd_graph *)); /* they may not be aligned */
+    size_t count = replayed ? graph_claim_count(replayed) : 1;
+    return array_reserve(&graph->claims, count);
+}
+
 static uint64_t *tally_of(hd_graph *graph, channel *on)
 {
-    if (!graph->claims)
-        graph->claims = g_array_new(FALSE, FALSE, sizeof(claim));
-    GArray *all = graph->claims;
-    guint i = 0;
-    while (i < all->len && g_array_index(all, claim, i).on != on)
+    uint32_t i = 0;
+    while (i < graph->claims.count && graph->claims.items[i].on != on)
         i++;
-    if (i == all->len)
-        g_array_append_vals(all, &(claim){.on = on}, 1);
-    return &g_array_index(all, claim, i).count;
+    if (i == graph->claims.count)
+        graph->claims.items[graph->claims.count++] = (claim){.on = on};
+    return &graph->claims.items[i].count;
 }
 
 void claims_number(task *added, hd_graph *graph)

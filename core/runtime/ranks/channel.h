@@ -17,6 +17,7 @@ typedef enum channel_role {
 #define CHANNEL_INFERRED (UINT64_C(1) << 32)
 
 typedef struct channel {
+    hash_link listed;
     channel_role role;
     uint32_t peer; /* 0 for a group */
     uint64_t id;   /* the tag, or a hash of the group */
@@ -40,8 +41,10 @@ typedef struct claim {
     uint64_t first, count;
 } claim;
 
-void channels_init(ranks *self);
-/* Makes it if need be; it lasts as long as the runtime. */
+/* False if memory is short. */
+bool channels_init(ranks *self);
+void channels_free(ranks *self);
+/* Makes it if need be; it lasts as long as the runtime. NULL if memory is short. */
 channel *channel_find(ranks *self, channel_role role, uint32_t peer, uint64_t id);
 
 static inline bool channel_is_inferred(const channel *self)
@@ -57,6 +60,8 @@ static inline uint32_t channel_partner_count(const channel *self)
 
 /* Those of an exchange or a replay, which end its arguments. */
 claim *task_claims(const task *self, size_t *count);
+/* Makes room in a graph for those of a task that is to be recorded. False if memory is short. */
+bool claims_reserve(hd_graph *graph, const hd_task_desc *desc, uint16_t traits);
 /* Under its domain's lock: gives them their numbers, in the runtime or in a graph being recorded.
  */
 void claims_number(task *added, hd_graph *graph);

@@ -27,7 +27,10 @@ void courier_wake(ranks *self)
 void courier_take(ranks *self, meeting *joining)
 {
     pthread_mutex_lock(&self->lock);
-    g_queue_push_tail(&self->inbox, joining);
+    if (joining)
+        g_queue_push_tail_link(&self->inbox, &joining->queued);
+    else
+        self->is_starved = true;
     pthread_mutex_unlock(&self->lock);
     courier_wake(self);
 }
@@ -50,22 +53,25 @@ static bool stage_is_settled(const ranks *self)
 }
 
 /* Whether anything happened. */
-static bool work(ranks *self, GQueue *joining, ranks_stage stage)
+static bool work(ranks *self, GQueue *joining, ranks_stage stage, bool is_starved)
 {
     bool stirred = joining->length > 0;
     pthread_mutex_lock(&self->work_lock);
-    for (meeting *one; (one = g_queue_pop_head(joining));)
+    if (is_starved)
+        links_starve(self);
+    for (meeting *one; (one = queue_take_first(joining));)
         meeting_join(self, one);
     if (stage != self->stage_seen)
         enter_stage(self, stage);
     for (unsigned i = 0; i < POLLS_PER_ROUND && !self->over.length && links_poll(self); i++)
         stirred = true;
-    if (self->loss && self->transport) {
+    if (self->loss && !self->loss_is_heeded) {
+        self->loss_is_heeded = true;
         links_close(self);
         meetings_fail_all(self);
     }
     pthread_mutex_unlock(&self->work_lock);
-    for (meeting *one; (one = g_queue_pop_head(&self->over)); stirred = true) {
+    for (meeting *one; (one = queue_take_first(&self->over)); stirred = true) {
         self->loss_is_reported |= one->task && self->loss;
         if (one->task)
             part_finish(one);
@@ -110,6 +116,7 @@ static void *run(void *argument)
         GQueue joining = self->inbox;
         ranks_stage stage = self->stage;
         bool stirred = self->is_nudged;
+        bool is_starved = self->is_starved;
         g_queue_init(&self->inbox);
         self->is_nudged = false;
         pthread_mutex_unlock(&self->lock);
@@ -117,7 +124,7 @@ static void *run(void *argument)
             divergence_look(self);
             look_at = clock_ns() + DIVERGENCE_LOOK_NS;
         }
-        stirred |= work(self, &joining, stage);
+        stirred |= work(self, &joining, stage, is_starved);
         pthread_mutex_lock(&self->lock);
         if (stage == self->stage && !self->is_settled && stage_is_settled(self)) {
             self->is_settled = true;

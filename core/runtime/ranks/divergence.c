@@ -5,13 +5,10 @@
 /* A rank that offers a transfer which this one has gone past without submitting. */
 static bool find_stray(ranks *self, uint32_t *peer)
 {
-    GHashTableIter each;
-    g_hash_table_iter_init(&each, self->meetings);
-    for (void *key; g_hash_table_iter_next(&each, &key, NULL);) {
-        const meeting *one = key;
+    for (const meeting *one = NULL; (one = meeting_after(self, one));) {
         if (!channel_is_inferred(one->on) || one->number < one->on->next || !one->offers)
             continue;
-        const message *offered = one->offers->data;
+        const message *offered = one->offers;
         if (signature_is_past(self->signature, offered->head.terms.subject)) {
             *peer = offered->peer;
             return true;

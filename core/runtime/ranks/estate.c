@@ -9,31 +9,17 @@ static size_t custody_size(size_t copy_count)
     return sizeof(custody) + copy_count * sizeof(uint32_t);
 }
 
-static guint custody_hash(const void *key)
+static hd_status out_of_memory(void)
 {
-    const custody *self = key;
-    guint hash = self->owner;
-    for (uint32_t i = 0; i < self->copy_count; i++)
-        hash = hash * 1000003U + self->copies[i] + 1;
-    return hash;
-}
-
-static gboolean custody_equal(const void *first, const void *second)
-{
-    const custody *a = first;
-    const custody *b = second;
-    return a->copy_count == b->copy_count && memcmp(a, b, custody_size(a->copy_count)) == 0;
-}
-
-static GHashTable *custodies_new(void)
-{
-    return g_hash_table_new_full(custody_hash, custody_equal, g_free, NULL);
+    return error_no_memory("the owners of a region");
 }
 
 estate *estate_new(size_t size, uint64_t serial)
 {
-    estate *self = g_new(estate, 1);
-    *self = (estate){.custodies = custodies_new(), .collect_at = SPARE_CUSTODIES, .serial = serial};
+    estate *self = malloc(sizeof *self);
+    if (!self)
+        return NULL;
+    *self = (estate){.collect_at = SPARE_CUSTODIES, .serial = serial};
     tracker_init(&self->map, size, false);
     return self;
 }
@@ -43,23 +29,33 @@ void estate_free(estate *self)
     if (!self)
         return;
     tracker_free(&self->map);
-    g_hash_table_destroy(self->custodies);
-    g_free(self);
+    hashtable_free_all(&self->custodies, free);
+    free(self);
 }
 
-static const custody *intern(estate *self, const custody *wanted)
+/* `wanted` stays the caller's. */
+static hd_status assign(estate *self, parcel *one, const custody *wanted)
 {
-    custody *known = g_hash_table_lookup(self->custodies, wanted);
-    if (!known) {
-        known = g_memdup2(wanted, custody_size(wanted->copy_count));
-        g_hash_table_add(self->custodies, known);
+    size_t size = custody_size(wanted->copy_count);
+    size_t copies_size = wanted->copy_count * sizeof *wanted->copies;
+    uint64_t key = hash_bytes(wanted->copies, copies_size) + wanted->owner;
+    custody *known = hashtable_find(&self->custodies, key);
+    while (known && (known->owner != wanted->owner || known->copy_count != wanted->copy_count ||
+                     memcmp(known->copies, wanted->copies, copies_size) != 0))
+        known = hashtable_find_another(&known->listed);
+    if (!known && (known = malloc(size))) {
+        memcpy(known, wanted, size);
+        hashtable_add(&self->custodies, &known->listed, key);
     }
-    return known;
+    if (!known)
+        return out_of_memory();
+    one->custody = known;
+    return HD_OK;
 }
 
-const custody *estate_sole(estate *self, uint32_t owner)
+hd_status estate_give(estate *self, parcel *one, uint32_t owner)
 {
-    return intern(self, &(custody){.owner = owner});
+    return assign(self, one, &(custody){.owner = owner});
 }
 
 bool custody_includes(const custody *self, uint32_t rank)
@@ -70,39 +66,48 @@ bool custody_includes(const custody *self, uint32_t rank)
     return self->owner == rank || (i < self->copy_count && self->copies[i] == rank);
 }
 
-const custody *estate_share(estate *self, const custody *before, uint32_t rank)
+hd_status estate_share(estate *self, parcel *one, uint32_t rank)
 {
+    const custody *before = one->custody;
     if (custody_includes(before, rank))
-        return before;
-    custody *after = g_malloc(custody_size(before->copy_count + 1));
+        return HD_OK;
+    custody *after = malloc(custody_size(before->copy_count + 1));
+    if (!after)
+        return out_of_memory();
     memcpy(after, before, custody_size(before->copy_count));
     uint32_t place = after->copy_count++;
     for (; place && after->copies[place - 1] > rank; place--)
         after->copies[place] = after->copies[place - 1];
     after->copies[place] = rank;
-    const custody *known = intern(self, after);
-    g_free(after);
-    return known;
+    hd_status status = assign(self, one, after);
+    free(after);
+    return status;
 }
 
-static bool keep_custody(history *found, const box *piece, void *tables)
+static bool mark_used(history *found, const box *piece, void *unused)
 {
     (void)piece;
-    GHashTable **old_and_new = tables;
-    if (found->custody && g_hash_table_steal(old_and_new[0], found->custody))
-        g_hash_table_add(old_and_new[1], (void *)found->custody);
+    (void)unused;
+    if (found->custody)
+        ((custody *)found->custody)->is_used = true;
     return true;
 }
 
 /* Among many ranks, a long program could come by ever new sets of them. */
 static void collect_custodies(estate *self)
 {
-    if (g_hash_table_size(self->custodies) <= self->collect_at)
+    if (self->custodies.count <= self->collect_at)
         return;
-    GHashTable *old_and_new[] = {self->custodies, custodies_new()};
-    tracker_visit_all(&self->map, keep_custody, (void *)old_and_new);
-    g_hash_table_destroy(old_and_new[0]);
-    self->custodies = old_and_new[1];
+    tracker_visit_all(&self->map, mark_used, NULL);
+    for (custody *one = hashtable_after(&self->custodies, NULL), *next; one; one = next) {
+        next = hashtable_after(&self->custodies, &one->listed);
+        if (one->is_used) {
+            one->is_used = false;
+        } else {
+            hashtable_remove(&self->custodies, &one->listed);
+            free(one);
+        }
+    }
     self->collect_at = SPARE_CUSTODIES + 2 * (self->map.map ? self->map.map->count : 1);
 }
 
@@ -151,7 +156,7 @@ hd_status estate_each(estate *self, const box *shape, parcel_action act, void *c
     tracker_prepare(&self->map, &simple, &reshaped);
     hd_status status = tracker_carve(&self->map, &simple, &cells, &reshaped)
                            ? act_on_cells(self, &simple, &cells, act, context)
-                           : error_no_memory("the owners of a region");
+                           : out_of_memory();
     tracker_tidy(&self->map, &simple, &cells);
     free(cells.items);
     return status;

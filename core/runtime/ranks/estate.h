@@ -9,6 +9,8 @@
 
 /* Constant, and within an estate equal only to itself. */
 typedef struct custody {
+    hash_link listed;
+    bool is_used; /* scratch for collecting the others */
     uint32_t owner;
     uint32_t copy_count;
     uint32_t copies[]; /* ranks, rising */
@@ -25,18 +27,19 @@ typedef struct parcel {
 
 typedef struct estate {
     tracker map;
-    GHashTable *custodies;
+    hashtable custodies;
     size_t collect_at;
     uint64_t serial; /* the same on every rank */
 } estate;
 
+/* NULL if memory is short. */
 estate *estate_new(size_t size, uint64_t serial);
 void estate_free(estate *self);
 
-/* The owner alone has the bytes. */
-const custody *estate_sole(estate *self, uint32_t owner);
-/* One more rank has them. */
-const custody *estate_share(estate *self, const custody *before, uint32_t rank);
+/* These change a parcel's custody, unless memory is short: the owner alone has the bytes, or one
+ * more rank has them. */
+hd_status estate_give(estate *self, parcel *one, uint32_t owner);
+hd_status estate_share(estate *self, parcel *one, uint32_t rank);
 bool custody_includes(const custody *self, uint32_t rank);
 
 /* Calls `act` for the parcels of a valid box until it fails, and keeps the changes that it makes to

@@ -55,7 +55,7 @@ static hd_status choose_channel(ranks *all, const hd_exchange_desc *desc, bool i
                              all->count - 1);
         *on = channel_find(all, desc->kind == HD_SEND ? ROLE_SEND : ROLE_RECEIVE, desc->peer,
                            desc->tag | (inferred ? CHANNEL_INFERRED : 0));
-        return HD_OK;
+        return *on ? HD_OK : error_no_memory("an exchange");
     }
     *on = desc->group ? &desc->group->channel : all->everyone;
     if (desc->tag)
@@ -140,7 +140,7 @@ static hd_status describe(hd_runtime *runtime, const hd_exchange_desc *desc,
         .record = desc->record};
     out->extra = (request){
         .file = origin->file, .line = origin->line, .traits = TRAIT_CALLBACK, .exchanges = true};
-    return HD_OK;
+    return out->desc.kernel ? HD_OK : error_no_memory("an exchange");
 }
 
 hd_status exchange_submit_locked(hd_runtime *runtime, const hd_exchange_desc *desc,

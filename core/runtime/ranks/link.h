@@ -36,7 +36,9 @@ typedef struct message {
     unsigned char *payload;
     bool owns_payload;
     uint32_t peer;
-    struct meeting *of; /* for a piece or a share */
+    struct meeting *of;            /* for a piece or a share */
+    struct message *earlier_offer; /* of the same meeting */
+    GList queued;
     /* On its way out. */
     unsigned transfers_left;
     struct outgoing {
@@ -49,21 +51,32 @@ typedef struct link {
     GQueue queued;  /* messages that have to wait for those in `started` */
     GQueue started; /* not ended */
     hd_transfer receiving;
-    message *arriving;
-    bool has_greeted, has_left, has_ended; /* the peer */
+    header coming;              /* here, so that a receive is pending even when memory is short */
+    message *arriving;          /* once its header has come */
+    bool has_greeted, has_left; /* the peer */
     bool is_told_goodbye;
     uint64_t signature; /* of its goodbye */
 } rank_link;
 
-/* With no payload. */
-message *message_new(uint32_t peer, const header *head);
+/* Of a queue of links that lie in its members; NULL if it is empty. */
+static inline void *queue_take_first(GQueue *queue)
+{
+    GList *first = g_queue_pop_head_link(queue);
+    return first ? first->data : NULL;
+}
+
+/* With no payload. If memory is short it starves the links, and gives NULL. */
+message *message_new(ranks *all, uint32_t peer, const header *head);
 void message_free(void *self);
 /* Gives it a failure, which crosses with the name of the rank that it began on. */
 void message_set_failure(message *self, const hd_error *error);
-/* Its texts point into the message, and the caller frees `message` with g_free. */
+/* Its texts point into the message, and the caller frees `message` with words_free. */
 hd_error message_failure(const message *self);
 
-/* Takes the message, and sends it after the earlier ones to that rank, which may be this one. */
+/* False if memory is short. The transport is then closed, and this rank is alone. */
+bool links_init(ranks *self);
+/* Takes the message, and sends it after the earlier ones to that rank, which may be this one. NULL
+ * is ignored. */
 void link_send(ranks *self, message *outgoing);
 /* While they do not, the transport is left alone. */
 bool links_expect_anything(const ranks *self);
@@ -76,5 +89,7 @@ void links_leave(ranks *self);
 void links_close(ranks *self);
 /* Does that for a reason, which fails every exchange from now on. */
 void links_give_up(ranks *self, hd_status code, const char *format, ...) HD_PRINTF(3, 4);
+/* The reason is that there is no memory for something that another rank counts on. */
+void links_starve(ranks *self);
 
 #endif

@@ -7,94 +7,118 @@
 
 #define LISTED_RANKS 8
 
-static guint meeting_hash(const void *pointer)
+meeting *meeting_new(channel *on, uint64_t number, failure *cause)
 {
-    const meeting *self = pointer;
-    return g_direct_hash(self->on) + (guint)self->number * 2654435761U;
-}
-
-static gboolean meetings_are_equal(const void *first, const void *second)
-{
-    const meeting *a = first;
-    const meeting *b = second;
-    return a->on == b->on && a->number == b->number;
+    meeting *self = malloc(sizeof *self);
+    if (self)
+        *self = (meeting){
+            .queued.data = self, .on = on, .number = number, .cause = failure_share(cause)};
+    return self;
 }
 
 void meeting_free(void *self)
 {
     meeting *doomed = self;
-    g_slist_free_full(doomed->offers, message_free);
+    for (message *one = doomed->offers, *earlier; one; one = earlier) {
+        earlier = one->earlier_offer;
+        message_free(one);
+    }
     failure_drop(doomed->cause);
-    g_free(doomed->source_copy);
-    g_free(doomed->target_copy);
+    free(doomed->source_copy);
+    free(doomed->target_copy);
     free(doomed->shares);
-    g_free(doomed);
+    free((void *)doomed->inputs);
+    free(doomed);
 }
 
-void meetings_init(ranks *self)
+static uint64_t key_of(const channel *on, uint64_t number)
 {
-    self->meetings = g_hash_table_new_full(meeting_hash, meetings_are_equal, meeting_free, NULL);
+    return on->listed.key + number;
 }
 
-static meeting key_of(ranks *self, const message *arrived)
+static meeting *find(const ranks *self, const channel *on, uint64_t number)
+{
+    meeting *one = hashtable_find(&self->meetings, key_of(on, number));
+    while (one && (one->on != on || one->number != number))
+        one = hashtable_find_another(&one->listed);
+    return one;
+}
+
+static void enlist(ranks *self, meeting *added)
+{
+    hashtable_add(&self->meetings, &added->listed, key_of(added->on, added->number));
+}
+
+static void discard(ranks *self, meeting *listed)
+{
+    hashtable_remove(&self->meetings, &listed->listed);
+    meeting_free(listed);
+}
+
+meeting *meeting_after(const ranks *self, const meeting *one)
+{
+    return hashtable_after(&self->meetings, one ? &one->listed : NULL);
+}
+
+/* NULL if memory is short. */
+static channel *channel_of(ranks *self, const message *arrived)
 {
     static const channel_role facing[] = {ROLE_COLLECTIVE, ROLE_RECEIVE, ROLE_SEND};
     const header *head = &arrived->head;
     uint32_t peer = head->role == ROLE_COLLECTIVE ? 0 : arrived->peer;
-    return (meeting){.on = channel_find(self, facing[head->role], peer, head->id),
-                     .number = head->number};
+    return channel_find(self, facing[head->role], peer, head->id);
 }
 
 meeting *meeting_of(ranks *self, const message *arrived)
 {
-    meeting key = key_of(self, arrived);
-    return g_hash_table_lookup(self->meetings, &key);
+    const channel *on = channel_of(self, arrived);
+    return on ? find(self, on, arrived->head.number) : NULL;
 }
 
-static message *offer_to(uint32_t peer, const meeting *one)
+/* As message_new. */
+static message *offer_to(ranks *self, uint32_t peer, const meeting *one)
 {
-    return message_new(peer, &(header){.sort = MESSAGE_OFFER,
-                                       .role = one->on->role,
-                                       .id = one->on->id,
-                                       .number = one->number,
-                                       .terms = one->terms});
+    return message_new(self, peer,
+                       &(header){.sort = MESSAGE_OFFER,
+                                 .role = one->on->role,
+                                 .id = one->on->id,
+                                 .number = one->number,
+                                 .terms = one->terms});
 }
 
 void meeting_end(ranks *self, meeting *over)
 {
-    g_hash_table_steal(self->meetings, over);
+    hashtable_remove(&self->meetings, &over->listed);
     self->waiting--;
-    g_queue_push_tail(&self->over, over);
+    g_queue_push_tail_link(&self->over, &over->queued);
 }
 
 /* Such as "receive 3 from rank 1 with tag 7". People count from one. */
-static GString *name_of(const meeting *one)
+static void append_name(prose *out, const meeting *one)
 {
     const channel *on = one->on;
-    GString *name = g_string_new(on->role == ROLE_COLLECTIVE ? "collective"
-                                 : on->role == ROLE_SEND     ? "send"
-                                                             : "receive");
-    g_string_append_printf(name, " %" PRIu64, one->number + 1);
-    if (on->role == ROLE_COLLECTIVE)
-        return g_string_append(name, on == on->runtime->ranks->everyone ? " of all ranks"
-                                                                        : " of a group");
-    g_string_append_printf(name, " %s rank %u", on->role == ROLE_SEND ? "to" : "from", on->peer);
-    if (on->id & CHANNEL_INFERRED)
-        return g_string_prepend(name, "inferred ");
-    g_string_append_printf(name, " with tag %" PRIu64, on->id);
-    return name;
+    if (on->role == ROLE_COLLECTIVE) {
+        prose_add(out, "collective %" PRIu64 " of %s", one->number + 1,
+                  on == on->runtime->ranks->everyone ? "all ranks" : "a group");
+        return;
+    }
+    bool sends = on->role == ROLE_SEND;
+    prose_add(out, "%s%s %" PRIu64 " %s rank %u", channel_is_inferred(on) ? "inferred " : "",
+              sends ? "send" : "receive", one->number + 1, sends ? "to" : "from", on->peer);
+    if (!channel_is_inferred(on))
+        prose_add(out, " with tag %" PRIu64, on->id);
 }
 
-static void append_terms(GString *out, uint32_t rank, const terms *offered)
+static void append_terms(prose *out, uint32_t rank, const terms *offered)
 {
-    g_string_append_printf(out, "rank %u has %s", rank, exchange_kind_name(offered->kind));
+    prose_add(out, "rank %u has %s", rank, exchange_kind_name(offered->kind));
     if (offered->kind == HD_ALLREDUCE)
-        g_string_append_printf(out, " (%s of %s)", combine_function_name(offered->function),
-                               combine_type_name(offered->type));
+        prose_add(out, " (%s of %s)", combine_function_name(offered->function),
+                  combine_type_name(offered->type));
     if (offered->kind == HD_BROADCAST)
-        g_string_append_printf(out, " from rank %u", offered->root);
+        prose_add(out, " from rank %u", offered->root);
     if (offered->kind != HD_BARRIER)
-        g_string_append_printf(out, " of %" PRIu64 " bytes", offered->bytes);
+        prose_add(out, " of %" PRIu64 " bytes", offered->bytes);
 }
 
 static bool terms_fit(const meeting *one, const terms *theirs, bool with_subject)
@@ -108,17 +132,21 @@ static bool terms_fit(const meeting *one, const terms *theirs, bool with_subject
 
 static void fail_for_terms(ranks *self, meeting *one, const message *offered)
 {
-    g_autoptr(GString) words = g_string_prepend(name_of(one), "the ranks disagree about ");
-    append_terms(g_string_append(words, ": "), self->rank, &one->terms);
-    append_terms(g_string_append(words, ", and "), offered->peer, &offered->head.terms);
+    prose words = {0};
+    append_name(&words, one);
+    prose_add(&words, ": ");
+    append_terms(&words, self->rank, &one->terms);
+    prose_add(&words, ", and ");
+    append_terms(&words, offered->peer, &offered->head.terms);
     if (channel_is_inferred(one->on)) {
-        g_string_append(words, "; their programs differ");
+        prose_add(&words, "; their programs differ");
         self->has_diverged = true;
         self->diverged_from = offered->peer;
     } else if (terms_fit(one, &offered->head.terms, false)) {
-        g_string_append(words, ", but they list the group in different orders");
+        prose_add(&words, ", but they list the group in different orders");
     }
-    part_fail(one, HD_FAILED, "%s", words->str);
+    AUTO_WORDS char *what = prose_finish(&words);
+    part_fail(one, HD_FAILED, "the ranks disagree about %s", what);
 }
 
 /* Of several objections a failure counts most and an elision least, and then the lowest rank. */
@@ -133,8 +161,8 @@ static void decide(ranks *self, meeting *one)
 {
     const message *worst = NULL;
     unsigned most = 0;
-    for (const GSList *at = one->task ? one->offers : NULL; at; at = at->next) {
-        const message *offered = at->data;
+    for (const message *offered = one->task ? one->offers : NULL; offered;
+         offered = offered->earlier_offer) {
         unsigned how_grave = gravity(one, offered);
         if (how_grave > most || (worst && how_grave == most && offered->peer < worst->peer)) {
             worst = offered;
@@ -144,7 +172,7 @@ static void decide(ranks *self, meeting *one)
     if (worst && worst->head.status) {
         hd_error error = message_failure(worst);
         one->cause = task_cause_like(one->task, &error);
-        g_free((char *)error.message);
+        words_free(error.message);
     } else if (worst) {
         fail_for_terms(self, one, worst);
     }
@@ -154,22 +182,32 @@ static void decide(ranks *self, meeting *one)
         pieces_begin(self, one);
 }
 
+static void give_data(ranks *self, message *offered, meeting *one)
+{
+    size_t bytes = offered->head.length = one->terms.bytes;
+    offered->owns_payload = true;
+    if (meeting_is_with_self(self, one))
+        offered->payload = g_steal_pointer(&one->source_copy);
+    else if ((offered->payload = malloc(bytes)))
+        memcpy(offered->payload, one->source, bytes);
+    else
+        links_starve(self);
+}
+
 static void make_offers(ranks *self, meeting *one)
 {
     const channel *on = one->on;
     for (uint32_t i = 0; i < on->member_count; i++) {
         if (on->role == ROLE_COLLECTIVE && i == on->own_place)
             continue;
-        message *offered = offer_to(on->members[i], one);
+        message *offered = offer_to(self, on->members[i], one);
+        if (!offered)
+            return;
         offered->head.place = on->own_place;
         if (one->cause) {
             message_set_failure(offered, &one->cause->error);
         } else if (one->source && meeting_offers_data(self, one)) {
-            offered->head.length = one->terms.bytes;
-            offered->owns_payload = true;
-            offered->payload = meeting_is_with_self(self, one)
-                                   ? g_steal_pointer(&one->source_copy)
-                                   : g_memdup2(one->source, one->terms.bytes);
+            give_data(self, offered, one);
         }
         link_send(self, offered);
     }
@@ -188,20 +226,20 @@ void meeting_join(ranks *self, meeting *joining)
     /* Only a close that has stalled leaves with tasks to come. Their partners have been refused. */
     if (self->loss || self->stage_seen == RANKS_LEAVING) {
         fail_for_loss(self, joining);
-        g_queue_push_tail(&self->over, joining);
+        g_queue_push_tail_link(&self->over, &joining->queued);
         return;
     }
-    meeting *early = g_hash_table_lookup(self->meetings, joining);
+    meeting *early = find(self, joining->on, joining->number);
     if (early) {
         joining->offers = g_steal_pointer(&early->offers);
         joining->offer_count = early->offer_count;
-        g_hash_table_remove(self->meetings, early);
+        discard(self, early);
     }
-    g_hash_table_add(self->meetings, joining);
+    enlist(self, joining);
     joining->is_joined = true;
     self->waiting++;
     make_offers(self, joining);
-    if (joining->offer_count == channel_partner_count(joining->on))
+    if (joining->offer_count == channel_partner_count(joining->on) && !self->loss)
         decide(self, joining);
 }
 
@@ -212,12 +250,15 @@ static bool refuse_if_in_vain(ranks *self, const meeting *wanted)
     bool is_submitted = wanted->number < wanted->on->next;
     if (is_submitted && self->stage_seen < RANKS_LEAVING)
         return false;
-    g_autoptr(GString) words = g_string_prepend(
-        name_of(wanted), is_submitted ? "the runtime stalled, and was closed without starting "
-                                      : "the runtime was closed without submitting ");
-    for (const GSList *at = wanted->offers; at; at = at->next) {
-        message *refusal = offer_to(((const message *)at->data)->peer, wanted);
-        message_set_failure(refusal, &(hd_error){.code = HD_FAILED, .message = words->str});
+    prose words = {0};
+    prose_add(&words, is_submitted ? "the runtime stalled, and was closed without starting "
+                                   : "the runtime was closed without submitting ");
+    append_name(&words, wanted);
+    AUTO_WORDS char *why = prose_finish(&words);
+    for (const message *offered = wanted->offers; offered; offered = offered->earlier_offer) {
+        message *refusal = offer_to(self, offered->peer, wanted);
+        if (refusal)
+            message_set_failure(refusal, &(hd_error){.code = HD_FAILED, .message = why});
         link_send(self, refusal);
     }
     return true;
@@ -225,75 +266,78 @@ static bool refuse_if_in_vain(ranks *self, const meeting *wanted)
 
 void meeting_hear(ranks *self, message *offered)
 {
-    meeting key = key_of(self, offered);
-    meeting *one = g_hash_table_lookup(self->meetings, &key);
-    if (!one)
-        g_hash_table_add(self->meetings, one = g_memdup2(&key, sizeof key));
-    one->offers = g_slist_prepend(one->offers, offered);
+    channel *on = channel_of(self, offered);
+    meeting *one = on ? find(self, on, offered->head.number) : NULL;
+    if (on && !one && (one = meeting_new(on, offered->head.number, NULL)))
+        enlist(self, one);
+    if (!one) {
+        message_free(offered);
+        links_starve(self);
+        return;
+    }
+    offered->earlier_offer = one->offers;
+    one->offers = offered;
     one->offer_count++;
-    if (one->is_joined && one->offer_count == channel_partner_count(one->on))
+    if (one->is_joined && one->offer_count == channel_partner_count(one->on) && !self->loss)
         decide(self, one);
     else if (refuse_if_in_vain(self, one))
-        g_hash_table_remove(self->meetings, one);
+        discard(self, one);
 }
 
 void meetings_refuse_vain_offers(ranks *self)
 {
-    GHashTableIter each;
-    g_hash_table_iter_init(&each, self->meetings);
-    for (void *one; g_hash_table_iter_next(&each, &one, NULL);) {
+    for (meeting *one = meeting_after(self, NULL), *next; one; one = next) {
+        next = meeting_after(self, one);
         if (refuse_if_in_vain(self, one))
-            g_hash_table_iter_remove(&each);
+            discard(self, one);
     }
 }
 
 void meetings_fail_all(ranks *self)
 {
-    GHashTableIter each;
-    g_hash_table_iter_init(&each, self->meetings);
-    for (void *one; g_hash_table_iter_next(&each, &one, NULL);) {
-        g_hash_table_iter_steal(&each);
+    for (meeting *one = NULL; (one = meeting_after(self, one));) {
         fail_for_loss(self, one);
-        g_queue_push_tail(&self->over, one);
+        g_queue_push_tail_link(&self->over, &one->queued);
     }
+    hashtable_clear(&self->meetings);
     self->waiting = 0;
 }
 
 static bool has_offer_from(const meeting *one, uint32_t rank)
 {
-    const GSList *at = one->offers;
-    while (at && ((const message *)at->data)->peer != rank)
-        at = at->next;
-    return at != NULL;
+    const message *offered = one->offers;
+    while (offered && offered->peer != rank)
+        offered = offered->earlier_offer;
+    return offered != NULL;
 }
 
 static char *describe_wait(const meeting *one)
 {
-    GString *words = g_string_prepend(name_of(one), "is ");
-    if (one->is_agreed)
-        return g_string_free(g_string_append(words, ", and is moving its data"), FALSE);
+    prose words = {0};
+    prose_add(&words, "is ");
+    append_name(&words, one);
+    if (one->is_agreed) {
+        prose_add(&words, ", and is moving its data");
+        return prose_finish(&words);
+    }
     const channel *on = one->on;
     uint32_t missing = channel_partner_count(on) - one->offer_count;
-    g_string_append(words,
-                    missing == 1 ? ", and is waiting for rank" : ", and is waiting for ranks");
+    prose_add(&words, missing == 1 ? ", and is waiting for rank" : ", and is waiting for ranks");
     for (uint32_t i = 0, listed = 0; i < on->member_count && listed < LISTED_RANKS; i++) {
         if ((on->role != ROLE_COLLECTIVE || i != on->own_place) &&
             !has_offer_from(one, on->members[i]))
-            g_string_append_printf(words, "%s %u", listed++ ? "," : "", on->members[i]);
+            prose_add(&words, "%s %u", listed++ ? "," : "", on->members[i]);
     }
     if (missing > LISTED_RANKS)
-        g_string_append_printf(words, " and %u more", missing - LISTED_RANKS);
-    return g_string_free(words, FALSE);
+        prose_add(&words, " and %u more", missing - LISTED_RANKS);
+    return prose_finish(&words);
 }
 
 void exchanges_describe(hd_runtime *runtime, exchange_visitor visit, void *context)
 {
     ranks *self = runtime->ranks;
-    GHashTableIter each;
     pthread_mutex_lock(&self->work_lock);
-    g_hash_table_iter_init(&each, self->meetings);
-    for (void *key; g_hash_table_iter_next(&each, &key, NULL);) {
-        const meeting *one = key;
+    for (const meeting *one = NULL; (one = meeting_after(self, one));) {
         if (one->task)
             visit(context, one->task, describe_wait(one));
     }

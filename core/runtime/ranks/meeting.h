@@ -20,10 +20,12 @@ typedef struct exchange_args {
 } exchange_args;
 
 typedef struct meeting {
+    hash_link listed;
+    GList queued;
     channel *on;
     uint64_t number;
-    bool is_joined; /* otherwise it only holds offers that came early */
-    GSList *offers; /* messages */
+    bool is_joined;  /* otherwise it only holds offers that came early */
+    message *offers; /* the latest first */
     uint32_t offer_count;
 
     task *task; /* NULL if that has ended, or never began */
@@ -38,6 +40,7 @@ typedef struct meeting {
     size_t bytes_due, sends_due;
     size_t piece, rounds, rounds_reduced;
     unsigned char *shares;
+    const unsigned char **inputs; /* of an allreduce, for each member */
     uint32_t shares_arrived[ROUNDS_STAGED];
 } meeting;
 
@@ -57,8 +60,11 @@ const char *exchange_kind_name(uint64_t kind);
 
 /* meeting.c */
 
-void meetings_init(ranks *self);
+/* NULL if memory is short. */
+meeting *meeting_new(channel *on, uint64_t number, failure *cause);
 void meeting_free(void *self);
+/* For going through those that are listed, from NULL to NULL. */
+meeting *meeting_after(const ranks *self, const meeting *one);
 /* The meeting that a message is about, or NULL. */
 meeting *meeting_of(ranks *self, const message *arrived);
 void meeting_join(ranks *self, meeting *joining);

@@ -45,8 +45,9 @@ static hd_status carry_out(step *self, const call *what, const hd_region *region
     if (!top->owners && !(top->owners = calloc(1, sizeof(owners))))
         return error_no_memory("the owners of a region");
     top->no_quick_path = true;
-    if (!buffer->estate)
-        buffer->estate = estate_new(buffer->size, ++top->owners->estates_made);
+    if (!buffer->estate &&
+        !(buffer->estate = estate_new(buffer->size, ++top->owners->estates_made)))
+        return step_end(self, error_no_memory("the owners of a region"));
     step_note(self, (uint64_t)g_str_hash(what->name) << 32 | self->rank);
     step_note_region(self, region);
     return step_end(self, step_each(self, region, what->act));
@@ -73,7 +74,7 @@ static hd_status check_evenly_written(parcel *one, void *context)
     if (one->custody || self->rank == HD_EVERY_RANK ||
         step_survey(self, &one->shape) != (SOME_WRITTEN | SOME_UNWRITTEN))
         return HD_OK;
-    g_autofree char *where = buffer_describe(self->buffer, &one->shape);
+    AUTO_WORDS char *where = buffer_describe(self->buffer, &one->shape);
     return error_set(HD_INVALID,
                      "only some of %s are written; give those and the others their owner in "
                      "separate calls",
@@ -88,11 +89,12 @@ static hd_status hand_over(parcel *one, void *context)
         *one = (parcel){0};
         return status;
     }
-    if (!one->custody && step_survey(self, &one->shape) == SOME_WRITTEN)
+    bool is_unowned = !one->custody;
+    if (!status && (is_unowned || one->custody->owner != self->rank))
+        status = estate_give(self->buffer->estate, one, self->rank);
+    if (!status && is_unowned && step_survey(self, &one->shape) == SOME_WRITTEN)
         one->version = step_new_version(self);
     step_note(self, one->version);
-    if (!one->custody || one->custody->owner != self->rank)
-        one->custody = estate_sole(self->buffer->estate, self->rank);
     return status;
 }
 
@@ -155,15 +157,17 @@ static hd_status submit_giving_back(const step *self, const box *shape)
     hd_task_desc desc = {.kernel = runtime_own_kernel(buffer->runtime, "forget"),
                          HD_USES(hd_write(region_of_box(buffer, shape)))};
     request extra = {.traits = TRAIT_DROPS | TRAIT_BARE, .follows = &buffer->untracked};
-    return domain_submit(self->top, &desc, &extra, NULL);
+    return desc.kernel ? domain_submit(self->top, &desc, &extra, NULL) : error_no_memory("a task");
 }
 
 /* Stale copies take room too, so this does not ask who has a current one. */
 static hd_status end_copies(parcel *one, void *context)
 {
     step *self = context;
-    if (one->custody)
-        one->custody = estate_sole(self->buffer->estate, one->custody->owner);
+    hd_status status =
+        one->custody ? estate_give(self->buffer->estate, one, one->custody->owner) : HD_OK;
+    if (status)
+        return status;
     if (self->keeps_some)
         return is_copy(self, one) ? submit_giving_back(self, &one->shape) : HD_OK;
     /* In one piece, since parcels may be narrower than a page. */
@@ -196,7 +200,7 @@ static hd_status check_acquire(parcel *one, void *context)
         fault = "the other ranks would take them to be unwritten still; use HD_BUFFER_ZEROED";
     if (!fault)
         return HD_OK;
-    g_autofree char *where = buffer_describe(self->buffer, &one->shape);
+    AUTO_WORDS char *where = buffer_describe(self->buffer, &one->shape);
     return error_set(HD_INVALID, "this is rank %u, rank %u owns %s, and %s", self->rank,
                      held->owner, where, fault);
 }

@@ -9,7 +9,7 @@ void part_fail(meeting *self, hd_status code, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    g_autofree char *detail = g_strdup_vprintf(format, arguments);
+    AUTO_WORDS char *detail = words_format_va(format, arguments);
     va_end(arguments);
     if (!self->cause)
         self->cause = task_cause(self->task, code, NULL, detail);
@@ -53,7 +53,7 @@ static unsigned char *find_bytes(meeting *self, const use *one, bool must_copy,
     }
     if (!must_copy && !has_gaps(&shape))
         return data + shape.offset;
-    if (!(*copy = g_try_malloc(box_bytes(&shape))))
+    if (!(*copy = malloc(box_bytes(&shape))))
         fail_for_memory(self);
     else if (mode_reads(one->mode))
         copy_rows(data, &shape, *copy, true);
@@ -129,15 +129,6 @@ void part_finish(meeting *self)
     spin_unlock(&runtime->domain.lock);
 }
 
-static meeting *meeting_new(channel *on, uint64_t number, failure *cause)
-{
-    meeting *self = g_new0(meeting, 1);
-    self->on = on;
-    self->number = number;
-    self->cause = failure_share(cause);
-    return self;
-}
-
 void exchange_start(frame *running)
 {
     task *exchange = running->task;
@@ -148,9 +139,15 @@ void exchange_start(frame *running)
         task_fail(exchange, HD_CANCELLED, NULL, NULL);
     meeting *self = meeting_new(args->claim.on, claim_first_number(exchange, &args->claim),
                                 so_far->failure ? so_far->failure : so_far->elision);
+    bool is_alone = !channel_partner_count(args->claim.on);
+    if (!self) {
+        task_fail(exchange, HD_NO_MEMORY, NULL, "out of memory for an exchange");
+        if (!is_alone)
+            courier_take(all, NULL);
+        return;
+    }
     self->task = exchange;
     self->terms = args->terms;
-    bool is_alone = !channel_partner_count(self->on);
     if (!self->cause && self->terms.bytes)
         find_data(all, self);
     if (!self->cause && !is_alone && !pieces_plan(all, self))

@@ -36,6 +36,9 @@ bool pieces_plan(const ranks *self, meeting *one)
     size_t bytes = one->terms.bytes;
     size_t members = one->on->member_count;
     one->piece = LARGEST_PIECE;
+    if (one->terms.kind == HD_ALLREDUCE &&
+        !(one->inputs = (const unsigned char **)calloc(members, sizeof *one->inputs)))
+        return false;
     if (meeting_offers_data(self, one))
         return true;
     if (one->terms.kind == HD_ALLGATHER)
@@ -67,10 +70,12 @@ static void send_piece(ranks *self, meeting *one, message_sort sort, uint32_t pl
                    .place = on->own_place};
     if (!head.length)
         return;
-    message *piece = message_new(on->members[place], &head);
+    one->sends_due++; /* even for one that is never sent, so that the meeting fails */
+    message *piece = message_new(self, on->members[place], &head);
+    if (!piece)
+        return;
     piece->payload = whole + offset;
     piece->of = one;
-    one->sends_due++;
     link_send(self, piece);
 }
 
@@ -102,12 +107,11 @@ static void reduce_whole_rounds(ranks *self, meeting *one)
         size_t round = one->rounds_reduced++;
         size_t offset = offset_in_round(one, round, on->own_place);
         one->shares_arrived[round % ROUNDS_STAGED] = 0;
-        const unsigned char **inputs = g_new(const unsigned char *, on->member_count);
+        const unsigned char **inputs = one->inputs;
         for (uint32_t i = 0; i < on->member_count; i++)
             inputs[i] = i == on->own_place ? one->source + offset : staged_share(one, round, i);
         combine(one->terms.type, one->terms.function, inputs, on->member_count,
                 one->target + offset, length_at(one, offset));
-        g_free((void *)inputs);
         one->bytes_due -= length_at(one, offset);
         send_to_others(self, one, offset, one->target);
         send_shares(self, one, round + ROUNDS_AHEAD);
@@ -129,9 +133,8 @@ static void take_offered_data(meeting *one)
 {
     const channel *on = one->on;
     size_t bytes = one->terms.bytes;
-    const unsigned char **inputs = g_new0(const unsigned char *, on->member_count);
-    for (const GSList *at = one->offers; at; at = at->next) {
-        const message *offered = at->data;
+    const unsigned char **inputs = one->inputs;
+    for (const message *offered = one->offers; offered; offered = offered->earlier_offer) {
         if (offered->head.length != bytes || offered->head.place >= on->member_count)
             continue;
         if (one->terms.kind == HD_ALLREDUCE)
@@ -143,7 +146,6 @@ static void take_offered_data(meeting *one)
         inputs[on->own_place] = one->source;
         combine(one->terms.type, one->terms.function, inputs, on->member_count, one->target, bytes);
     }
-    g_free((void *)inputs);
 }
 
 static void send_first_pieces(ranks *self, meeting *one)

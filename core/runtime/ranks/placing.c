@@ -46,7 +46,7 @@ static hd_status check_and_choose_rank(parcel *one, void *context)
 {
     step *self = context;
     if (one->custody && self->mode == HD_UNTRACKED) {
-        g_autofree char *where = buffer_describe(self->buffer, &one->shape);
+        AUTO_WORDS char *where = buffer_describe(self->buffer, &one->shape);
         return error_set(
             HD_INVALID,
             "use %zu is untracked, so nothing could keep %s, which rank %u owns, up to "
@@ -82,11 +82,9 @@ static hd_status deliver_output(parcel *one, void *context)
     if (!self->version)
         self->version = step_new_version(self);
     one->version = self->version;
-    if (one->custody->copy_count)
-        one->custody = estate_sole(map, owner);
-    if (owner == self->rank)
-        return HD_OK;
-    one->custody = estate_share(map, one->custody, self->rank);
+    hd_status status = one->custody->copy_count ? estate_give(map, one, owner) : HD_OK;
+    if (status || owner == self->rank || (status = estate_share(map, one, self->rank)))
+        return status;
     return step_transfer(self, &one->shape, self->rank, owner, NULL);
 }
 
@@ -96,11 +94,15 @@ static hd_status submit_stand_in(const step *self, const hd_task_desc *desc, hd_
 {
     hd_status code = failure_code_for_task(hd_last_error()->code);
     name_refused(desc->kernel->name, NULL, 0);
-    g_autofree char *words = g_strdup(hd_last_error()->message);
-    g_autofree hd_use *outputs = g_new(hd_use, desc->use_count);
+    AUTO_WORDS char *words = words_copy(hd_last_error()->message);
+    hd_use *outputs = malloc(desc->use_count * sizeof *outputs);
     hd_task_desc failing = {.kernel = runtime_own_kernel(self->top->runtime, "stand-in"),
                             .uses = outputs,
                             .scope = desc->scope};
+    if (!outputs || !failing.kernel) {
+        free(outputs);
+        return error_no_memory("a task");
+    }
     for (size_t i = 0; i < desc->use_count; i++) {
         if (mode_changes(desc->uses[i].mode))
             outputs[failing.use_count++] = hd_write(desc->uses[i].region);
@@ -108,6 +110,7 @@ static hd_status submit_stand_in(const step *self, const hd_task_desc *desc, hd_
     request extra = {.file = self->file, .line = self->line, .traits = TRAIT_BARE};
     task *added;
     hd_status status = domain_prepare(self->top, &failing, &extra, &added);
+    free(outputs);
     if (status)
         return status;
     task_fail(added, code, NULL, words);
@@ -160,7 +163,7 @@ static hd_status refuse_if_owned(parcel *one, void *context)
     const step *self = context;
     if (!one->custody)
         return HD_OK;
-    g_autofree char *where = buffer_describe(self->buffer, &one->shape);
+    AUTO_WORDS char *where = buffer_describe(self->buffer, &one->shape);
     return error_set(HD_INVALID, "rank %u owns %s, which rules out exchanges", one->custody->owner,
                      where);
 }

@@ -27,12 +27,12 @@ static const hd_section *transport_section(const hd_runtime *runtime)
 
 static void warn_of_solitude(const hd_section *chosen, const char *launched)
 {
-    g_autofree char *why =
-        !chosen ? g_strdup("no transport joins them; set transport = \"mpi\"; or, if that is "
-                           "meant, runtime.warn_if_alone to false")
+    AUTO_WORDS char *why =
+        !chosen ? words_copy("no transport joins them; set transport = \"mpi\"; or, if that is "
+                             "meant, runtime.warn_if_alone to false")
         : chosen->skip_reason
-            ? g_strdup_printf("transport \"%s\" was skipped: %s", chosen->name, chosen->skip_reason)
-            : g_strdup("is that the launcher that the transport was built for?");
+            ? words_format("transport \"%s\" was skipped: %s", chosen->name, chosen->skip_reason)
+            : words_copy("is that the launcher that the transport was built for?");
     warning("%s ranks were launched, but each runs alone: %s", launched, why);
 }
 
@@ -79,7 +79,9 @@ static hd_status join_under_watch(ranks *self, plugin *chosen, uint32_t *rank, u
     bool is_watched = self->runtime->options.stall_timeout_ns &&
                       thread_start(&watcher, watch_joining, self) == HD_OK;
     *errors_before = *error_counter();
-    hd_status status = chosen->table.transport.open(&chosen->host, &chosen->state, rank, count);
+    hd_status status = headroom_check(0);
+    if (!status)
+        status = chosen->table.transport.open(&chosen->host, &chosen->state, rank, count);
     pthread_mutex_lock(&self->lock);
     self->is_joining = false;
     pthread_cond_broadcast(&self->news);
@@ -109,7 +111,9 @@ static hd_status open_transport(ranks *self, plugin *chosen)
 
 hd_status ranks_open(hd_runtime *runtime)
 {
-    ranks *self = runtime->ranks = g_new0(ranks, 1);
+    ranks *self = runtime->ranks = calloc(1, sizeof *self);
+    if (!self)
+        return error_no_memory("a runtime");
     self->runtime = runtime;
     self->count = 1;
     pthread_mutex_init(&self->lock, NULL);
@@ -123,9 +127,8 @@ hd_status ranks_open(hd_runtime *runtime)
         setup_name_outputs(runtime->setup, self->rank);
         runtime->options.stall_graph = runtime->setup->options.stall_graph;
     }
-    self->links = g_new0(rank_link, self->count);
-    channels_init(self);
-    meetings_init(self);
+    if (!links_init(self) || !channels_init(self))
+        return error_no_memory("a runtime");
     return status;
 }
 
@@ -141,6 +144,8 @@ static hd_status greet_without_courier(ranks *self)
 hd_status ranks_greet(hd_runtime *runtime, hd_status status)
 {
     ranks *self = runtime->ranks;
+    if (!self)
+        return status;
     if (self->count > 1) {
         self->fault = status ? failure_copy(hd_last_error(), NULL, 0) : NULL;
         if (courier_start(self))
@@ -169,6 +174,8 @@ static hd_status check_parting(const ranks *self)
 hd_status ranks_close(hd_runtime *runtime)
 {
     ranks *self = runtime->ranks;
+    if (!self || !self->links)
+        return HD_OK;
     if (self->has_courier) {
         courier_enter(self, RANKS_LEAVING);
         courier_await(self);
@@ -181,13 +188,15 @@ hd_status ranks_close(hd_runtime *runtime)
 void ranks_free(hd_runtime *runtime)
 {
     ranks *self = runtime->ranks;
-    g_hash_table_destroy(self->meetings);
-    g_hash_table_destroy(self->channels);
+    if (!self)
+        return;
+    hashtable_free_all(&self->meetings, meeting_free);
+    channels_free(self);
     failure_drop(self->fault);
     failure_drop(self->loss);
     pthread_mutex_destroy(&self->lock);
     pthread_mutex_destroy(&self->work_lock);
     pthread_cond_destroy(&self->news);
-    g_free(self->links);
-    g_free(self);
+    free(self->links);
+    free(self);
 }

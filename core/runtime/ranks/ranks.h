@@ -30,11 +30,12 @@ typedef struct ranks {
     /* This lock comes after every other. */
     pthread_mutex_t lock;
     pthread_cond_t news; /* for the courier, and for whoever waits for it */
-    GHashTable *channels;
+    hashtable channels;
     GQueue inbox; /* meetings that the courier has yet to see */
     ranks_stage stage;
     bool is_joining; /* in the transport's `open` */
     bool has_courier, is_nudged;
+    bool is_starved; /* there was no memory for a meeting, which its partners would await in vain */
     bool is_settled; /* the courier has heard all that this stage waits for */
     atomic_bool naps;
     pthread_t courier;
@@ -44,19 +45,20 @@ typedef struct ranks {
     plugin *transport; /* NULL unless one is open */
     ranks_stage stage_seen;
     struct link *links; /* by rank */
-    GHashTable *meetings;
+    hashtable meetings;
     GQueue loopback;          /* offers from this rank to itself */
     GQueue over;              /* meetings whose tasks are to end */
     size_t waiting, sending;  /* meetings that have been joined; messages on their way out */
     uint32_t greeted, parted; /* other ranks */
     failure *fault;           /* why this rank or another could not open */
     failure *loss;            /* why the transport was given up */
-    bool loss_is_reported;
+    bool loss_is_heeded, loss_is_reported;
     bool has_diverged; /* an inferred transfer has shown that */
     uint32_t diverged_from;
 } ranks;
 
-/* Before any other plugin opens. */
+/* Before any other plugin opens. Short of memory it may leave runtime->ranks NULL, which the other
+ * three allow for. */
 hd_status ranks_open(hd_runtime *runtime);
 /* After them all, which gave `status`: returns that, or else the failure of another rank. */
 hd_status ranks_greet(hd_runtime *runtime, hd_status status);
@@ -68,6 +70,7 @@ void ranks_free(hd_runtime *runtime);
 /* courier.c */
 
 hd_status courier_start(ranks *self);
+/* NULL stands for one that there was no memory for. */
 void courier_take(ranks *self, struct meeting *joining);
 void courier_enter(ranks *self, ranks_stage stage);
 /* Until every rank has opened, or has closed. */

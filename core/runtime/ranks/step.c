@@ -107,7 +107,7 @@ hd_status step_check_read(parcel *one, void *context)
     const step *self = context;
     if (one->custody ? one->version : step_survey(self, &one->shape) == SOME_WRITTEN)
         return HD_OK;
-    g_autofree char *where = buffer_describe(self->buffer, &one->shape);
+    AUTO_WORDS char *where = buffer_describe(self->buffer, &one->shape);
     return error_set(HD_INVALID, "use %zu reads %s, which no earlier task writes", self->index,
                      where);
 }
@@ -121,9 +121,8 @@ hd_status step_fetch(parcel *one, void *context)
         if (custody_includes(one->custody, to))
             continue;
         hd_status status = step_transfer(self, &one->shape, one->custody->owner, to, NULL);
-        if (status)
+        if (status || (status = estate_share(self->buffer->estate, one, to)))
             return status;
-        one->custody = estate_share(self->buffer->estate, one->custody, to);
     }
     return HD_OK;
 }

@@ -35,48 +35,52 @@ typedef struct estimates {
     char *models[MAX_DEVICES];
     link_estimates links[MAX_QUEUED_DEVICES][HD_QUEUE_LAUNCH];
     pthread_mutex_t lock; /* over the rest; it comes after any other */
-    GHashTable *table;
-    GPtrArray *allocations;
+    hashtable table;
+    ARRAY(void *) allocations;
 } estimates;
 
+/* NULL if memory is short. */
 static estimate *find_or_add(estimates *self, size_t device_index, const char *kind,
                              const char *name, uint64_t size)
 {
-    g_autofree char *key = estimate_key(self->models[device_index], kind, name, size);
-    estimate *found = g_hash_table_lookup(self->table, key);
-    if (!found) {
-        found = g_new0(estimate, 1);
-        g_hash_table_insert(self->table, g_steal_pointer(&key), found);
-    }
-    return found;
+    AUTO_WORDS char *key = estimate_key(self->models[device_index], kind, name, size);
+    return words_are_lost(key) ? NULL : estimates_find_or_add(&self->table, key);
 }
 
 /* Devices of one model share their estimates. */
 static char *model_of(const device *one)
 {
     const char *description = one->desc->description ? one->desc->description : "";
-    return g_strdup_printf("%s: %.*s", one->desc->family, (int)strcspn(description, "\n"),
-                           description);
+    return words_format("%s: %.*s", one->desc->family, (int)strcspn(description, "\n"),
+                        description);
 }
 
-static void distrust_if_old(void *key, void *value, void *today)
+static void distrust_old(const hashtable *table)
 {
-    (void)key;
-    estimate *one = value;
-    if ((uint64_t)one->day + DAYS_TRUSTED < GPOINTER_TO_UINT(today))
-        store_relaxed(&one->samples, 0);
+    uint32_t today = estimates_today();
+    for (estimate *one = hashtable_after(table, NULL); one;
+         one = hashtable_after(table, &one->by_key)) {
+        if ((uint64_t)one->day + DAYS_TRUSTED < today)
+            store_relaxed(&one->samples, 0);
+    }
 }
 
-void estimates_open(hd_runtime *runtime)
+bool estimates_open(hd_runtime *runtime)
 {
-    estimates *self = runtime->estimates = g_new0(estimates, 1);
+    estimates *self = runtime->estimates = calloc(1, sizeof *self);
+    if (!self)
+        return false;
     pthread_mutex_init(&self->lock, NULL);
-    self->path = estimates_path();
-    self->table = estimates_load(self->path);
-    self->allocations = g_ptr_array_new_with_free_func(g_free);
-    g_hash_table_foreach(self->table, distrust_if_old, as_pointer(estimates_today()));
-    for (size_t i = 0; i < runtime->device_count; i++)
-        self->models[i] = model_of(&runtime->devices[i]);
+    char *path = estimates_path();
+    if (words_are_lost(path))
+        return false;
+    self->path = path;
+    estimates_load(path, &self->table);
+    distrust_old(&self->table);
+    for (size_t i = 0; i < runtime->device_count; i++) {
+        if (words_are_lost(self->models[i] = model_of(&runtime->devices[i])))
+            return false;
+    }
     for (uint32_t i = 0; i < runtime->queued_count; i++) {
         for (uint32_t queue = 0; queue < HD_QUEUE_LAUNCH; queue++) {
             const char *way = queue == HD_QUEUE_IN ? "in" : "out";
@@ -84,10 +88,13 @@ void estimates_open(hd_runtime *runtime)
             self->links[i][queue] =
                 (link_estimates){find_or_add(self, index, "copy", way, 0),
                                  find_or_add(self, index, "copy", way, (uint64_t)MEBIBYTE)};
+            if (!self->links[i][queue].latency || !self->links[i][queue].per_mebibyte)
+                return false;
         }
     }
     for (size_t i = 0; i < runtime->worker_count; i++)
         runtime->workers[i].agent.profile_kinds |= TIMES_RUNS;
+    return true;
 }
 
 void estimates_close(hd_runtime *runtime)
@@ -95,42 +102,49 @@ void estimates_close(hd_runtime *runtime)
     estimates *self = g_steal_pointer(&runtime->estimates);
     if (!self)
         return;
-    estimates_save(self->path, self->table);
+    estimates_save(self->path, &self->table);
     for (size_t i = 0; i < runtime->device_count; i++)
-        g_free(self->models[i]);
-    g_hash_table_unref(self->table);
-    g_ptr_array_unref(self->allocations);
+        words_free(self->models[i]);
+    hashtable_free_all(&self->table, free);
+    for (uint32_t i = 0; i < self->allocations.count; i++)
+        free(self->allocations.items[i]);
+    free((void *)self->allocations.items);
     pthread_mutex_destroy(&self->lock);
-    g_free(self->path);
-    g_free(self);
+    free(self->path);
+    free(self);
 }
 
-static void *allocate_for_good(estimates *self, size_t size)
+static estimate **make_row(estimates *self, const hd_kernel *kernel, uint64_t least_size)
 {
-    void *memory = g_malloc0(size);
-    g_ptr_array_add(self->allocations, memory);
-    return memory;
+    size_t count = kernel->runtime->device_count;
+    estimate **row = (estimate **)malloc(count * sizeof(estimate *));
+    bool whole = row != NULL;
+    for (size_t i = 0; whole && i < count; i++)
+        whole = (row[i] = find_or_add(self, i, "run", kernel->name, least_size)) != NULL;
+    if (whole && array_push(&self->allocations, (void *)row))
+        return row;
+    free((void *)row);
+    return NULL;
 }
 
+/* NULL if memory is short. */
 static COLD estimate **add_row(hd_kernel *kernel, size_t size_class, uint64_t least_size)
 {
-    const hd_runtime *runtime = kernel->runtime;
-    estimates *self = runtime->estimates;
+    estimates *self = kernel->runtime->estimates;
     pthread_mutex_lock(&self->lock);
-    if (!load_relaxed(&kernel->timings))
-        store_release(&kernel->timings, allocate_for_good(self, sizeof(timings)));
     timings *known = load_relaxed(&kernel->timings);
-    estimate **row = load_relaxed(&known->rows[size_class]);
-    if (!row) {
-        row = allocate_for_good(self, runtime->device_count * sizeof(estimate *));
-        for (size_t i = 0; i < runtime->device_count; i++)
-            row[i] = find_or_add(self, i, "run", kernel->name, least_size);
-        store_release(&known->rows[size_class], row);
+    if (!known && array_reserve(&self->allocations, 1) && (known = calloc(1, sizeof *known))) {
+        self->allocations.items[self->allocations.count++] = known;
+        store_release(&kernel->timings, known);
     }
+    estimate **row = known ? load_relaxed(&known->rows[size_class]) : NULL;
+    if (known && !row)
+        store_release(&known->rows[size_class], row = make_row(self, kernel, least_size));
     pthread_mutex_unlock(&self->lock);
     return row;
 }
 
+/* NULL if memory is short. */
 static estimate *estimate_for(const task *one, uint32_t device_index)
 {
     uint64_t size = 0;
@@ -144,7 +158,7 @@ static estimate *estimate_for(const task *one, uint32_t device_index)
     estimate **row = likely(known) ? load_acquire(&known->rows[size_class]) : NULL;
     if (unlikely(!row))
         row = add_row(one->kernel, size_class, size >> dropped << dropped);
-    return row[device_index];
+    return row ? row[device_index] : NULL;
 }
 
 static void learn(estimate *self, uint64_t sample, bool at_most)
@@ -172,12 +186,15 @@ static uint64_t time_or(estimate *self, uint32_t samples_needed, uint64_t otherw
 
 uint64_t estimate_run(const task *one, uint32_t device_index)
 {
-    return time_or(estimate_for(one, device_index), CALIBRATION_SAMPLES, HD_NO_ESTIMATE);
+    estimate *known = estimate_for(one, device_index);
+    return known ? time_or(known, CALIBRATION_SAMPLES, HD_NO_ESTIMATE) : HD_NO_ESTIMATE;
 }
 
 void estimate_learn_run(const task *one, uint32_t device_index, uint64_t time, bool at_most)
 {
-    learn(estimate_for(one, device_index), time, at_most);
+    estimate *known = estimate_for(one, device_index);
+    if (known)
+        learn(known, time, at_most);
 }
 
 uint64_t estimate_copy(const queued *on, uint32_t queue, size_t bytes)

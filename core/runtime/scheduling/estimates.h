@@ -5,8 +5,8 @@
 
 #include "device/queued.h"
 
-/* Neither fails: without the user's cache, it only learns afresh. */
-void estimates_open(hd_runtime *runtime);
+/* False if memory is short. Without the user's cache, it only learns afresh. */
+bool estimates_open(hd_runtime *runtime);
 void estimates_close(hd_runtime *runtime);
 
 /* HD_NO_ESTIMATE until it is calibrated. */

@@ -2,16 +2,18 @@
 
 #include "config/places.h"
 #include "error.h"
+#include "file.h"
 
 #include <errno.h>
+#include <glib.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #define HEADING "heddle estimates "
 #define FORMAT_VERSION 1
-#define DIGEST_LENGTH 64
+#define DIGEST_FORMAT "%016" PRIx64 "\n"
+#define DIGEST_LENGTH 17
 #define LONGEST_NAME 200
 /* Those learnt longest ago make way. */
 #define MOST_ENTRIES 20000
@@ -24,17 +26,28 @@ typedef enum verdict {
     FROM_A_LATER_RELEASE
 } verdict;
 
-static char *escape(const char *name)
-{
-    g_autofree char *cut = g_strndup(name, MIN(strlen(name), LONGEST_NAME));
-    return g_strescape(cut, NULL);
-}
-
 char *estimate_key(const char *device_model, const char *kind, const char *name, uint64_t size)
 {
-    g_autofree char *safe_model = escape(device_model);
-    g_autofree char *safe_name = escape(name);
-    return g_strdup_printf("%s\t%s\t%s\t%" PRIu64, safe_model, kind, safe_name, size);
+    prose key = {0};
+    prose_add_escaped(&key, device_model, LONGEST_NAME);
+    prose_add(&key, "\t%s\t", kind);
+    prose_add_escaped(&key, name, LONGEST_NAME);
+    prose_add(&key, "\t%" PRIu64, size);
+    return prose_finish(&key);
+}
+
+estimate *estimates_find_or_add(hashtable *table, const char *key)
+{
+    size_t size = strlen(key) + 1;
+    uint64_t hash = hash_bytes(key, size);
+    estimate *found = hashtable_find(table, hash);
+    while (found && strcmp(found->key, key) != 0)
+        found = hashtable_find_another(&found->by_key);
+    if (!found && (found = calloc(1, sizeof *found + size))) {
+        memcpy(found->key, key, size);
+        hashtable_add(table, &found->by_key, hash);
+    }
+    return found;
 }
 
 uint32_t estimates_today(void)
@@ -47,10 +60,9 @@ char *estimates_path(void)
     const char *base = trusted_getenv("XDG_CACHE_HOME");
     const char *home = trusted_getenv("HOME");
     if (base && g_path_is_absolute(base))
-        return g_build_filename(base, "heddle", "estimates", NULL);
-    return home && g_path_is_absolute(home)
-               ? g_build_filename(home, ".cache", "heddle", "estimates", NULL)
-               : NULL;
+        return words_format("%s/heddle/estimates", base);
+    return home && g_path_is_absolute(home) ? words_format("%s/.cache/heddle/estimates", home)
+                                            : NULL;
 }
 
 /* Cuts the last field off the line. */
@@ -60,134 +72,131 @@ static bool take_number(char *line, uint64_t most, guint64 *value)
     if (!tab)
         return false;
     *tab = '\0';
-    return g_ascii_string_to_unsigned(tab + 1, 10, 0, most, value, NULL);
+    char *end;
+    *value = g_ascii_strtoull(tab + 1, &end, 10);
+    return g_ascii_isdigit(tab[1]) && !*end && *value <= most;
 }
 
-static bool add_line(GHashTable *table, char *line)
+static verdict add_line(hashtable *table, char *line)
 {
     guint64 day, samples, time;
     if (!take_number(line, UINT32_MAX, &day) || !take_number(line, UINT32_MAX, &samples) ||
         !take_number(line, LONGEST_ESTIMATE, &time))
-        return false;
-    estimate *added = g_new(estimate, 1);
-    *added = (estimate){.time = time, .samples = (uint32_t)samples, .day = (uint32_t)day};
-    g_hash_table_insert(table, g_strdup(line), added);
-    return true;
+        return DAMAGED;
+    estimate *added = estimates_find_or_add(table, line);
+    if (!added)
+        return UNREADABLE;
+    store_relaxed(&added->time, time);
+    store_relaxed(&added->samples, (uint32_t)samples);
+    added->day = (uint32_t)day;
+    return SOUND;
 }
 
-static verdict parse(char *text, size_t size, GHashTable *table)
+static verdict parse(char *text, size_t size, hashtable *table)
 {
-    if (size <= DIGEST_LENGTH || strlen(text) != size || !g_str_has_prefix(text, HEADING))
+    if (size < strlen(HEADING) + DIGEST_LENGTH || strlen(text) != size ||
+        !g_str_has_prefix(text, HEADING))
         return DAMAGED;
-    size_t covered = size - DIGEST_LENGTH - 1;
-    g_autofree char *digest =
-        g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, (gssize)covered);
-    if (memcmp(digest, text + covered, DIGEST_LENGTH) != 0)
+    size_t covered = size - DIGEST_LENGTH;
+    char digest[DIGEST_LENGTH + 1];
+    (void)snprintf(digest, sizeof digest, DIGEST_FORMAT, hash_bytes(text, covered));
+    if (strcmp(digest, text + covered) != 0)
         return DAMAGED;
     text[covered] = '\0';
     char *line;
     guint64 version = g_ascii_strtoull(text + strlen(HEADING), &line, 10);
     if (version != FORMAT_VERSION || *line++ != '\n')
         return version > FORMAT_VERSION ? FROM_A_LATER_RELEASE : DAMAGED;
-    for (char *end; (end = strchr(line, '\n')); line = end + 1) {
+    verdict result = SOUND;
+    for (char *end; result == SOUND && (end = strchr(line, '\n')); line = end + 1) {
         *end = '\0';
-        if (!add_line(table, line))
-            return DAMAGED;
+        result = add_line(table, line);
     }
-    return SOUND;
+    return result;
 }
 
-/* The table is empty unless the file is sound. */
-static verdict read_file(const char *path, GHashTable **table)
+/* The table stays empty unless the file is sound. */
+static verdict read_file(const char *path, hashtable *table)
 {
-    *table = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     struct stat about;
     if (!path || stat(path, &about) != 0)
         return SOUND;
     if (about.st_size > LARGEST_FILE)
         return DAMAGED;
-    g_autofree char *text = NULL;
-    gsize size;
-    if (!S_ISREG(about.st_mode) || !g_file_get_contents(path, &text, &size, NULL))
-        return UNREADABLE;
-    verdict result = parse(text, size, *table);
+    size_t size;
+    char *text = S_ISREG(about.st_mode) ? file_read(path, &size) : NULL;
+    verdict result = text ? parse(text, size, table) : UNREADABLE;
+    free(text);
     if (result != SOUND)
-        g_hash_table_remove_all(*table);
+        hashtable_free_all(table, free);
     return result;
 }
 
-GHashTable *estimates_load(const char *path)
+void estimates_load(const char *path, hashtable *table)
 {
     static const char *const troubles[] = {
         [DAMAGED] = "are damaged, and will be rebuilt",
         [UNREADABLE] = "cannot be read, so this run learns its own",
         [FROM_A_LATER_RELEASE] = "are of a later release, so this run learns its own",
     };
-    GHashTable *table;
-    verdict result = read_file(path, &table);
+    verdict result = read_file(path, table);
     if (result != SOUND)
         warning("the estimates in %s %s", path, troubles[result]);
-    return table;
 }
 
-static int newest_first(const void *a, const void *b, void *table)
+static int newest_first(const void *a, const void *b)
 {
-    const estimate *one = g_hash_table_lookup(table, *(char *const *)a);
-    const estimate *other = g_hash_table_lookup(table, *(char *const *)b);
-    return one->day != other->day ? (one->day > other->day ? -1 : 1)
-                                  : strcmp(*(char *const *)a, *(char *const *)b);
+    const estimate *one = *(estimate *const *)a;
+    const estimate *other = *(estimate *const *)b;
+    return one->day != other->day ? (one->day > other->day ? -1 : 1) : strcmp(one->key, other->key);
 }
 
-static GString *print(GHashTable *table)
+static char *print(const hashtable *table)
 {
-    guint count;
-    g_autofree void **keys = g_hash_table_get_keys_as_array(table, &count);
-    g_qsort_with_data(keys, (int)count, sizeof *keys, newest_first, table);
-    GString *text = g_string_new(HEADING G_STRINGIFY(FORMAT_VERSION) "\n");
-    for (guint i = 0; i < MIN(count, MOST_ENTRIES); i++) {
-        estimate *one = g_hash_table_lookup(table, keys[i]);
-        g_string_append_printf(text, "%s\t%" PRIu64 "\t%u\t%u\n", (char *)keys[i],
-                               load_relaxed(&one->time), load_relaxed(&one->samples), one->day);
+    estimate **all = (estimate **)malloc((table->count + 1) * sizeof(estimate *));
+    prose text = {.is_short = !all};
+    size_t count = 0;
+    for (estimate *one = hashtable_after(table, NULL); all && one;
+         one = hashtable_after(table, &one->by_key))
+        all[count++] = one;
+    if (count)
+        qsort((void *)all, count, sizeof(estimate *), newest_first);
+    prose_add(&text, HEADING "%d\n", FORMAT_VERSION);
+    for (size_t i = 0; i < MIN(count, MOST_ENTRIES); i++)
+        prose_add(&text, "%s\t%" PRIu64 "\t%u\t%u\n", all[i]->key, load_relaxed(&all[i]->time),
+                  load_relaxed(&all[i]->samples), all[i]->day);
+    free((void *)all);
+    prose_add(&text, DIGEST_FORMAT, hash_bytes(text.bytes, text.length));
+    return prose_finish(&text);
+}
+
+/* Whether there was any. Short of memory, some are left out. */
+static bool merge_new(hashtable *merged, const hashtable *table)
+{
+    bool any = false;
+    for (estimate *one = hashtable_after(table, NULL); one;
+         one = hashtable_after(table, &one->by_key)) {
+        estimate *copy =
+            load_relaxed(&one->is_new) ? estimates_find_or_add(merged, one->key) : NULL;
+        if (!copy)
+            continue;
+        store_relaxed(&copy->time, load_relaxed(&one->time));
+        store_relaxed(&copy->samples, load_relaxed(&one->samples));
+        copy->day = estimates_today();
+        any = true;
     }
-    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text->str, -1);
-    g_string_append_printf(text, "%s\n", digest);
-    return text;
+    return any;
 }
 
 /* No fsync, which would slow every close: the digest shows what a crash has damaged. */
-static void replace_file(const char *path, const GString *text)
+void estimates_save(const char *path, const hashtable *table)
 {
-    g_autofree char *folder = g_path_get_dirname(path);
-    g_autofree char *draft = g_strconcat(path, ".XXXXXX", NULL);
-    int descriptor = g_mkdir_with_parents(folder, 0700) == 0 ? g_mkstemp(draft) : -1;
-    errno = descriptor < 0 ? errno : ENOSPC; /* for a short write */
-    bool written = descriptor >= 0 && write(descriptor, text->str, text->len) == (ssize_t)text->len;
-    if (descriptor >= 0)
-        written &= close(descriptor) == 0;
-    if (written && rename(draft, path) == 0)
-        return;
-    warning("the estimates are not kept in %s: %s", path, g_strerror(errno));
-    if (descriptor >= 0)
-        (void)unlink(draft);
-}
-
-void estimates_save(const char *path, GHashTable *table)
-{
-    g_autoptr(GHashTable) merged = NULL;
+    hashtable merged = {0};
     verdict found = read_file(path, &merged);
-    bool is_changed = found == DAMAGED;
-    GHashTableIter each;
-    g_hash_table_iter_init(&each, table);
-    for (void *key, *value; g_hash_table_iter_next(&each, &key, &value);) {
-        estimate *one = value;
-        if (!load_relaxed(&one->is_new))
-            continue;
-        one->day = estimates_today();
-        g_hash_table_insert(merged, g_strdup(key), g_memdup2(one, sizeof *one));
-        is_changed = true;
+    if (path && found <= DAMAGED && (merge_new(&merged, table) || found == DAMAGED)) {
+        AUTO_WORDS char *text = print(&merged);
+        if (!file_make_folders(path) || !file_replace(path, text, 0600))
+            warning("the estimates are not kept in %s: %s", path, strerror(errno));
     }
-    if (!path || !is_changed || found > DAMAGED)
-        return;
-    g_autoptr(GString) text = print(merged);
-    replace_file(path, text);
+    hashtable_free_all(&merged, free);
 }

@@ -180,8 +180,8 @@ hd_status scheduler_open(hd_runtime *runtime)
         return setup_plugin_failed(runtime->setup, chosen);
     }
     choose_shortcuts(runtime);
-    if (runtime->scheduler.flags & HD_SCHEDULER_ESTIMATES)
-        estimates_open(runtime);
+    if ((runtime->scheduler.flags & HD_SCHEDULER_ESTIMATES) && !estimates_open(runtime))
+        return error_no_memory("estimates");
     runtime->sched_host = (hd_sched_host){
         .size = sizeof runtime->sched_host,
         .worker_count = runtime->worker_count,
