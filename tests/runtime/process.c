@@ -1,9 +1,13 @@
 /* A runtime as a guest in its process. */
+#include <support/census.h>
 #include <support/rig.h>
 
 #include <stdio.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#define UNDER_ALL_SIX(test) \
+    UNDER_EVERY_SCHEDULER(test), UNDER(test, "prio"), UNDER(test, "numa"), UNDER(test, "heft")
 
 static void assert_exits_with(pid_t child, int code)
 {
@@ -78,25 +82,80 @@ static void a_program_may_exit_with_tasks_in_flight(void **state)
     assert_exits_with(child, 7);
 }
 
-/* The double frees its state when it closes, so AddressSanitizer sees any call after that. */
-static void two_hundred_runtimes_come_and_go_in_pairs(void **state)
+/* A witness aborts if it is called after its close. */
+static rig open_among_witnesses(unsigned number)
 {
-    (void)state;
-    static const char *const schedulers[] = {"\"ws\"", "\"fifo\"", "\"debug\"", "\"double\""};
+    static const char *const schedulers[] = {"ws",   "prio",  "numa",   "heft",
+                                             "fifo", "debug", "witness"};
+    const char *scheduler = schedulers[number % G_N_ELEMENTS(schedulers)];
+    g_autofree char *cpu = g_strdup_printf("{ plugin = \"cpu\"; workers = %u; }", 1 + number % 3);
+    return rig_around(open_configured(
+        "plugin_path = [ \"" BUILD_DIR "/tests/runtime/.libs\" ]; scheduler = \"%s\";"
+        "devices = %s; profilers = [ %s ];",
+        scheduler, number / 2 % 2 ? "\"witness\"" : cpu, number % 5 ? "" : "\"witness\""));
+}
+
+/* Each is closed with tasks in flight, and with its results still on its device. */
+static void open_and_close_in_pairs(unsigned count)
+{
     uint64_t totals[2] = {0};
     rig pair[2] = {0};
-    for (unsigned i = 0; i < 200; i++) {
+    for (unsigned i = 0; i < count; i++) {
         rig *on = &pair[i % 2];
         rig_close(on);
-        *on = rig_open(schedulers[i % 4], 1 + i % 3, "");
+        *on = open_among_witnesses(i);
         on->counter = make_wrapped(on->runtime, &totals[i % 2], sizeof *totals);
         rig_increment(on, 50);
     }
     rig_close(&pair[0]);
     rig_close(&pair[1]);
-    assert_int_equal(totals[0], 5000);
-    assert_int_equal(totals[1], 5000);
+    assert_int_equal(totals[0], 25 * count);
+    assert_int_equal(totals[1], 25 * count);
 }
+
+static void two_hundred_runtimes_come_and_go_in_pairs(void **state)
+{
+    (void)state;
+    open_and_close_in_pairs(28); /* plugins stay loaded, and the allocator keeps its arenas */
+    census before = census_take(SIZE_MAX);
+    open_and_close_in_pairs(200);
+    census after = census_take(before.threads);
+    assert_true(after.threads <= before.threads);
+    assert_int_equal(after.descriptors, before.descriptors);
+    assert_in_range(after.heap, 0, before.heap + 200 * 1024);
+}
+
+static hd_status open_with_profiler(const char *profiler, const char *output, hd_runtime **runtime)
+{
+    g_autofree char *text =
+        g_strdup_printf("profilers = { plugin = \"%s\"; output = \"%s\"; };", profiler, output);
+    hd_config *config = NULL;
+    assert_ok(hd_config_parse(text, "test.conf", &config));
+    hd_status status = hd_open_with(config, runtime);
+    hd_config_free(config);
+    return status;
+}
+
+static void a_profilers_troubles_leave_the_results_alone(void **state)
+{
+    hd_runtime *runtime = NULL;
+    assert_error(open_with_profiler(*state, "/dev/null/out", &runtime), HD_IO, "test.conf:1",
+                 *state, "cannot open '/dev/null/out'");
+    if (access("/dev/full", W_OK) != 0)
+        skip();
+    uint64_t total = 0;
+    assert_ok(open_with_profiler(*state, "/dev/full", &runtime));
+    rig on = rig_around(runtime);
+    on.counter = make_wrapped(runtime, &total, sizeof total);
+    rig_increment(&on, 5000); /* more events than a batch holds */
+    rig_wait(&on);
+    assert_error(hd_close(runtime), HD_IO, *state, "cannot write '/dev/full': No space left");
+    assert_int_equal(total, 5000);
+}
+#define WITH_PROFILER(test, profiler)                       \
+    {                                                       \
+#test " with " profiler, test, NULL, NULL, profiler \
+    }
 
 static void workers_are_described(void **state)
 {
@@ -117,9 +176,13 @@ static void workers_are_described(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        UNDER_EVERY_SCHEDULER(after_a_fork_the_child_is_refused_and_the_parent_finishes),
-        UNDER_EVERY_SCHEDULER(a_program_may_exit_with_tasks_in_flight),
+        UNDER_ALL_SIX(after_a_fork_the_child_is_refused_and_the_parent_finishes),
+        UNDER_ALL_SIX(a_program_may_exit_with_tasks_in_flight),
         cmocka_unit_test(two_hundred_runtimes_come_and_go_in_pairs),
+        WITH_PROFILER(a_profilers_troubles_leave_the_results_alone, "stats"),
+        WITH_PROFILER(a_profilers_troubles_leave_the_results_alone, "trace"),
+        WITH_PROFILER(a_profilers_troubles_leave_the_results_alone, "graph"),
+        WITH_PROFILER(a_profilers_troubles_leave_the_results_alone, "record"),
         cmocka_unit_test(workers_are_described),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
