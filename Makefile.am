@@ -37,6 +37,7 @@ include plugins/profilers/build.am
 include plugins/transports/mpi/build.am
 include kernels/build.am
 include examples/build.am
+include core/python/build.am
 include tests/build.am
 
 # The manual keeps its layout, so that its links work. The prerequisite is for the hook below.

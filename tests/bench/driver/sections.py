@@ -11,6 +11,7 @@ import laboratory
 import llm
 import opencl
 import peers
+import python_tasks
 import ranks
 import rebinding
 import report_page
@@ -244,6 +245,7 @@ SECTIONS: dict[str, Callable[[Bench], list[Target]]] = {
     "large": large_graphs,
     "grain": grain,
     "rebinding": lambda bench: rebinding.measure(bench.runner),
+    "python": lambda bench: python_tasks.measure(bench.runner),
     "sealing": lambda bench: sealing.measure(bench.runner),
     "tiles": tiles,
     "memory": memory,

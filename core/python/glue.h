@@ -1,0 +1,34 @@
+/* What the package cannot do in Python, or not quickly. The build gives cffi these declarations
+ * along with those of the headers. */
+#ifndef HEDDLE_PYTHON_GLUE_H
+#define HEDDLE_PYTHON_GLUE_H
+
+#include <heddle-plugin/portable.h>
+#include <heddle/autodiff.h>
+#include <heddle/event.h>
+#include <heddle/graph.h>
+#include <heddle/scope.h>
+#include <heddle/tools.h>
+
+/* hd_submit in one call. `rest` has the other fields of the descriptor, and may be NULL. */
+hd_status glue_submit(hd_runtime *runtime, hd_kernel *kernel, const void *uses, size_t use_count,
+                      const void *args, size_t args_size, const hd_task_desc *rest,
+                      const char *file, int line, hd_task *task);
+
+/* hd_set_error with no format. */
+hd_status glue_fail(hd_status code, const char *message);
+
+/* Memory that a buffer wraps. A runtime gives it back with locks held, where Python cannot run, so
+ * it goes on a list. */
+typedef struct glue_loan {
+    struct glue_loan *next;
+} glue_loan;
+void glue_return_loan(void *loan);
+glue_loan *glue_take_returned(void);
+
+/* A function that asks for at most this many groups. */
+hd_groups_function glue_groups(uint32_t most);
+
+void glue_free(void *memory);
+
+#endif

@@ -1,0 +1,143 @@
+"""An open runtime: guarded calls into it, interrupts, and the causes of failures."""
+
+from __future__ import annotations
+
+import threading
+import traceback
+from collections.abc import Callable
+from threading import get_ident
+from types import TracebackType
+from typing import TYPE_CHECKING, Any
+
+from . import _loans
+from ._context import Context, this_thread
+from ._errors import CancelledError, Error, InvalidError, check, last_error
+from ._handles import Handles
+from ._native import ffi, lib
+
+if TYPE_CHECKING:
+    from ._runtime import Runtime
+    from ._task import Task
+
+_INTERRUPT_PERIOD_NS = 50_000_000
+
+
+class Core:
+    def __init__(self, pointer: Any, runtime: Runtime) -> None:
+        self.pointer = pointer
+        self.runtime = runtime
+        self.refusal: Callable[[], Error] | None = None  # once it is closing, or forked
+        self.is_gone = False
+        self.closer: int | None = None  # that thread
+        self.close_lock = threading.RLock()
+        self.contexts: dict[int, Context] = {}  # of the program's threads
+        self.handles = Handles()
+        self.accesses: dict[Any, Context] = {}
+        self.made: dict[object, Any] = {}  # kernels, reducers and places, which last until the end
+        self.ops: Any = None
+        self.ops_lock = threading.RLock()
+        self.causes: dict[int, dict[str, BaseException]] = {}  # by task, and then by their words
+        self.raised: set[int] = set()  # tasks whose failure the program has seen
+        self.failed: list[Task[Any]] = []  # of Python kernels, since the last wait for all
+        self._self = ffi.new_handle(self)
+        check(
+            lib.hd_set_interrupt_check(
+                pointer, lib.python_interrupt_check, self._self, _INTERRUPT_PERIOD_NS
+            )
+        )
+
+    def context(self) -> Context:
+        call = this_thread.call
+        if call is not None and call._core is self:
+            return call._own_context()
+        return self.contexts.get(get_ident()) or self.contexts.setdefault(
+            get_ident(), Context(in_kernel=False)
+        )
+
+    def check_open(self, context: Context) -> None:
+        """Call it with the context's lock, and the runtime stays open while that is held. A runtime
+        that is closing still serves the kernels that it waits for."""
+        if self.refusal and (self.is_gone or not (context.in_kernel or self.closer == get_ident())):
+            raise self.refusal()
+
+    def call(self, function: Callable[..., Any], *arguments: Any) -> None:
+        """Calls a function that returns an hd_status, or nothing."""
+        context = self.context()
+        with context.lock:
+            self.check_open(context)
+            status = function(*arguments)
+            if status or this_thread.interrupt:
+                raise self.failure(context)
+
+    def call_if_open(self, function: Callable[..., Any], *arguments: Any) -> None:
+        """For cleaning up, which a close has done already."""
+        context = self.context()
+        with context.lock:
+            if not self.refusal or (context.in_kernel and not self.is_gone):
+                function(*arguments)
+
+    def wait(self, function: Callable[..., Any], *arguments: Any) -> None:
+        if self.context().ambience.recording:
+            raise InvalidError("a recording runs nothing, so it cannot wait or touch data")
+        try:
+            self.tidy()
+            self.call(function, *arguments)
+        except KeyboardInterrupt:
+            self.cancel_all()
+            raise
+        finally:
+            _loans.collect_returned()
+
+    def tidy(self) -> None:
+        self.call(self.handles.end_abandoned)
+        _loans.collect_returned()
+
+    def cancel_all(self) -> None:
+        self.call_if_open(lib.hd_cancel_all, self.pointer)
+
+    def failure(self, context: Context) -> BaseException:
+        """Why this thread's latest call failed, or was interrupted."""
+        interrupt, this_thread.interrupt = this_thread.interrupt, None
+        if interrupt:
+            if isinstance(interrupt, KeyboardInterrupt):
+                self.cancel_all()
+            return interrupt
+        error = last_error()
+        if error.task:
+            self.raised.add(error.task)
+        else:
+            self.check_open(context)
+        return self.with_cause(error)
+
+    def with_cause(self, error: Error) -> Error:
+        error.__cause__ = self.causes.get(error.task or 0, {}).get(error.detail or "")
+        return error
+
+    def fail_kernel(self, task: int, cause: BaseException) -> int:
+        """Keeps a kernel's exception, and gives the status for that kernel to return."""
+        lines = traceback.format_exception_only(cause)
+        words = next(line for line in lines if not line.startswith(" ")).strip()
+        encoded = words.replace("\0", "\\0").encode(errors="backslashreplace")
+        # A failure is kept until the runtime closes, which the kernel's variables should not be.
+        traceback.clear_frames(cause.__traceback__)
+        self.causes.setdefault(task, {}).setdefault(encoded.decode(), cause)
+        status = lib.HD_CANCELLED if isinstance(cause, CancelledError) else lib.HD_FAILED
+        return int(lib.glue_fail(status, encoded))
+
+
+def keep_interrupt(kind: type[BaseException], value: object, place: TracebackType | None) -> None:
+    if not isinstance(value, BaseException):
+        value = kind() if value is None else kind(value)
+    this_thread.interrupt = value
+
+
+def _check_interrupt(handle: Any) -> bool:
+    """Merely running this gives signals' handlers their turn. What they raise goes to `onerror`."""
+    core: Core = ffi.from_handle(handle)
+    _loans.collect_returned()
+    if isinstance(this_thread.interrupt, KeyboardInterrupt):
+        core.cancel_all()  # an operator with many tasks is still submitting them
+    return bool(this_thread.interrupt or (core.refusal and core.closer != get_ident()))
+
+
+ffi.def_extern("python_interrupt_check", error=True, onerror=keep_interrupt)(_check_interrupt)

@@ -1,0 +1,99 @@
+"""Keeps arrays alive for as long as a runtime may touch them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._handles import Handle
+from ._native import NULL, address_of, ffi, lib
+
+
+class Storage(Handle):
+    """An hd_buffer. It has no `bytes` if its memory is the runtime's, as scratch is."""
+
+    __slots__ = (
+        "address",
+        "bytes",
+        "complaint",
+        "is_callers",
+        "is_unwrapped",
+        "is_writable",
+        "loan",
+    )
+
+    def __init__(self, pointer: Any, end: Callable[[Any], object] | None, complaint: str) -> None:
+        super().__init__(pointer, end)
+        self.complaint = complaint  # for a use after its end
+        self.bytes: NDArray[np.uint8] | None = None
+        self.address = 0
+        self.is_writable = True
+        self.is_callers = False  # it wraps an array that the program has
+        self.is_unwrapped = False
+        self.loan: Any = None
+
+    def note_unwrapped(self) -> None:
+        self.is_unwrapped, self.complaint = True, "it has been unwrapped"
+
+    def is_same(self, address: int, memory: NDArray[np.uint8]) -> bool:
+        mine = (self.address, 0 if self.bytes is None else self.bytes.size, self.is_writable)
+        return mine == (address, memory.size, memory.flags.writeable)
+
+    def overlaps(self, address: int, size: int) -> bool:
+        end = self.address + (0 if self.bytes is None else self.bytes.size)
+        return self.address < address + size and address < end
+
+
+@dataclass(slots=True)
+class _Loan:
+    runtime: object
+    storage: Storage
+    buffer: Any = NULL  # which the storage forgets as it is dropped
+
+
+loans: dict[Any, _Loan] = {}  # by glue_loan
+_by_buffer: dict[Any, Storage] = {}
+
+
+def lend(runtime: object, storage: Storage, memory: NDArray[np.uint8], desc: Any) -> None:
+    """Fills in the hd_buffer_desc that wraps it."""
+    desc.memory = start = ffi.from_buffer(memory)
+    desc.size = memory.size
+    storage.bytes, storage.address = memory, address_of(start)
+    storage.is_writable = memory.flags.writeable
+    desc.on_unused = lib.glue_return_loan
+    desc.context = storage.loan = ffi.new("glue_loan *")
+    loans[storage.loan] = _Loan(runtime, storage)
+
+
+def note_buffer(storage: Storage) -> None:
+    loans[storage.loan].buffer = storage.pointer
+    _by_buffer[storage.pointer] = storage
+
+
+def find(buffer: Any, data: Any) -> Storage | None:
+    """The address of a buffer that has ended may have gone to another, so `data` must fit too."""
+    storage = _by_buffer.get(buffer)
+    return storage if storage and storage.overlaps(address_of(data), 1) else None
+
+
+def overlapping(runtime: object, address: int, size: int) -> list[Storage]:
+    lent = (loan.storage for loan in list(loans.values()) if loan.runtime is runtime)
+    return [each for each in lent if each.overlaps(address, size) and not each.is_unwrapped]
+
+
+def forget(key: Any) -> None:
+    loan = loans.pop(key)
+    if _by_buffer.get(loan.buffer) is loan.storage:
+        _by_buffer.pop(loan.buffer, None)
+
+
+def collect_returned() -> None:
+    loan = lib.glue_take_returned()
+    while loan:
+        returned, loan = loan, loan.next
+        forget(returned)

@@ -1,0 +1,141 @@
+import inspect
+import pickle
+import traceback
+
+import numpy as np
+import pytest
+
+import heddle
+
+
+def broken(*_):
+    raise KeyError("it broke")
+
+
+def this_line():
+    return inspect.currentframe().f_back.f_lineno
+
+
+def test_every_waiter_gets_the_first_cause(any_rt):
+    first, second = any_rt.zeros(2), any_rt.zeros(2)
+    task, line = any_rt.submit(broken, heddle.write(first)), this_line()
+    skipped = any_rt.submit(np.copyto, heddle.write(second), heddle.read(first))
+    any_rt.submit(divmod, 1, 0)
+    for wait in (task.wait, skipped.wait, second.numpy, any_rt.wait, second.unwrap):
+        with pytest.raises(heddle.TaskError, match="KeyError: 'it broke'") as caught:
+            wait()
+        error = caught.value
+        assert (error.task, error.kernel, error.device) == (task.id, "broken", "cpu0")
+        assert (error.file, error.line) == (__file__, line)
+        assert isinstance(error.__cause__, KeyError)
+        assert traceback.extract_tb(error.__cause__.__traceback__)[-1].name == "broken"
+    assert vars(pickle.loads(pickle.dumps(error))) == vars(error)
+    any_rt.submit(np.ndarray.fill, heddle.write(first), 3)
+    assert first.numpy().sum() == 6
+
+
+def test_a_childs_exception_is_at_the_end_of_the_chain(rt):
+    with pytest.raises(heddle.TaskError) as caught:
+        rt.submit(lambda: rt.submit(broken).wait()).wait()
+    assert isinstance(caught.value.__cause__.__cause__, KeyError)
+    with pytest.raises(heddle.TaskError) as caught:
+        rt.submit(lambda: rt.submit(broken)).wait()
+    assert caught.value.kernel == "broken"
+    assert isinstance(caught.value.__cause__, KeyError)
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        SystemExit(3),
+        KeyboardInterrupt(),
+        ValueError("%s\0\udc80\nmore"),
+        SyntaxError("a", ("f", 1, 1, "x")),
+    ],
+)
+def test_any_exception_only_fails_its_task(rt, error):
+    def throw():
+        raise error
+
+    with pytest.raises(heddle.TaskError, match=type(error).__name__) as caught:
+        rt.submit(throw).wait()
+    assert caught.value.__cause__ is error
+
+
+def test_a_reducer_that_raises_is_the_cause(rt):
+    total = rt.zeros(1)
+    rt.submit(len, heddle.reduce(total, broken, 0))
+    with pytest.raises(heddle.TaskError) as caught:
+        total.numpy()
+    assert isinstance(caught.value.__cause__, KeyError)
+
+
+def test_functions_that_would_not_run_are_refused(rt):
+    async def later():
+        pass
+
+    def generate():
+        yield
+
+    for function in (later, generate):
+        with pytest.raises(TypeError, match="would not run"):
+            rt.submit(function)
+    with pytest.raises(TypeError, match="not int"):
+        rt.submit(3)
+
+
+def test_closing_raises_a_failure_that_nothing_else_has():
+    with pytest.raises(heddle.TaskError, match="it broke"), heddle.Runtime() as rt:
+        rt.submit(broken)
+    assert rt.closed
+    with heddle.Runtime() as rt, pytest.raises(heddle.TaskError):
+        rt.submit(broken).wait()
+
+
+def test_a_known_failure_or_a_cancellation_hides_no_other():
+    with pytest.raises(heddle.TaskError, match="ZeroDivision"), heddle.Runtime() as rt:
+        with pytest.raises(heddle.TaskError):
+            rt.submit(broken).wait()
+        rt.submit(divmod, 1, 0)
+    with pytest.raises(heddle.TaskError, match="gather"), heddle.Runtime() as rt:
+        rt.submit(rt.event().wait).cancel()
+        result = rt.wrap(np.zeros((1, 1), np.float32))
+        heddle.ops.gather(rt.zeros((1, 1), np.float32), rt.wrap(np.int32([5])), out=result)
+        del result
+
+
+def test_an_exception_in_the_block_cancels_and_is_not_replaced():
+    ran = []
+    with pytest.raises(OSError, match="mine"), heddle.Runtime() as rt:
+        rt.submit(broken)
+        rt.submit(ran.append, 1, after=rt.submit(rt.event().wait))
+        raise OSError("mine")
+    assert rt.closed
+    assert not ran
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"scheduler": "fofi"}, "fofi"),
+        ({"set": {"cpu.wrokers": 2}}, 'did you mean "workers"'),
+        ({"set": {"workers": 2}}, "PLUGIN.OPTION"),
+        ({"config": "absent.conf"}, "absent.conf"),
+    ],
+)
+def test_a_wrong_configuration_is_explained(options, words):
+    with pytest.raises(heddle.ConfigError, match=words):
+        heddle.Runtime(**options)
+
+
+def test_overrides_apply_on_top_of_the_file(tmp_path):
+    config, trace = tmp_path / "a.conf", tmp_path / "it's a trace.json"
+    config.write_text('scheduler = "fifo"; devices = ({ plugin = "cpu"; workers = 3; });')
+    settings = {"trace.output": trace, "runtime.check_access": True}
+    with heddle.Runtime(config, profilers=["trace"], set=settings) as rt:
+        assert (rt.scheduler, len(rt.workers)) == ("fifo", 3)
+        array = np.zeros(2)
+        task = rt.submit(lambda _: array.fill(1), heddle.write(rt.wrap(array)[:1]))
+        with pytest.raises(heddle.TaskError, match="outside its regions"):
+            task.wait()
+    assert "<lambda>" in trace.read_text()
