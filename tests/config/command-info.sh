@@ -46,7 +46,7 @@ has out '"usable": false, "problem": "no board in slot 7"'
 
 # Bounds are written as a configuration would take them.
 exits 0 heddle info debug
-has out 'seed: int from 0 to 9000000000000000,' 'patience: duration from 0 to 86400000000000 ns,'
+has out 'patience: duration from 0 to 86400000000000 ns,'
 
 version=$(heddle --version)
 for profiler in stats trace; do

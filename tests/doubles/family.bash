@@ -35,7 +35,7 @@ passes_check() {
     heddle check -c run.conf --timeout 120 "${@:2}" "$family" >out 2>err ||
         fail "heddle check $family: $(grep -vE '^(pass|not-supported) ' out) $(<err)"
     for name in "${due[@]}"; do
-        grep -qxE "pass +$name" out || fail "the case $name did not pass: $(<out)"
+        grep -qxE "pass +$name(: .*)?" out || fail "the case $name did not pass: $(<out)"
     done
 }
 
