@@ -1,5 +1,5 @@
 #!/bin/bash
-# Every block of C in the README and the manual compiles. Other tests run the whole programs.
+# Every block of C and C++ in the README and the manual compiles. Other tests run the whole programs.
 # shellcheck source=tests/manual/common.bash
 . "$SOURCE_DIR/tests/manual/common.bash"
 
@@ -12,7 +12,7 @@ as_file() {
     ! grep -qE '^(\{|#include)' "$1" || definitions=true
     grep -q '^#include' "$1" || echo "#include \"$SOURCE_DIR/tests/manual/context.h\""
     $definitions || echo 'void fragment(void) {'
-    echo "#line ${line%.c} \"$page.md\""
+    echo "#line ${line%.*} \"$page.md\""
     cat "$1"
     $definitions || echo '}'
 }
@@ -30,5 +30,11 @@ for block in *.c; do
     fi
     as_file "$block" | compile "${flags[@]}" -x c - || fail "$block does not compile"
     compiled=$((compiled + 1))
+done
+
+cut_blocks cpp
+for block in *.cpp; do
+    as_file "$block" | "${CXX:-c++}" -std=c++17 -Wall -Werror -Wno-unused -fsyntax-only -include iterator \
+        -I"$SOURCE_DIR"/{core/include,kernels/include,plugin-api} -x c++ - || fail "$block does not compile"
 done
 ((compiled >= 25)) || fail "only $compiled blocks were found"

@@ -9,7 +9,7 @@
 extern hd_runtime *rt;
 extern hd_ops *ops;
 extern hd_status status;
-extern hd_kernel *backward, *gemm, *leaf, *step, *update;
+extern hd_kernel *backward, *gemm, *kernel, *leaf, *step, *update;
 extern hd_buffer *a, *b, *c, *buffer, *g, *g2, *gradients, *w, *w2, *weights;
 extern hd_region a_ij, a_ik, a_jk;
 extern hd_access access;

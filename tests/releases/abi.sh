@@ -33,11 +33,11 @@ list_identifiers() {
 # Enumerators, and the macros that are one number or string.
 list_constants() {
     clang -E -dM "$@" headers.c | grep -E '^#define HD_[A-Z0-9_]+ ("[^" ]*"|[0-9A-Z_]+|\([0-9UL <]+\))$' |
-        grep -vE ' HD_(ABI_MINOR|VERSION[A-Z_]*) '
+        grep -vE ' HD_(ABI_MINOR|VERSION[A-Z_]*|[A-Z0-9_]*_) '
     {
         cat headers.c
         echo -e '#include <stdio.h>\nint main(void) {'
-        clang -E "$@" headers.c | sed 's/"[^"]*"//g' | grep -oE '\bHD_[A-Z0-9_]+' | sort -u |
+        clang -E "$@" headers.c | sed 's/"[^"]*"//g' | grep -oE '\bHD_[A-Z0-9_]*[A-Z0-9]\b' | sort -u |
             sed 's/.*/printf("& = %lld\\n", (long long)&);/'
         echo '}'
     } | clang "$@" -x c - -o constants && ./constants

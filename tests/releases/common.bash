@@ -74,7 +74,7 @@ list_names() {
         $1 ~ /options\.[0-9]+\.(type|choices\.[0-9]+)$/ { print plugin, option, $2 }'
     heddle config --json | flatten | sed -nE 's/^runtime\.options\.(.*)\.value .*/runtime \1/p'
     for name in $(heddle --help | sed -nE 's/^  ([a-z]+)  .*/\1/p'); do flags_of "$name"; done
-    for name in cholesky llm train; do flags_of run $name; done
+    for name in bgemm cholesky llm paged-attention pipeline stencil train; do flags_of run $name; done
     keys_of info heddle info --json cpu
     keys_of config heddle config --json
     keys_of check heddle check --json --case open fifo
