@@ -41,8 +41,7 @@ def _create(
         if status:
             _loans.forget(storage.loan)
         else:
-            storage.pointer = made[0]
-            _loans.note_buffer(storage)
+            _loans.note_buffer(storage, made[0])
             core.handles.watch(keeper, storage)
         return status
 

@@ -20,7 +20,7 @@ Box = tuple[int, int, int, int, int]  # as in hd_region: width, rows, pitch, pla
 
 
 def to_shape(shape: Shape) -> tuple[int, ...]:
-    return tuple(map(operator.index, shape if isinstance(shape, Iterable) else [shape]))
+    return tuple(map(operator.index, shape if isinstance(shape, (tuple, Iterable)) else [shape]))
 
 
 def fill_shape(shape: Sequence[Any], size: int) -> tuple[int, ...]:
@@ -88,8 +88,11 @@ class Layout(NamedTuple):
 
     @staticmethod
     def dense(dtype: np.dtype[Any], shape: tuple[int, ...]) -> Layout:
-        strides = [dtype.itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
-        return Layout(dtype, shape, tuple(strides), 0)
+        strides, stride = [], dtype.itemsize
+        for extent in reversed(shape):
+            strides.append(stride)
+            stride *= extent
+        return Layout(dtype, shape, tuple(strides[::-1]), 0)
 
     def over(self, memory: NDArray[np.uint8]) -> NDArray[Any]:
         """NumPy checks the bounds."""

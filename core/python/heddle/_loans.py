@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ._handles import Handle
-from ._native import NULL, address_of, ffi, lib
+from ._native import address_of, ffi, lib
 
 
 class Storage(Handle):
@@ -24,10 +23,12 @@ class Storage(Handle):
         "is_unwrapped",
         "is_writable",
         "loan",
+        "number",
     )
 
     def __init__(self, pointer: Any, end: Callable[[Any], object] | None, complaint: str) -> None:
         super().__init__(pointer, end)
+        self.number = address_of(pointer) if pointer else 0  # the pointer, for packing
         self.complaint = complaint  # for a use after its end
         self.bytes: NDArray[np.uint8] | None = None
         self.address = 0
@@ -48,15 +49,8 @@ class Storage(Handle):
         return self.address < address + size and address < end
 
 
-@dataclass(slots=True)
-class _Loan:
-    runtime: object
-    storage: Storage
-    buffer: Any = NULL  # which the storage forgets as it is dropped
-
-
-loans: dict[Any, _Loan] = {}  # by glue_loan
-_by_buffer: dict[Any, Storage] = {}
+loans: dict[Any, tuple[object, Storage]] = {}  # by glue_loan, with the runtime
+_by_buffer: dict[int, Storage] = {}
 
 
 def lend(runtime: object, storage: Storage, memory: NDArray[np.uint8], desc: Any) -> None:
@@ -67,29 +61,29 @@ def lend(runtime: object, storage: Storage, memory: NDArray[np.uint8], desc: Any
     storage.is_writable = memory.flags.writeable
     desc.on_unused = lib.glue_return_loan
     desc.context = storage.loan = ffi.new("glue_loan *")
-    loans[storage.loan] = _Loan(runtime, storage)
+    loans[storage.loan] = runtime, storage
 
 
-def note_buffer(storage: Storage) -> None:
-    loans[storage.loan].buffer = storage.pointer
-    _by_buffer[storage.pointer] = storage
+def note_buffer(storage: Storage, buffer: Any) -> None:
+    storage.pointer, storage.number = buffer, address_of(buffer)
+    _by_buffer[storage.number] = storage
 
 
 def find(buffer: Any, data: Any) -> Storage | None:
     """The address of a buffer that has ended may have gone to another, so `data` must fit too."""
-    storage = _by_buffer.get(buffer)
+    storage = _by_buffer.get(address_of(buffer))
     return storage if storage and storage.overlaps(address_of(data), 1) else None
 
 
 def overlapping(runtime: object, address: int, size: int) -> list[Storage]:
-    lent = (loan.storage for loan in list(loans.values()) if loan.runtime is runtime)
+    lent = (storage for borrower, storage in list(loans.values()) if borrower is runtime)
     return [each for each in lent if each.overlaps(address, size) and not each.is_unwrapped]
 
 
 def forget(key: Any) -> None:
-    loan = loans.pop(key)
-    if _by_buffer.get(loan.buffer) is loan.storage:
-        _by_buffer.pop(loan.buffer, None)
+    _, storage = loans.pop(key)
+    if _by_buffer.get(storage.number) is storage:
+        _by_buffer.pop(storage.number, None)
 
 
 def collect_returned() -> None:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ._core import Core
 from ._kernels import create_kernel
-from ._native import ffi, lib
+from ._native import address_of, ffi, lib
 from ._views import bytes_of
 
 Combine = Callable[[NDArray[Any], NDArray[Any]], ArrayLike]
@@ -41,10 +41,11 @@ def _create(core: Core, combine: Combine, identity: NDArray[Any]) -> tuple[Any, 
     )
     made = ffi.new("hd_reducer **")
     core.call(lib.hd_reducer_create, core.pointer, *kernels, made)
-    return made[0], start, fold
+    return address_of(made[0]), start, fold
 
 
-def reducer_for(core: Core, combine: Combine, identity: ArrayLike, dtype: np.dtype[Any]) -> Any:
+def reducer_for(core: Core, combine: Combine, identity: ArrayLike, dtype: np.dtype[Any]) -> int:
     element = np.asarray(identity).astype(dtype).reshape(())
     key = (combine, dtype, element.tobytes())
-    return (core.made.get(key) or core.made.setdefault(key, _create(core, combine, element)))[0]
+    made = core.made.get(key) or core.made.setdefault(key, _create(core, combine, element))
+    return int(made[0])

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from ._errors import Error, InvalidError
 from ._layout import Box, Index, Layout, Shape, fill_shape, to_axis
 from ._loans import Storage
-from ._native import NULL, ffi, lib
+from ._native import NULL, ffi, lib, packer_for
 from ._views import OperandView
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from ._core import Core
 
 _ACCESS_MODES = {"read": lib.HD_READ, "write": lib.HD_WRITE, "readwrite": lib.HD_READWRITE}
-_USE = ffi.typeof("hd_use *")
+_pack_use = packer_for("hd_use", "buffer offset width rows pitch planes plane_pitch mode reducer")
 
 
 class Keeper:
@@ -118,7 +118,7 @@ class Region:
         core, writes = self._core, mode != "read"
         context = core.context()
         buffer = self._admit(core, context.ambience, writes)
-        use = self._describe(self._layout.box(), _ACCESS_MODES[mode])
+        use = self._describe(_ACCESS_MODES[mode])
         access = ffi.new("hd_access *")
         try:
             core.accesses[access] = context
@@ -157,9 +157,12 @@ class Region:
                 ambience.recording.written.add(storage)
         return storage.pointer
 
-    def _describe(self, box: Box, mode: int, reducer: Any = NULL) -> Any:
-        region = lib.hd_box3(self._storage.pointer or NULL, self._layout.offset, *box)
-        return ffi.new(_USE, {"region": region, "mode": mode, "reducer": reducer})
+    def _pack(self, box: Box, mode: int, reducer: int = 0) -> bytes:
+        """An hd_use."""
+        return _pack_use(self._storage.number, self._layout.offset, *box, mode, reducer)
+
+    def _describe(self, mode: int) -> Any:
+        return ffi.from_buffer("hd_use *", self._pack(self._layout.box(), mode))
 
 
 class Buffer(Region):

@@ -17,7 +17,6 @@ from ._core import Core
 from ._errors import InvalidError
 from ._jobs import Job, Operand, jobs, keys
 from ._kernels import Kernel, kernel_for
-from ._layout import Layout
 from ._native import NULL, ffi, lasting_name, lib, to_c
 from ._region import Region, expect_region
 from ._scalars import Binding, Fields, Scalar
@@ -65,8 +64,8 @@ class Options:
         if self.gate is not None:
             gate = expect_region(self.gate, "the gate")
             gate._admit(core, ambience, writes=False)
-            kept.append(gate._describe(gate._layout.box(), READ))
-            desc.gate = ffi.addressof(kept[-1], "region")
+            kept.append(gate._describe(READ))
+            desc.gate = ffi.addressof(kept[-1][0], "region")
         return kept
 
 
@@ -147,7 +146,8 @@ def submit_portable(
         packed = region._cache.get(key)
         if packed is None:
             kernel._check_element(len(uses), region._layout.dtype)
-            packed = region._cache[key] = argument._pack(Layout.box_of_rows)
+            box = region._layout.box_of_rows()
+            packed = region._cache[key] = region._pack(box, mode, argument._reducer)
         uses.append(packed)
     bindings: Sequence[Binding] = ()
     if ambience.recording:
@@ -195,7 +195,8 @@ def submit_function(
             form = argument._reducer or mode
             known = region._cache.get(form)
             if known is None:
-                known = region._cache[form] = argument._pack(Layout.box), argument._array()
+                packed = region._pack(region._layout.box(), mode, argument._reducer)
+                known = region._cache[form] = packed, argument._array()
             uses.append(known[0])
             operands.append((place, mode, region._layout, None if recording else known[1]))
             given[place] = None

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from ._context import Ambience
+from ._context import PLAIN, Ambience
 from ._core import Core
 from ._errors import InvalidError
 from ._layout import Layout
@@ -72,6 +73,8 @@ def layout_of(tensor: Any) -> Layout:
 
 
 def via_for(core: Core, ambience: Ambience) -> Any:
+    if ambience is PLAIN and (via := core.made.get(via_for)):
+        return via
     if core.ops is None:
         made = ffi.new("hd_ops **")
         with core.ops_lock:
@@ -81,7 +84,15 @@ def via_for(core: Core, ambience: Ambience) -> Any:
     via = ffi.new("hd_via *", {"size": ffi.sizeof("hd_via"), "ops": core.ops})
     via.where, via.priority = ambience.where, ambience.priority
     ambience.fill(via)
+    if ambience is PLAIN:
+        core.made[via_for] = via
     return via
+
+
+@functools.cache
+def _descriptor_of(function: Any) -> tuple[Any, int]:
+    kind = ffi.typeof(function).args[-1]
+    return kind, ffi.sizeof(kind.item)
 
 
 class Operator:
@@ -113,9 +124,9 @@ class Operator:
         return self.reads(tokens=tokens) | {"is_bound": 1, "scalars_offset": offset}
 
     def apply(self, function: Any, /, **fields: Any) -> None:
-        desc = ffi.new(ffi.typeof(function).args[-1], fields)
+        kind, size = _descriptor_of(function)
         via = via_for(self.core, self.ambience)
-        self.core.call(function, ffi.sizeof(desc[0]), *call_site(), via, desc)
+        self.core.call(function, size, *call_site(), via, ffi.new(kind, fields))
 
 
 def geometry(stride: Pair, padding: Pair, dilation: Pair, groups: int) -> dict[str, Any]:

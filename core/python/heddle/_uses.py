@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ._errors import InvalidError
-from ._native import NULL, ffi, lib
+from ._native import lib
 from ._reducers import Combine, reducer_for
 from ._region import Region, expect_region
 
@@ -23,18 +22,13 @@ class Use:
 
     __slots__ = ("_mode", "_reducer", "_region")
 
-    def __init__(self, region: Region, mode: int, reducer: Any = None) -> None:
+    def __init__(self, region: Region, mode: int, reducer: int = 0) -> None:
         self._region = region if isinstance(region, Region) else expect_region(region, "a use")
         self._mode = mode
         self._reducer = reducer
 
     def __repr__(self) -> str:
         return f"<heddle.Use of {self._region!r}>"
-
-    def _pack(self, box: Callable[[Any], Any]) -> bytes:
-        region = self._region
-        use = region._describe(box(region._layout), self._mode, self._reducer or NULL)
-        return bytes(ffi.buffer(use))
 
     def _array(self) -> NDArray[Any] | None:
         """What the kernel will work on, if that is known already."""
