@@ -5,6 +5,7 @@ import gc
 import itertools
 import os
 import signal
+import subprocess
 import threading
 import time
 
@@ -87,6 +88,12 @@ def test_other_handlers_run_in_a_wait_and_cancel_nothing(rt):
             task.wait()
     finally:
         signal.signal(signal.SIGUSR1, signal.SIG_DFL)
+
+
+def test_a_kernels_subprocess_gets_signals(rt):
+    with rt.submit(subprocess.Popen, ["sleep", "5"]).wait() as child:
+        child.terminate()
+    assert child.returncode == -signal.SIGTERM
 
 
 def make_one_of_each(rt):
@@ -172,7 +179,8 @@ def test_a_close_releases_an_access_that_its_thread_no_longer_can():
     buffer = rt.zeros(1)
 
     def hold_until_refused():
-        with buffer.acquire(), contextlib.suppress(heddle.ClosedError, TimeoutError):
+        in_a_call = rt._core.context().lock  # so that the close goes on only after the block
+        with in_a_call, buffer.acquire(), contextlib.suppress(heddle.ClosedError, TimeoutError):
             held.set()
             rt.event().wait(2)
 

@@ -192,7 +192,7 @@ def test_an_array_lives_as_long_as_its_tasks_and_no_longer(rt, blockade):
     array, gate = np.ones(1000, np.float32), rt.zeros(1, np.float32)
     watched = weakref.ref(array)
     blockade.begin(rt, heddle.write(gate))
-    total = heddle.ops.sum(heddle.ops.add(rt.wrap(array), gate))
+    total = heddle.ops.sum(heddle.ops.add(rt.wrap(array), gate), 0)
     del array
     gc.collect()
     rt.zeros(1)  # a call that tidies up

@@ -101,20 +101,22 @@ def wrap(core: Core, array: NDArray[Any], name: str | None) -> Buffer:
     layout = Layout(array.dtype, array.shape, array.strides, 0)
     memory = _memory_of(array, layout)
     layout = layout.packed()
-    _prepare(core)
-    try:
-        return _create(core, memory, layout, name, 0)
-    except InvalidError as error:
-        refusal = str(error)
     start = address_of(ffi.from_buffer(memory))
-    for other in _loans.overlapping(core, start, memory.size):
-        keeper = core.handles.owner(other)
-        if keeper and other.is_same(start, memory):
-            return Buffer(core, other, keeper, layout)
-        if keeper or core.context().in_kernel:
-            advice = "slice that buffer in place of wrapping a view, or unwrap it first"
-            raise InvalidError(f"{refusal}; {advice}")
-    # The program has let go of those buffers, so only their tasks are in the way.
-    while _loans.overlapping(core, start, memory.size):
-        _pause(core)
-    return _create(core, memory, layout, name, 0)
+    may_retry = True
+    while True:
+        _prepare(core)
+        try:
+            return _create(core, memory, layout, name, 0)
+        except InvalidError as error:
+            refusal, others = str(error), _loans.overlapping(core, start, memory.size)
+            if not others and not may_retry:
+                raise
+            may_retry = bool(others)  # one may have ended just after the refusal
+        for other in others:
+            keeper = core.handles.owner(other)
+            if keeper and other.is_same(start, memory):
+                return Buffer(core, other, keeper, layout)
+            if keeper or core.context().in_kernel:
+                advice = "slice that buffer in place of wrapping a view, or unwrap it first"
+                raise InvalidError(f"{refusal}; {advice}")
+        _pause(core)  # the program has let go of those buffers, so only their tasks are in the way

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import signal
 from typing import TYPE_CHECKING, Any
 
 from ._context import Context, this_thread
@@ -117,6 +118,10 @@ def _run_on_operands(job: Job, raw: Any) -> object:
 def _run(raw: Any) -> int:
     key = _cast(_KEY, raw.args)[0]
     job = jobs[key]
+    if not this_thread.has_run_kernels:
+        # Workers block signals, which would leave a kernel's subprocess deaf to Ctrl-C and `kill`.
+        signal.pthread_sigmask(signal.SIG_SETMASK, job.task._core.signal_mask)
+        this_thread.has_run_kernels = True
     outer = this_thread.call
     this_thread.call = call = Call(job, raw)
     try:

@@ -60,6 +60,7 @@ class Context:
 
 class _Thread(threading.local):
     call: Call | None = None
+    has_run_kernels = False
     interrupt: BaseException | None = None  # what a signal's handler raised during a wait
 
 

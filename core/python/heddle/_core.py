@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import signal
 import threading
 import traceback
 from collections.abc import Callable
@@ -35,6 +36,7 @@ class Core:
         self.accesses: dict[Any, Context] = {}
         self.made: dict[object, Any] = {}  # kernels, reducers and places, which last until the end
         self.ops: Any = None
+        self.signal_mask = signal.pthread_sigmask(signal.SIG_BLOCK, ())
         self.ops_lock = threading.RLock()
         self.causes: dict[int, dict[str, BaseException]] = {}  # by task, and then by their words
         self.raised: set[int] = set()  # tasks whose failure the program has seen

@@ -226,7 +226,7 @@ class _Binary(Protocol):
 
 class _Fold(Protocol):
     def __call__(
-        self, x: Region, axis: int = -1, *, keepdims: bool = False, out: Region | None = None
+        self, x: Region, axis: int, *, keepdims: bool = False, out: Region | None = None
     ) -> Region: ...
 
 
@@ -259,9 +259,7 @@ def _binary(function: int, commutes: bool) -> _Binary:
 
 
 def _fold(function: int, dtype: DTypeLike = np.float32) -> _Fold:
-    def fold(
-        x: Region, axis: int = -1, *, keepdims: bool = False, out: Region | None = None
-    ) -> Region:
+    def fold(x: Region, axis: int, *, keepdims: bool = False, out: Region | None = None) -> Region:
         """Along one axis."""
         call = Operator(x)
         axis = to_axis(axis, x.ndim)
