@@ -20,11 +20,10 @@ static hd_status make_a_buffer(const hd_call *call, trial *self)
     hd_buffer_desc desc = {CELL, .flags = HD_BUFFER_ZEROED};
     hd_buffer *made;
     hd_status status = hd_buffer_create(self->runtime, &desc, &made);
-    if (status ||
-        (status = attempt(self, NULL, ADD(self, 6), HD_USES(hd_reduce(made, self->sum)), ON_HOST)))
-        return status;
-    self->made = made;
-    return HD_OK;
+    for (int i = 0; i < LARGE_GROUP && !status; i++)
+        status = attempt(self, NULL, ADD(self, 6), HD_USES(hd_reduce(made, self->sum)), ON_HOST);
+    self->made = status ? NULL : made;
+    return status;
 }
 
 static hd_status spawn(const hd_call *call, trial *self)
@@ -64,7 +63,7 @@ static void nesting(trial *self)
     works(settle(self));
     hd_access access;
     if (self->made && works(hd_acquire(self->runtime, hd_read(self->made), NULL, &access))) {
-        insist(*(uint64_t *)access.operand.data == 6);
+        insist(*(uint64_t *)access.operand.data == 6 * LARGE_GROUP);
         insist(hd_release(self->runtime, &access) == HD_OK);
     }
     hd_buffer_drop(self->made);

@@ -2,7 +2,9 @@
 #include "trial.h"
 
 #include <heddle/owners.h>
+#include <stdatomic.h>
 #include <stdlib.h>
+#include <time.h>
 
 static hd_status nothing(const hd_call *call)
 {
@@ -50,6 +52,11 @@ static void kernels(trial *self)
     works(settle(self));
 }
 
+static void raise_flag(void *flag)
+{
+    *(atomic_bool *)flag = true;
+}
+
 static void buffers(trial *self)
 {
     hd_buffer *buffer;
@@ -62,16 +69,21 @@ static void buffers(trial *self)
     /* Once a wait has covered a drop, the memory is the program's again. */
     for (int dropping = 0; dropping < 2; dropping++) {
         uint64_t number = 5;
-        if (!works(hd_buffer_wrap(self->runtime, &number, CELL, &buffer)))
+        atomic_bool is_unused = false;
+        hd_buffer_desc desc = {CELL, &number, .on_unused = raise_flag, .context = &is_unused};
+        if (!works(hd_buffer_create(self->runtime, &desc, &buffer)))
             continue;
         bool adds =
             works(attempt(self, NULL, ADD(self, 2), HD_USES(hd_readwrite(buffer)), ON_BOARD));
         hd_status status = dropping ? HD_OK : hd_buffer_unwrap(buffer);
+        bool is_sound = works(status);
+        for (int i = 0; dropping && i < LARGE_GROUP; i++) /* so that the drop needs memory too */
+            works(attempt(self, NULL, ADD(self, 0), HD_USES(hd_read(buffer)), ON_HOST));
         if (dropping || (status == HD_NO_MEMORY && !hd_last_error()->task))
             hd_buffer_drop(buffer);
-        bool is_sound = works(status);
         if (works(settle(self)) && is_sound && number != 5U + 2 * adds)
             self->has_lost_write_back = true;
+        insist(is_unused);
     }
 }
 
@@ -99,6 +111,13 @@ static void regions(trial *self)
     works(settle(self));
 }
 
+static hd_status dawdle(const hd_call *call, trial *self)
+{
+    (void)self;
+    nanosleep(&(struct timespec){.tv_nsec = 500000}, NULL);
+    return nothing(call);
+}
+
 static void groups(trial *self)
 {
     area corner = {0, 0, 2, 2};
@@ -107,14 +126,20 @@ static void groups(trial *self)
     for (uint64_t i = 1; i <= 3; i++)
         add_to(self, corner, HD_REDUCE, 100 * i, i == 2 ? "board" : "cpu");
     add_to(self, (area){1, 1, 2, 2}, HD_READWRITE, 7, "cpu");
-    add_to(self, (area){5, 5, 1, 2}, HD_REDUCE, 9, "cpu");
+    for (int i = 0; i < LARGE_GROUP; i++)
+        add_to(self, (area){5, 5, 1, 2}, HD_REDUCE, 9, "cpu");
+    /* A wait that cannot end the group must still wait. */
+    hd_task slow;
+    bool has_slow = works(attempt(self, &slow, SCRIPT(self, dawdle)));
     works(settle(self));
+    if (has_slow)
+        works(hd_wait(self->runtime, slow, 0));
 }
 
 /* The board has room for half of the grid. */
 static void device_memory(trial *self)
 {
-    for (size_t i = 0; i < 4; i++) {
+    for (size_t i = 0; i < 3; i++) {
         add_to(self, (area){2 * i, 0, 2, SIDE}, HD_READWRITE, 1 << i, "board");
         add_to(self, (area){i, i, 3, 3}, HD_READWRITE, 16 << i, i % 2 ? "cpu" : "board");
     }

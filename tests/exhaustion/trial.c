@@ -36,6 +36,8 @@ void complain(const char *file, int line, const char *words)
 
 static bool tells_of_a_shortage(const hd_error *error)
 {
+    if (error->code == HD_BUSY || error->code == HD_TIMEOUT)
+        return false;
     return error->code == HD_NO_MEMORY || strstr(error->message, "memory") ||
            strstr(error->message, "cannot start a thread");
 }

@@ -10,6 +10,8 @@
 #include <heddle/tools.h>
 
 #define SIDE 8
+/* The task that ends a group this large has more edges than its slot holds, and so needs memory. */
+#define LARGE_GROUP 40
 #define CELL sizeof(uint64_t)
 
 typedef struct trial {

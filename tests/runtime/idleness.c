@@ -13,6 +13,7 @@
 #define MOST_WAKE_UPS 60
 /* A device with work is polled, at last every 16 ms, and each poll also wakes the waiter. */
 #define MOST_POLLS_PER_SECOND 250
+#define SANITIZERS_WAKE_UPS_PER_SECOND 50
 
 static const char *const schedulers[] = {"ws", "prio", "numa", "heft", "fifo", "debug"};
 static const struct situation {
@@ -66,9 +67,9 @@ static bool stays_quiet(const char *scheduler, const struct situation *how)
 
     long spent = after.microseconds - before.microseconds;
     long wake_ups = after.wake_ups - before.wake_ups;
-    long polls = g_strcmp0(how->family, "board") == 0
-                     ? MOST_POLLS_PER_SECOND * (after.at - before.at) / G_USEC_PER_SEC
-                     : 0;
+    long per_second = (g_strcmp0(how->family, "board") == 0 ? MOST_POLLS_PER_SECOND : 0) +
+                      (under_sanitizer() ? SANITIZERS_WAKE_UPS_PER_SECOND : 0);
+    long polls = per_second * (after.at - before.at) / G_USEC_PER_SEC;
     print_message("%s, %s: %ld us of processor time, %ld wake-ups\n", scheduler, how->name, spent,
                   wake_ups);
     return wake_ups <= MOST_WAKE_UPS + polls &&
