@@ -52,6 +52,7 @@ typedef struct board {
     hd_device_desc desc;
     site failing;
     int64_t countdown;
+    uint64_t sites_passed;
     bool dies;
     uint64_t room;
 
@@ -79,8 +80,10 @@ static bool any_is_running(const board *self)
 static hd_status fate(board *self, site here)
 {
     bool fails = here && here == self->failing && --self->countdown == 0;
+    uint64_t period = self->view.fault_every;
+    fails |= here && period && !self->dead && ++self->sites_passed % period == 0;
     self->view.faults += fails;
-    self->dead |= (fails && self->dies) || self->view.dying;
+    self->dead |= (fails && (self->dies || self->view.faults_are_fatal)) || self->view.dying;
     while (self->dead && any_is_running(self))
         pthread_cond_wait(&self->changed, &self->lock);
     if (self->dead)

@@ -10,15 +10,17 @@ typedef struct board_view {
     _Atomic uint64_t copies[2], bytes[2]; /* by HD_QUEUE_IN and HD_QUEUE_OUT */
     _Atomic uint64_t in_use, most_in_use;
     _Atomic uint64_t deepest;  /* the most launches that one queue has held */
-    _Atomic uint64_t faults;   /* that the options `fail` and `die` have caused */
+    _Atomic uint64_t faults;   /* that the option `fail`, or `fault_every`, has caused */
     _Atomic uint64_t refusals; /* of allocations */
     _Atomic uint64_t imports;
     _Atomic uint32_t way;       /* of the latest launch */
     _Atomic(const void *) code; /* its code's data */
 
     /* A test sets these. */
-    atomic_bool dying;                    /* the board dies at its next call */
-    _Atomic uint32_t declined_ways;       /* a bit for each hd_way */
+    _Atomic uint64_t fault_every;   /* of allocations, copies, launches and ends; 0 for none */
+    atomic_bool faults_are_fatal;   /* those */
+    atomic_bool dying;              /* the board dies at its next call */
+    _Atomic uint32_t declined_ways; /* a bit for each hd_way */
     void (*_Atomic before_copy_in)(void); /* called on that queue's thread */
 } board_view;
 
