@@ -29,7 +29,8 @@ char *file_read(const char *path, size_t *size)
         errno = cause;
         return NULL;
     }
-    text[ *size = length] = '\0';
+    *size = length;
+    text[length] = '\0';
     return text;
 }
 

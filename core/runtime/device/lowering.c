@@ -79,7 +79,7 @@ void lowering_consider(hd_graph *graph)
     atomic_init(&graph->whole_on, on);
 }
 
-static void lowerinwords_free(const hd_graph *graph, lowering *self)
+static void lowering_free(const hd_graph *graph, lowering *self)
 {
     if (!self)
         return;
@@ -105,7 +105,7 @@ static void lowerinwords_free(const hd_graph *graph, lowering *self)
 void lowerings_free(hd_graph *graph)
 {
     for (uint32_t i = 0; i < graph->lowering_count; i++)
-        lowerinwords_free(graph, graph->lowerings[i]);
+        lowering_free(graph, graph->lowerings[i]);
     graph->lowering_count = 0;
     free((void *)g_steal_pointer(&graph->lowerings));
 }
@@ -199,7 +199,7 @@ static lowering *lowering_new(queued *on, const task *replay, uint32_t queue)
         if (plan(self, graph, queue))
             return self;
     }
-    lowerinwords_free(graph, self);
+    lowering_free(graph, self);
     return NULL;
 }
 
