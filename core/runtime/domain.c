@@ -99,7 +99,7 @@ static void note_unreported(domain *self, failure *cause)
     failure_keep_earliest(&self->unreported, cause);
 }
 
-static COLD void sweep_trouble(domain *self, task *troubled)
+static COLD void sweep_trouble(domain *self, task *troubled, struct past_failure **failures)
 {
     self->had_trouble = true;
     spoil_histories(troubled);
@@ -111,7 +111,7 @@ static COLD void sweep_trouble(domain *self, task *troubled)
     if (troubled->ledger.chores & CHORE_SCOPE)
         scope_note_failure(troubled->ledger.scope, troubled->outcome.failure);
     if (troubled->ledger.named)
-        past_remember(self->runtime, troubled);
+        past_gather(self->runtime, troubled, failures);
 }
 
 /* It may yet look at their slots, which this sweep could otherwise recycle. */
@@ -189,6 +189,7 @@ void domain_sweep(domain *self)
     uint32_t count = self->live.count;
     uint32_t kept_from = count;
     task *afterwards = NULL;
+    struct past_failure *failures = NULL;
     uintptr_t survivors_states = 0;
     for (uint32_t i = count; i-- > 0;) {
         if (i >= 16)
@@ -203,7 +204,7 @@ void domain_sweep(domain *self)
             continue;
         }
         if (unlikely(state & TASK_TROUBLED))
-            sweep_trouble(self, one);
+            sweep_trouble(self, one, &failures);
         one->ledger.id = 0;
         if (one->ledger.chores)
             do_chores(self, one, &afterwards);
@@ -213,6 +214,8 @@ void domain_sweep(domain *self)
     if (kept_from)
         memmove(live, live + kept_from, self->live.count * sizeof(task *));
 
+    if (unlikely(failures))
+        past_remember(self->runtime, failures);
     bool any_releases = survivors_states & TASK_RELEASING;
     do_afterwards(self, g_steal_pointer(&self->postponed_drops), any_releases);
     do_afterwards(self, afterwards, any_releases);

@@ -8,6 +8,7 @@ typedef struct past_failure {
     hash_link by_id;
     task *slot;
     failure *cause;
+    uint64_t displaced_at; /* a value of `added` */
     struct past_failure *newer;
 } past_failure;
 
@@ -23,42 +24,50 @@ static void note_forgotten(task *slot, uint64_t id)
     slot->ledger.last_forgotten = MAX(slot->ledger.last_forgotten, id);
 }
 
-static void add_newest(past_failures *self, past_failure *added, uint64_t id)
+void past_gather(hd_runtime *runtime, task *failed, past_failure **batch)
 {
-    hashtable_add(&self->by_id, &added->by_id, id);
-    *(self->oldest ? &self->newest->newer : &self->oldest) = added;
-    self->newest = added;
-}
-
-static past_failure *take_oldest(past_failures *self)
-{
-    past_failure *oldest = self->oldest;
-    self->oldest = oldest->newer;
-    hashtable_remove(&self->by_id, &oldest->by_id);
-    note_forgotten(oldest->slot, oldest->by_id.key);
-    return oldest;
-}
-
-void past_remember(hd_runtime *runtime, task *failed)
-{
-    past_failures *self = &runtime->past;
     uint64_t id = failed->sched.id;
     if (!failed->ledger.first_failed)
         failed->ledger.first_failed = id;
     failed->ledger.last_failed = id;
     past_failure *added = malloc(sizeof *added);
-    if (added)
-        *added = (past_failure){.slot = failed, .cause = failure_share(failed->outcome.failure)};
+    if (added) {
+        *added = (past_failure){.by_id.key = id,
+                                .slot = failed,
+                                .cause = failure_share(failed->outcome.failure),
+                                .newer = *batch};
+        *batch = added;
+        return;
+    }
+    spin_lock(&runtime->past.lock);
+    note_forgotten(failed, id);
+    spin_unlock(&runtime->past.lock);
+}
+
+static void forget_oldest(past_failures *self)
+{
+    past_failure *oldest = self->oldest;
+    self->oldest = oldest->newer;
+    hashtable_remove(&self->by_id, &oldest->by_id);
+    note_forgotten(oldest->slot, oldest->by_id.key);
+    past_failure_free(oldest);
+}
+
+void past_remember(hd_runtime *runtime, past_failure *batch)
+{
+    past_failures *self = &runtime->past;
     spin_lock(&self->lock);
-    if (added)
-        add_newest(self, added, id);
-    else
-        note_forgotten(failed, id);
-    past_failure *surplus =
-        self->by_id.count > runtime->options.kept_failures ? take_oldest(self) : NULL;
+    *(self->oldest ? &self->newest->newer : &self->oldest) = batch;
+    for (const past_failure *one = batch; one; one = one->newer)
+        self->added++;
+    for (past_failure *one = batch; one; one = one->newer) {
+        one->displaced_at = self->added + runtime->options.kept_failures;
+        hashtable_add(&self->by_id, &one->by_id, one->by_id.key);
+        self->newest = one;
+    }
+    while (self->oldest && self->oldest->displaced_at <= self->added)
+        forget_oldest(self);
     spin_unlock(&self->lock);
-    if (surplus)
-        past_failure_free(surplus);
 }
 
 static failure *explain_forgotten(const hd_runtime *runtime, uint64_t id)

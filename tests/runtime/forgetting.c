@@ -69,6 +69,22 @@ static void age_counts_from_the_end(void **state)
     assert_error(hd_wait(on->runtime, bad.event, 0), HD_FAILED, "at last");
 }
 
+/* The access keeps them all back, so that they are swept together. */
+static void earlier_failures_do_not_displace_a_later_one(void **state)
+{
+    const rig *on = *state;
+    hd_access held = acquire(on->runtime, hd_read(on->counter));
+    hd_task last;
+    for (int i = 0; i < 3 * KEPT; i++)
+        last = submit(on->runtime, .kernel = on->failing, HD_USES(hd_write(on->counter)));
+    assert_ok(hd_release(on->runtime, &held));
+    rig_wait_for_error(on, HD_FAILED, "it broke");
+    fail_times(on, KEPT - 1);
+    assert_error(hd_wait(on->runtime, last, 0), HD_FAILED, "it broke");
+    fail_times(on, 1);
+    assert_error(hd_wait(on->runtime, last, 0), HD_UNAVAILABLE, "is forgotten");
+}
+
 static void a_failure_without_a_handle_displaces_none(void **state)
 {
     const rig *on = *state;
@@ -85,6 +101,7 @@ int main(void)
         KEEPING(the_oldest_failure_is_forgotten_and_says_so),
         KEEPING(a_success_is_known_for_as_long_as_a_failure),
         KEEPING(age_counts_from_the_end),
+        KEEPING(earlier_failures_do_not_displace_a_later_one),
         KEEPING(a_failure_without_a_handle_displaces_none),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
