@@ -43,9 +43,11 @@ static hd_status await(waiter *self)
     hd_status status = waiter_is_satisfied(self) ? HD_OK
                        : self->deadline          ? waiter_wait(self)
                                                  : HD_BUSY;
-    if (status != HD_BUSY && status != HD_TIMEOUT)
+    if (status != HD_BUSY && status != HD_TIMEOUT && status != HD_INTERRUPTED)
         return status;
     AUTO_WORDS char *who = task_describe(self->targets[0]);
+    if (status == HD_INTERRUPTED)
+        return error_set(status, "the wait for %s was interrupted", who);
     return error_set(status, "%s has not finished%s%s", who, status == HD_TIMEOUT ? " in time" : "",
                      self->count > 1 ? ", nor have the others" : "");
 }

@@ -249,13 +249,19 @@ void buffers_free(domain *home)
     }
 }
 
+/* Under the buffer lock. */
+static bool is_dropped(const hd_buffer *self)
+{
+    return self->orphaned || (!load_relaxed(&self->open_to) && !self->detached);
+}
+
 static hd_status register_buffer(hd_buffer *added, bool *dropped_in_the_way)
 {
     hd_runtime *runtime = added->runtime;
     hd_status status = HD_OK;
     spin_lock(&runtime->buffer_lock);
     const hd_buffer *other = added->kind == BUFFER_WRAPPED ? find_wrapper(added) : NULL;
-    *dropped_in_the_way = other && (other->orphaned || !load_relaxed(&other->open_to));
+    *dropped_in_the_way = other && is_dropped(other);
     if (other) {
         AUTO_WORDS char *which = label(other);
         status =
@@ -285,7 +291,7 @@ static bool program_may_use(const domain *home, const hd_buffer *dropped)
 static bool gives_way(const domain *home, const hd_buffer *other)
 {
     return other && load_relaxed(&other->home) == home && !load_relaxed(&other->open_to) &&
-           !program_may_use(home, other);
+           !other->detached && !program_may_use(home, other);
 }
 
 static void evict_dropped(domain *home, const hd_buffer *added)
@@ -451,13 +457,50 @@ static bool find_cause(history *found, const box *piece, void *cause)
     return true;
 }
 
-static void detach(hd_buffer *self)
+static void end_detach(hd_buffer *self)
 {
     spin_lock(&self->runtime->buffer_lock);
     stop_wrapping(self);
-    self->detached = true;
-    store_relaxed(&self->open_to, NULL);
     spin_unlock(&self->runtime->buffer_lock);
+}
+
+static void set_detached(domain *home, hd_buffer *self, bool detached)
+{
+    spin_lock(&self->runtime->buffer_lock);
+    self->detached = detached;
+    store_relaxed(&self->open_to, detached ? NULL : home);
+    spin_unlock(&self->runtime->buffer_lock);
+}
+
+static hd_status refuse_unless_open(const domain *home, const hd_buffer *self)
+{
+    if (load_acquire(&self->open_to) == home)
+        return HD_OK;
+    AUTO_WORDS char *which = label(self);
+    return error_set(HD_INVALID,
+                     "cannot unwrap %s: it is scratch or detached, or belongs to another level of "
+                     "nesting",
+                     which);
+}
+
+/* Under the domain's lock, which a wait gives up. So the buffer is closed to tasks first, or
+ * another thread could add one that the wait does not cover. The end of a group is a task too. */
+static hd_status close_and_wait(domain *home, hd_buffer *self)
+{
+    task_filter users = {.buffer = self};
+    hd_status status;
+    while ((status = refuse_unless_open(home, self)) == HD_OK && groups_close_all(home, users)) {
+        if ((status = wait_for_earlier(home, users, HD_FOREVER)))
+            return status;
+    }
+    if (status)
+        return status;
+    set_detached(home, self, true);
+    if ((status = wait_for_earlier(home, users, HD_FOREVER)))
+        set_detached(home, self, false);
+    else if (self->disposable)
+        self->disposable = false;
+    return status;
 }
 
 /* Unless the wait fails, `end` is called, under the domain's lock. */
@@ -469,17 +512,8 @@ static hd_status take_back(hd_buffer *buffer, void (*end)(hd_buffer *))
     hd_status status = runtime_check(buffer->runtime);
     if (status || (status = domain_for_waiting(buffer->runtime, HD_FOREVER, &home)))
         return status;
-    if (load_acquire(&buffer->open_to) != home) {
-        AUTO_WORDS char *which = label(buffer);
-        return error_set(HD_INVALID,
-                         "cannot unwrap %s: it is scratch or detached, or belongs to another level "
-                         "of nesting",
-                         which);
-    }
     spin_lock(&home->lock);
-    status = wait_for_earlier(home, (task_filter){.buffer = buffer}, HD_FOREVER);
-    if (!status && buffer->disposable)
-        buffer->disposable = false;
+    status = close_and_wait(home, buffer);
     spin_unlock(&home->lock);
     if (status)
         return status;
@@ -501,5 +535,5 @@ hd_status hd_buffer_unwrap(hd_buffer *buffer)
 
 hd_status hd_buffer_detach(hd_buffer *buffer)
 {
-    return take_back(buffer, detach);
+    return take_back(buffer, end_detach);
 }

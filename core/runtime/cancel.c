@@ -3,6 +3,7 @@
 #include "device/queued.h"
 #include "error.h"
 #include "event.h"
+#include "ranks/ranks.h"
 
 void task_cancel(task *live)
 {
@@ -48,6 +49,13 @@ hd_status hd_cancel(hd_runtime *runtime, hd_task handle)
     return HD_OK;
 }
 
+/* Later tasks rely on the copy that an inferred transfer makes, whoever first needed it. */
+static bool is_access_or_transfer(const task *live)
+{
+    return (live->traits & TRAIT_ACQUIRE) ||
+           ((live->traits & TRAIT_CALLBACK) && exchange_is_inferred(live));
+}
+
 hd_status hd_cancel_all(hd_runtime *runtime)
 {
     hd_status status = runtime_check(runtime);
@@ -55,8 +63,10 @@ hd_status hd_cancel_all(hd_runtime *runtime)
         return status;
     domain *top = &runtime->domain;
     spin_lock(&top->lock);
-    for (uint32_t i = top->live.count; i-- > 0;)
-        task_cancel_with_others(top->live.items[i]);
+    for (uint32_t i = top->live.count; i-- > 0;) {
+        if (!is_access_or_transfer(top->live.items[i]))
+            task_cancel_with_others(top->live.items[i]);
+    }
     spin_unlock(&top->lock);
     cancellation_spread(runtime);
     return HD_OK;

@@ -181,6 +181,7 @@ const char *hd_status_name(hd_status status)
         [HD_STALLED] = "stalled",
         [HD_FORKED] = "used after fork",
         [HD_DEVICE_LOST] = "device lost",
+        [HD_INTERRUPTED] = "interrupted",
     };
     return (size_t)status < G_N_ELEMENTS(names) ? names[status] : "unknown";
 }

@@ -36,7 +36,8 @@ static inline bool failure_is_elision(const failure *self)
 /* These codes describe a wait or an elision; as a task's outcome they would mislead. */
 static inline hd_status failure_code_for_task(hd_status code)
 {
-    return code == HD_ELIDED || code == HD_STALLED || code == HD_TIMEOUT || code == HD_BUSY
+    return code == HD_ELIDED || code == HD_STALLED || code == HD_TIMEOUT || code == HD_BUSY ||
+                   code == HD_INTERRUPTED
                ? HD_FAILED
                : code;
 }

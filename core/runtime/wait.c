@@ -116,7 +116,9 @@ hd_status hd_set_interrupt_check(hd_runtime *runtime, bool (*check)(void *contex
         return error_set(HD_INVALID, "the period of an interrupt check may not be zero");
     park *shared = &runtime->park;
     pthread_mutex_lock(&shared->lock);
-    bool in_use = shared->waiters;
+    bool in_use = false;
+    for (const waiter *one = shared->waiters; one; one = one->next)
+        in_use |= !one->frame;
     if (!in_use) {
         shared->interrupt_check = check;
         shared->interrupt_context = context;
@@ -174,7 +176,7 @@ static hd_status keep_waiting(waiter *self, worker **borrowed)
             return HD_TIMEOUT;
         if (check_at != HD_FOREVER && clock_ns() >= check_at) {
             if (is_interrupted(&runtime->park))
-                return HD_TIMEOUT;
+                return HD_INTERRUPTED;
             check_at = next_interrupt_check(self);
         } else if (ask_to_be_told(self)) {
             condition_wait_until(&runtime->park.news, &runtime->park.lock,

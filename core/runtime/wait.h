@@ -58,7 +58,8 @@ static inline bool waiter_may_stop(waiter *self)
 /* Deadlines are on clock_ns; zero only tries. */
 uint64_t deadline_after(uint64_t timeout);
 
-/* With no lock held. HD_OK once it is satisfied; after a time-out, the error is not yet set. */
+/* With no lock held. HD_OK once it is satisfied; after a time-out or an interrupt, the error is not
+ * yet set. */
 hd_status waiter_wait(waiter *self);
 
 /* Whether a thread of the program waits for something that has not happened. */

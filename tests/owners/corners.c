@@ -54,6 +54,23 @@ static void a_cancelled_task_fails_its_dependants(job_rank *self)
     assert_error(hd_wait_all(runtime, HD_FOREVER), HD_CANCELLED, "cancelled");
 }
 
+/* Every rank takes the copy to be current from then on, so it would stay spoiled. */
+static void cancelling_all_spares_the_copy_of_an_input(job_rank *self)
+{
+    hd_runtime *runtime = self->runtime;
+    hd_kernel *sum = make_sum(self);
+    hd_buffer *words = make_shared_out(self);
+    assert_ok(try_submit(runtime, SUM(sum, HD_USES(hd_write(word(words, 0))), 5)));
+    assert_ok(hd_wait_all(runtime, HD_FOREVER));
+    hd_access held =
+        self->rank == 0 ? acquire(runtime, hd_readwrite(word(words, 0))) : (hd_access){0};
+    assert_ok(hd_bring(runtime, word(words, 0), 1));
+    assert_ok(hd_cancel_all(runtime));
+    if (self->rank == 0)
+        assert_ok(hd_release(runtime, &held));
+    assert_word(self, word(words, 0), 5);
+}
+
 /* Rank 1 has no second worker. */
 static char *one_worker_on_rank_1(uint32_t rank)
 {
@@ -220,6 +237,7 @@ int main(void)
         JOB(a_handle_has_the_outcome_on_every_rank, 3),
         JOB(a_failure_reaches_only_its_dependants, 4),
         JOB(a_cancelled_task_fails_its_dependants, 2),
+        JOB(cancelling_all_spares_the_copy_of_an_input, 2),
         JOB(a_task_that_one_rank_refuses_fails, 3, .overrides = one_worker_on_rank_1),
         JOB(refusals_are_alike_and_leave_no_trace, 3),
         JOB(bad_arguments_are_refused, 1),

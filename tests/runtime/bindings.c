@@ -1,5 +1,5 @@
 /* What a binding for another language needs: interrupts, and handles that a collector ends. */
-#include <support/rig.h>
+#include <support/script.h>
 
 static bool interrupt_at_second_check(void *checks)
 {
@@ -17,10 +17,11 @@ static void every_wait_can_be_interrupted(void **state)
     hd_access access;
     blockade_begin(&busy, &on);
     checks = 0;
-    assert_error(hd_wait(on.runtime, busy.task, HD_FOREVER), HD_TIMEOUT, "(signal");
-    assert_error(hd_wait_all(on.runtime, HD_FOREVER), HD_TIMEOUT, "(signal");
-    assert_error(hd_buffer_unwrap(on.counter), HD_TIMEOUT, "(signal");
-    assert_error(hd_acquire(on.runtime, hd_readwrite(on.counter), NULL, &access), HD_TIMEOUT, "");
+    assert_error(hd_wait(on.runtime, busy.task, HD_FOREVER), HD_INTERRUPTED, "(signal");
+    assert_error(hd_wait_all(on.runtime, HD_FOREVER), HD_INTERRUPTED, "(signal");
+    assert_error(hd_buffer_unwrap(on.counter), HD_INTERRUPTED, "(signal");
+    assert_error(hd_acquire(on.runtime, hd_readwrite(on.counter), NULL, &access), HD_INTERRUPTED,
+                 "was interrupted");
     assert_int_equal(checks, 8);
     rig_increment(&on, 20); /* past the window */
     assert_true(checks > 8);
@@ -53,6 +54,18 @@ static void a_thread_that_may_be_interrupted_runs_no_task(void **state)
     rig_close(&on);
 }
 
+static void a_waiting_kernel_does_not_hold_up_a_new_check(void **state)
+{
+    rig on = rig_open(*state, 2, "");
+    beacon mail = make_beacon(&on, "mail");
+    submit(on.runtime, WAITING_SCRIPT(&on, wait_for_beacon, &mail));
+    await_dump(&on, "it needs event");
+    hd_status status = hd_set_interrupt_check(on.runtime, never, NULL, MILLISECOND);
+    beacon_signal(&mail, &on);
+    rig_close(&on);
+    assert_int_equal(status, HD_OK);
+}
+
 static void cancelling_all_spares_later_tasks(void **state)
 {
     rig on = rig_open(*state, 2, "");
@@ -66,6 +79,24 @@ static void cancelling_all_spares_later_tasks(void **state)
     assert_error(hd_wait(on.runtime, second, HD_FOREVER), HD_CANCELLED, "task 3");
     assert_ok(hd_wait(on.runtime, later, HD_FOREVER));
     rig_wait_for_error(&on, HD_CANCELLED, "task 2");
+    rig_close(&on);
+}
+
+static void release_at_once(void *runtime, hd_status status, const hd_access *access)
+{
+    if (status == HD_OK)
+        (void)hd_release(runtime, access);
+}
+
+static void cancelling_all_spares_an_acquire_with_a_callback(void **state)
+{
+    rig on = rig_open(*state, 2, "");
+    hd_access held = acquire(on.runtime, hd_read(on.counter));
+    assert_ok(
+        hd_acquire_async(on.runtime, hd_readwrite(on.counter), NULL, release_at_once, on.runtime));
+    assert_ok(hd_cancel_all(on.runtime));
+    assert_ok(hd_release(on.runtime, &held));
+    assert_int_equal(read_number(on.runtime, on.counter), 0);
     rig_close(&on);
 }
 
@@ -126,6 +157,37 @@ static void a_detached_buffer_is_refused_until_it_is_dropped(void **state)
     rig_close(&on);
 }
 
+typedef struct latecomer {
+    const rig *on;
+    blockade *busy;
+    hd_status submitted;
+} latecomer;
+
+/* It does what another thread might, at a moment when the first is sure to be waiting. */
+static bool submit_meanwhile(void *context)
+{
+    latecomer *self = context;
+    const rig *on = self->on;
+    if (!self->busy)
+        return false;
+    self->submitted =
+        try_submit(on->runtime, .kernel = on->increment, HD_USES(hd_readwrite(on->counter)));
+    blockade_lift(g_steal_pointer(&self->busy));
+    return false;
+}
+
+static void no_task_slips_in_while_a_detach_waits(void **state)
+{
+    rig on = rig_open(*state, 2, "");
+    blockade busy;
+    blockade_begin(&busy, &on);
+    latecomer late = {&on, &busy, HD_OK};
+    assert_ok(hd_set_interrupt_check(on.runtime, submit_meanwhile, &late, MILLISECOND));
+    assert_ok(hd_buffer_detach(on.counter));
+    rig_close(&on);
+    assert_int_equal(late.submitted, HD_INVALID);
+}
+
 static void disposable_memory_is_written_back_only_by_an_unwrap(void **state)
 {
     (void)state;
@@ -151,9 +213,12 @@ int main(void)
     const struct CMUnitTest tests[] = {
         UNDER_EVERY_SCHEDULER(every_wait_can_be_interrupted),
         UNDER_EVERY_SCHEDULER(a_thread_that_may_be_interrupted_runs_no_task),
+        UNDER_EVERY_SCHEDULER(a_waiting_kernel_does_not_hold_up_a_new_check),
         UNDER_EVERY_SCHEDULER(cancelling_all_spares_later_tasks),
+        UNDER_EVERY_SCHEDULER(cancelling_all_spares_an_acquire_with_a_callback),
         UNDER_EVERY_SCHEDULER(unused_memory_is_reported_once),
         UNDER_EVERY_SCHEDULER(a_detached_buffer_is_refused_until_it_is_dropped),
+        UNDER_EVERY_SCHEDULER(no_task_slips_in_while_a_detach_waits),
         cmocka_unit_test(disposable_memory_is_written_back_only_by_an_unwrap),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

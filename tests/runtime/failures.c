@@ -85,9 +85,10 @@ static hd_status return_code(const hd_call *call)
 static void a_bare_code_fails_the_task(void **state)
 {
     (void)state;
-    static const hd_status codes[][2] = {
-        {HD_FAILED, HD_FAILED},  {HD_IO, HD_IO},          {HD_BUSY, HD_FAILED},  {99, 99},
-        {HD_TIMEOUT, HD_FAILED}, {HD_STALLED, HD_FAILED}, {HD_ELIDED, HD_FAILED}};
+    static const hd_status codes[][2] = {{HD_FAILED, HD_FAILED},  {HD_IO, HD_IO},
+                                         {HD_BUSY, HD_FAILED},    {99, 99},
+                                         {HD_TIMEOUT, HD_FAILED}, {HD_INTERRUPTED, HD_FAILED},
+                                         {HD_STALLED, HD_FAILED}, {HD_ELIDED, HD_FAILED}};
     rig on = rig_plain(1);
     hd_kernel *kernel = make_kernel(on.runtime, "terse", return_code);
     for (size_t i = 0; i < G_N_ELEMENTS(codes); i++) {

@@ -168,6 +168,11 @@ void exchange_start(frame *running)
         courier_take(all, self);
 }
 
+bool exchange_is_inferred(const task *exchange)
+{
+    return channel_is_inferred(((const exchange_args *)exchange->payload)->claim.on);
+}
+
 void exchanges_forfeit(const task *replay)
 {
     size_t count;

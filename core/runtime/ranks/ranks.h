@@ -94,6 +94,8 @@ void divergence_look(ranks *self);
 
 /* Stands in for the kernel of an exchange, even one that has failed. */
 void exchange_start(frame *running);
+/* Whether the runtime submitted it, for a region with an owner. */
+bool exchange_is_inferred(const task *exchange);
 /* For a replay that failed before it started: its exchanges still take part. */
 void exchanges_forfeit(const task *replay);
 
