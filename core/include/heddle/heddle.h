@@ -6,8 +6,7 @@
  * hd_last_error(). The library never exits or aborts, even when memory runs out, with one
  * exception. hd_open and the calls in tools.h read configurations and load plugins with glib and
  * libconfig, which cannot survive that; each step first makes sure of 8 MiB, which another thread
- * could take. A plugin may abort by itself, as those do that use glib. docs/programming.md lists
- * them.
+ * could take. A plugin may abort by itself, as those do that use glib. docs/errors.md lists them.
  *
  * Threads: any thread may call any function, except that hd_close must be the last call, and that
  * no call may use a handle while or after another gives it up.
