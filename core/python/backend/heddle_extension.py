@@ -30,7 +30,7 @@ extern "Python" {
 def names_in_use() -> set[str]:
     """Leaving the other functions out halves the time to compile."""
     text = "".join(file.read_text(encoding="utf-8") for file in SOURCE.glob("heddle/*.py"))
-    return set(re.findall(r"\blib\.(\w+)", text))
+    return set(re.findall(r'\blib(?:\.|, ")(\w+)', text))
 
 
 def preprocess(prefix: Prefix, work: Path, *options: str) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 
-class BuiltFiles(BuildHookInterface[Any]):
+class BuiltFiles(BuildHookInterface):  # type: ignore[type-arg]
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         platform = re.sub(r"[-.]", "_", sysconfig.get_platform())
         build_data["tag"] = f"cp310-abi3-{platform}"

@@ -44,7 +44,8 @@ def configure(build: Path, options: Sequence[str]) -> None:
     defaults = ["--quiet", "--disable-dependency-tracking"]
     if "CFLAGS" not in os.environ:
         defaults.append("CFLAGS=-O2")
-    run(["sh", TOP / "configure", *defaults, *options], build)
+    # libtool takes half as long under a small shell as under bash.
+    run(["env", "CONFIG_SHELL=/bin/sh", "sh", TOP / "configure", *defaults, *options], build)
 
 
 def variables(build: Path, *names: str) -> list[str]:

@@ -59,7 +59,7 @@ def lend(runtime: object, storage: Storage, memory: NDArray[np.uint8], desc: Any
     desc.size = memory.size
     storage.bytes, storage.address = memory, address_of(start)
     storage.is_writable = memory.flags.writeable
-    desc.on_unused = lib.glue_return_loan
+    desc.on_unused = ffi.addressof(lib, "glue_return_loan")
     desc.context = storage.loan = ffi.new("glue_loan *")
     loans[storage.loan] = runtime, storage
 
