@@ -2,6 +2,8 @@
 
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 hd_status glue_submit(hd_runtime *runtime, hd_kernel *kernel, const void *uses, size_t use_count,
                       const void *args, size_t args_size, const hd_task_desc *rest,
@@ -26,6 +28,11 @@ static _Atomic(glue_loan *) returned;
 void glue_return_loan(void *loan)
 {
     glue_loan *self = loan;
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    size_t skipped = -(uintptr_t)self->spare & (page - 1);
+    if (!self->is_shown && self->spare_size >= skipped + page)
+        (void)madvise(self->spare + skipped, (self->spare_size - skipped) / page * page,
+                      MADV_DONTNEED);
     self->next = atomic_load(&returned);
     while (!atomic_compare_exchange_weak(&returned, &self->next, self))
         continue;

@@ -22,6 +22,10 @@ hd_status glue_fail(hd_status code, const char *message);
  * it goes on a list. */
 typedef struct glue_loan {
     struct glue_loan *next;
+    /* Bytes whose pages then go back to the system, unless Python has been shown them. */
+    char *spare;
+    size_t spare_size;
+    bool is_shown;
 } glue_loan;
 void glue_return_loan(void *loan);
 glue_loan *glue_take_returned(void);

@@ -222,6 +222,27 @@ def test_a_view_that_is_kept_stays_valid_and_turns_read_only():
             view[0] = 1
 
 
+def test_results_that_nothing_keeps_do_not_add_up_and_those_shown_are_kept(script):
+    done = script("""
+        import resource
+        with heddle.Runtime() as rt:
+            ones, x = np.ones(1 << 18, np.float32), rt.zeros(1 << 18, np.float32)
+            with x.acquire("readwrite"):  # so that all are submitted before any runs
+                before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+                y = x
+                for step in range(400):
+                    y = heddle.ops.affine(y, 1, 1)
+                    if step == 300:
+                        shown = rt.submit(lambda array: array, heddle.read(y))
+                        y = heddle.ops.multiply(y, rt.wrap(ones))
+            print(y[-1].numpy(), shown.wait().min(), ones.min())
+            print((resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) // 1024)
+    """)
+    results, mebibytes = done.stdout.splitlines()
+    assert results == "400.0 301.0 1.0"
+    assert int(mebibytes) < 100
+
+
 def test_an_access_is_ordered_like_a_task(rt):
     buffer = rt.zeros(2)
     with buffer.acquire("write") as view:

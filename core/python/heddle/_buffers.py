@@ -32,7 +32,7 @@ def _create(
     desc, made = ffi.new("hd_buffer_desc *"), ffi.new("hd_buffer **")
     name_text = NULL if name is None else to_c(name)
     desc.flags, desc.name = flags, name_text
-    storage, keeper = Storage(None, lib.hd_buffer_drop, "it has been collected"), Keeper()
+    storage, keeper = Storage(None, None, "it has been collected"), Keeper()
     storage.is_callers = not flags & lib.HD_BUFFER_DISPOSABLE
 
     def create() -> int:

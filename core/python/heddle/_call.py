@@ -71,7 +71,7 @@ class Call:
         storage = Storage(buffer, None, "the kernel that it was given to has returned")
         storage.is_writable = mode != READ
         lent = find(buffer, raw.operands[index].data)
-        storage.bytes = lent.bytes if lent else None
+        storage.bytes = lent.show() if lent else None
         return Region(self._core, storage, None, layout)
 
     def _live(self) -> Any:

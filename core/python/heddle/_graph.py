@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, SupportsFloat
 
 from numpy.typing import DTypeLike
 
@@ -97,7 +97,9 @@ class Graph:
         recording.written.clear()
 
     def replay(
-        self, *arguments: Buffer | float | Scalar, after: Task[Any] | Iterable[Task[Any]] = ()
+        self,
+        *arguments: Buffer | SupportsFloat | Scalar,
+        after: Task[Any] | Iterable[Task[Any]] = (),
     ) -> Task[None]:
         """Submits the recorded tasks as one. It takes what `Runtime.record` did, with a number in
         place of each dtype."""

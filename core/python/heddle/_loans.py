@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -10,6 +11,8 @@ from numpy.typing import NDArray
 
 from ._handles import Handle
 from ._native import address_of, ffi, lib
+
+_FAR_AHEAD = 8
 
 
 class Storage(Handle):
@@ -37,6 +40,12 @@ class Storage(Handle):
         self.is_unwrapped = False
         self.loan: Any = None
 
+    def show(self) -> NDArray[np.uint8] | None:
+        """Its bytes, for a view that the program may keep."""
+        if self.loan:
+            self.loan.is_shown = True
+        return self.bytes
+
     def note_unwrapped(self) -> None:
         self.is_unwrapped, self.complaint = True, "it has been unwrapped"
 
@@ -52,6 +61,8 @@ class Storage(Handle):
 loans: dict[Any, tuple[object, Storage]] = {}  # by glue_loan, with the runtime
 _by_buffer: dict[int, Storage] = {}
 
+_dropped: set[Any] = set()  # loans that only tasks still need
+
 
 def lend(runtime: object, storage: Storage, memory: NDArray[np.uint8], desc: Any) -> None:
     """Fills in the hd_buffer_desc that wraps it."""
@@ -61,12 +72,23 @@ def lend(runtime: object, storage: Storage, memory: NDArray[np.uint8], desc: Any
     storage.is_writable = memory.flags.writeable
     desc.on_unused = ffi.addressof(lib, "glue_return_loan")
     desc.context = storage.loan = ffi.new("glue_loan *")
+    storage.end = functools.partial(drop, storage.loan)
     loans[storage.loan] = runtime, storage
 
 
 def note_buffer(storage: Storage, buffer: Any) -> None:
     storage.pointer, storage.number = buffer, address_of(buffer)
     _by_buffer[storage.number] = storage
+
+
+def drop(key: Any, buffer: Any) -> None:
+    """A program that is far ahead of its tasks has allocated each result already, so none would
+    reuse this memory. Unless its pages go at once, a window of results adds up."""
+    _, storage = loans[key]
+    if len(_dropped) >= _FAR_AHEAD and not storage.is_callers and storage.bytes is not None:
+        key.spare, key.spare_size = ffi.from_buffer(storage.bytes), storage.bytes.size
+    _dropped.add(key)
+    lib.hd_buffer_drop(buffer)
 
 
 def find(buffer: Any, data: Any) -> Storage | None:
@@ -82,6 +104,7 @@ def overlapping(runtime: object, address: int, size: int) -> list[Storage]:
 
 def forget(key: Any) -> None:
     _, storage = loans.pop(key)
+    _dropped.discard(key)
     if _by_buffer.get(storage.number) is storage:
         _by_buffer.pop(storage.number, None)
 

@@ -177,7 +177,8 @@ class Buffer(Region):
         to the array that was wrapped."""
         core, storage = self._core, self._storage
         buffer = self._admit(core, core.context().ambience, writes=False)
-        if storage.bytes is None:
+        memory = storage.show()
+        if memory is None:
             raise InvalidError("a recording's scratch cannot be unwrapped")
         try:
             core.wait(lib.hd_buffer_detach, buffer)
@@ -186,7 +187,7 @@ class Buffer(Region):
                 storage.note_unwrapped()
             raise
         storage.note_unwrapped()
-        return self._layout.over(storage.bytes)
+        return self._layout.over(memory)
 
 
 def expect_region(value: object, role: str) -> Region:

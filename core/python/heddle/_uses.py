@@ -33,9 +33,10 @@ class Use:
     def _array(self) -> NDArray[Any] | None:
         """What the kernel will work on, if that is known already."""
         region = self._region
-        if region._storage.bytes is None or self._reducer:
+        memory = None if self._reducer else region._storage.show()
+        if memory is None:
             return None
-        array = region._layout.over(region._storage.bytes)
+        array = region._layout.over(memory)
         if self._mode == READ:
             array.setflags(write=False)
         return array

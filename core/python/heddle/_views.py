@@ -31,9 +31,9 @@ class OperandView:
     def __init__(self, operand: Any, buffer: Any, layout: Layout, is_writable: bool) -> None:
         self._before = None
         storage = _loans.find(buffer, operand.data)
-        if storage and storage.bytes is not None:
+        if storage and (memory := storage.show()) is not None:
             offset = address_of(operand.data) - storage.address
-            self.array = layout._replace(offset=offset).over(storage.bytes)
+            self.array = layout._replace(offset=offset).over(memory)
         else:
             self._original = bytes_of(operand)
             self._copy = self._original.copy()
