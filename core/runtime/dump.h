@@ -27,5 +27,7 @@ char *task_backtrace(const task *live);
 /* dump_signal.c */
 hd_status dump_signal_start(hd_runtime *runtime);
 void dump_signal_stop(hd_runtime *runtime);
+/* In the child, which lacks any thread that held the lock or was in the handler. */
+void dump_signal_forked(void);
 
 #endif

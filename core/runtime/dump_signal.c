@@ -75,11 +75,19 @@ static void unlist(dump_signal *self)
     while (*link != self)
         link = &atomic_load(link)->next;
     *link = self->next;
-    if (!first_listener_for(self->signal))
+    struct sigaction present;
+    if (!first_listener_for(self->signal) && sigaction(self->signal, NULL, &present) == 0 &&
+        present.sa_handler == wake_listeners)
         sigaction(self->signal, &self->displaced, NULL);
     pthread_mutex_unlock(&listeners_lock);
     for (unsigned rounds = 0; atomic_load(&handlers_running);)
         back_off(&rounds);
+}
+
+void dump_signal_forked(void)
+{
+    listeners_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    atomic_store(&handlers_running, 0);
 }
 
 static void destroy(dump_signal *self)

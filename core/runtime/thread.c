@@ -1,5 +1,6 @@
 #include "thread.h"
 
+#include "dump.h"
 #include "error.h"
 #include "support.h"
 
@@ -74,6 +75,7 @@ unsigned fork_generation;
 static void count_fork(void)
 {
     fork_generation++;
+    dump_signal_forked();
 }
 
 static void install_fork_handler(void)

@@ -3,7 +3,7 @@
 # shellcheck source=tests/releases/common.bash
 . "$SOURCE_DIR/tests/releases/common.bash"
 
-version=${1:?the version}
+version=${1:?the version} python=${2:?a Python that has the package}
 target=$SOURCE_DIR/tests/releases/frozen/$version
 [[ ! -e $target ]] || fail "$version is frozen already: raise the version in configure.ac"
 export XDG_CACHE_HOME=$PWD/cache
@@ -62,6 +62,8 @@ keep_files() {
 
 mkdir -p release/{include,plugins,programs,files} "${target%/*}"
 keep_code
+cp "$SOURCE_DIR/docs/python.md" release/
+"$python" -B "$SOURCE_DIR/tests/python/signatures.py" >release/python-names.txt
 (cd release/files && keep_files)
 cp release/files/run.record .
 list_names | sort -u >release/names.txt

@@ -289,6 +289,20 @@ static void a_signal_asks_for_a_full_dump(void **state)
     watched_free(&run);
 }
 
+static void closing_restores_a_signal_unless_the_program_has_taken_it(void **state)
+{
+    (void)state;
+    for (int taken = 0; taken < 2; taken++) {
+        watched run;
+        watch(&run, "\"ws\"", "dump.dot", "dump_signal = \"USR2\";");
+        if (taken)
+            (void)signal(SIGUSR2, SIG_IGN);
+        stop_watching(&run);
+        watched_free(&run);
+        assert_true(signal(SIGUSR2, SIG_DFL) == (taken ? SIG_IGN : SIG_DFL));
+    }
+}
+
 static void a_picture_that_cannot_be_written_is_a_warning(void **state)
 {
     (void)state;
@@ -354,6 +368,7 @@ int main(void)
         UNDER_EVERY_SCHEDULER(a_submitter_held_by_the_window_is_reported),
         UNDER_EVERY_SCHEDULER(a_replays_inner_tasks_count_as_progress),
         cmocka_unit_test(a_signal_asks_for_a_full_dump),
+        cmocka_unit_test(closing_restores_a_signal_unless_the_program_has_taken_it),
         cmocka_unit_test(a_picture_that_cannot_be_written_is_a_warning),
         cmocka_unit_test(backtraces_lead_to_the_submitter),
         cmocka_unit_test(a_dropped_child_fails_both_waits),

@@ -47,6 +47,7 @@ typedef enum hd_status {
     HD_STALLED = 12,     /* the wait can never end */
     HD_FORKED = 13,      /* the runtime belongs to the parent process */
     HD_DEVICE_LOST = 14, /* a device died, and took the task or its data with it */
+    HD_INTERRUPTED = 15, /* the interrupt check ended a wait; the work goes on */
     HD_STATUS_WIDE_ = HD_WIDE_
 } hd_status;
 

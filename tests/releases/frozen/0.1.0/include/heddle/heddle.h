@@ -6,8 +6,7 @@
  * hd_last_error(). The library never exits or aborts, even when memory runs out, with one
  * exception. hd_open and the calls in tools.h read configurations and load plugins with glib and
  * libconfig, which cannot survive that; each step first makes sure of 8 MiB, which another thread
- * could take. A plugin may abort by itself, as those do that use glib. docs/programming.md lists
- * them.
+ * could take. A plugin may abort by itself, as those do that use glib. docs/errors.md lists them.
  *
  * Threads: any thread may call any function, except that hd_close must be the last call, and that
  * no call may use a handle while or after another gives it up.
@@ -51,7 +50,7 @@ typedef struct hd_error {
     hd_status code;
     int line;            /* of the submission */
     const char *message; /* all of the below, as a sentence */
-    uint64_t task;
+    uint64_t task;       /* UINT64_MAX if there was no memory to record which */
     const char *kernel;
     const char *file;
     const char *device;
@@ -150,7 +149,8 @@ HD_EXPORT HD_MUST_CHECK hd_status hd_reducer_create(hd_runtime *runtime, hd_kern
 /* Buffers */
 
 #define HD_BUFFER_ZEROED 1U
-/* Wrapped host memory is written back only by an unwrap, not after a drop or by hd_close. */
+/* For wrapped host memory: a drop or hd_close writes nothing back, and so leaves it with any mix of
+ * old and new bytes. An unwrap still does. */
 #define HD_BUFFER_DISPOSABLE 2U
 
 typedef struct hd_buffer_desc {
@@ -161,9 +161,9 @@ typedef struct hd_buffer_desc {
     /* The device that `memory` is on, which is then a native handle, such as a cl_mem. NULL means
      * "host". The program's own work on it must have ended. */
     const char *space;
-    /* Optional. Called once when the handle is given up and `memory` is no longer in use, unless
-     * the buffer is refused. It runs on any thread, with locks held, so it must neither block nor
-     * call into Heddle. */
+    /* Optional. Called once, when a drop, an unwrap or hd_close has ended the handle and `memory`
+     * is no longer in use; never for a buffer that was refused, or in a forked child. It runs on
+     * any thread, with locks held, so it must neither block nor call into Heddle. */
     void (*on_unused)(void *context);
     void *context;
 } hd_buffer_desc;
@@ -188,11 +188,12 @@ HD_EXPORT void hd_buffer_drop(hd_buffer *buffer);
 
 /* Waits for the buffer's tasks and gives up the handle; wrapped memory is then current, and the
  * caller's again. If any byte is spoiled it does the same, and returns the cause. Only after
- * HD_INVALID, HD_NO_MEMORY, HD_STALLED or HD_TIMEOUT of its own (hd_error.task is 0) is the handle
- * still held. */
+ * HD_INVALID, HD_NO_MEMORY, HD_STALLED or HD_INTERRUPTED of its own (hd_error.task is 0) is the
+ * handle still held, and usable. */
 HD_EXPORT HD_MUST_CHECK hd_status hd_buffer_unwrap(hd_buffer *buffer);
-/* The same, but the handle is always still held: uses of it are refused, until it is dropped. This
- * is for languages whose handles end by garbage collection. */
+/* The same, but the handle is always still held, and is to be dropped. Uses of it are refused from
+ * the moment of the call, in every thread, unless that fails in one of those four ways. This is for
+ * languages whose handles end by garbage collection. */
 HD_EXPORT HD_MUST_CHECK hd_status hd_buffer_detach(hd_buffer *buffer);
 
 /* Tasks */
@@ -270,7 +271,8 @@ HD_EXPORT HD_MUST_CHECK hd_status hd_submit_sized(hd_runtime *runtime, size_t de
  * running can see the request; one that is over is left alone. The same goes for its descendants.
  */
 HD_EXPORT hd_status hd_cancel(hd_runtime *runtime, hd_task task);
-/* The same for every task submitted so far. Accesses and events are left alone. */
+/* The same for every task and exchange that this rank has submitted so far, even if a kernel calls
+ * it. Acquires, events and the transfers that owners.h infers are left alone. */
 HD_EXPORT hd_status hd_cancel_all(hd_runtime *runtime);
 
 /* Waits. `timeout` is in nanoseconds: 0 only tries (HD_BUSY), and a time-out gives HD_TIMEOUT. With
@@ -280,8 +282,8 @@ HD_EXPORT hd_status hd_cancel_all(hd_runtime *runtime);
 #define HD_FOREVER UINT64_MAX
 
 /* Returns the task's outcome, as often as it is asked. An elided task counts as a success. Once
- * `runtime.kept_failures` other tasks with handles have failed since it ended, it may be forgotten:
- * that gives HD_UNAVAILABLE, here and through `after`. */
+ * the runtime has noted `runtime.kept_failures` more failures of tasks with handles, events or
+ * acquires, it may be forgotten: that gives HD_UNAVAILABLE, here and through `after`. */
 HD_EXPORT HD_MUST_CHECK hd_status hd_wait(hd_runtime *runtime, hd_task task, uint64_t timeout);
 
 /* Waits for each of them, and returns the earliest failure among them. */
@@ -299,10 +301,11 @@ HD_EXPORT HD_MUST_CHECK hd_status hd_wait_any(hd_runtime *runtime, const hd_task
 HD_EXPORT HD_MUST_CHECK hd_status hd_wait_all(hd_runtime *runtime, uint64_t timeout);
 
 /* Lets the program's threads be interrupted, as an interpreter's must be. From now on they run no
- * tasks; one that waits calls `check` every `period` nanoseconds, with no lock held. If that
- * returns true, a wait, acquire or unwrap ends with HD_TIMEOUT, and a submission that the window
- * holds goes ahead. hd_close cannot be interrupted. A NULL `check` undoes this. No thread may be
- * waiting. */
+ * tasks; one that waits for tasks calls `check` every `period` nanoseconds. No lock is held, so it
+ * may submit, cancel or release. If it returns true, a wait, acquire or unwrap ends with
+ * HD_INTERRUPTED, and a submission that the window holds goes ahead. Such an acquire, if it was for
+ * HD_WRITE, spoils its bytes. Waits in kernels, for copies or room on a device, and in hd_close are
+ * not interrupted. A NULL `check` undoes this. HD_INVALID while a thread of the program waits. */
 HD_EXPORT HD_MUST_CHECK hd_status hd_set_interrupt_check(hd_runtime *runtime,
                                                          bool (*check)(void *context),
                                                          void *context, uint64_t period);
