@@ -30,22 +30,27 @@ list_identifiers() {
     clang -E -dD "$@" headers.c | grep -oE '\b(hd|HD)_[A-Za-z0-9_]*[A-Za-z0-9]\b' | sort -u
 }
 
-# Enumerators, and the macros that are one number or string.
+# Enumerators, the macros that are a number or a string, and those that make a flag of a number.
 list_constants() {
     clang -E -dM "$@" headers.c | grep -E '^#define HD_[A-Z0-9_]+ ("[^" ]*"|[0-9A-Z_]+|\([0-9UL <]+\))$' |
         grep -vE ' HD_(ABI_MINOR|VERSION[A-Z_]*|[A-Z0-9_]*_) '
     {
         cat headers.c
         echo -e '#include <stdio.h>\nint main(void) {'
-        clang -E "$@" headers.c | sed 's/"[^"]*"//g' | grep -oE '\bHD_[A-Z0-9_]*[A-Z0-9]\b' | sort -u |
+        {
+            clang -E "$@" headers.c | sed 's/"[^"]*"//g' | grep -oE '\bHD_[A-Z0-9_]*[A-Z0-9]\b'
+            clang -E -dM "$@" headers.c | sed -nE 's/^#define (HD_[A-Z0-9_]*[A-Z0-9]) \(.* (<<|-) [0-9]+\)$/\1/p'
+            printf '%s\n' HD_{ADDS_TO,PROFILE_BIT}\({0,1}\)
+        } | sort -u |
             sed 's/.*/printf("& = %lld\\n", (long long)&);/'
         echo '}'
     } | clang "$@" -x c - -o constants && ./constants
 }
 
+# The size of an hd_portable_element is an element's, and they lie in an array.
 list_growing() {
     grep -v '^#' "$SOURCE_DIR/tests/releases/growing-structs.txt"
-    awk '$2 == "0" && $NF == "size" { print $1 }' old.layouts
+    awk '$2 == "0" && $NF == "size" && $1 != "hd_portable_element" { print $1 }' old.layouts
 }
 
 compare_headers() {

@@ -76,12 +76,24 @@ list_names() {
     for name in $(heddle --help | sed -nE 's/^  ([a-z]+)  .*/\1/p'); do flags_of "$name"; done
     for name in bgemm cholesky llm paged-attention pipeline stencil train; do flags_of run $name; done
     keys_of info heddle info --json cpu
+    keys_of info heddle info --json ascend-sim
     keys_of config heddle config --json
     keys_of check heddle check --json --case open fifo
     keys_of sim heddle sim --json --scheduler fifo run.record
     keys_of report heddle report --json run.record
     keys_of cholesky heddle run cholesky --json --size 8
-    keys_of train heddle run train --json --steps 1 --width 8 --heads 1
+    keys_of train heddle run train --json --steps 1 --width 8 --heads 1 -o model.gguf
+    keys_of llm heddle run llm model.gguf --json -p a -n 2
+    keys_of llm heddle run llm model.gguf --json --bench --prefill 2 --decode 2
+    keys_of llm heddle run llm model.gguf --json --perplexity "$SOURCE_DIR/LICENSE" --chunks 1
+    keys_of bgemm heddle run bgemm --json --batch 1 --size 8 --graph
+    keys_of paged-attention heddle run paged-attention --json --batch 1 --length 8
+    keys_of pipeline heddle run pipeline --json --width 8 --height 8
+    keys_of stencil heddle run stencil --json --size 8 --tests 1
+    keys_of stats heddle run --device ascend-sim --profiler stats --set stats.format=json \
+        --set stats.output=/dev/stdout cholesky --size 8
+    keys_of new heddle new --json scheduler named
+    keys_of version heddle --version --json
 }
 
 # describe_library NAME: its functions, and the public types that they reach, for abidiff.

@@ -11,7 +11,7 @@ export XDG_CACHE_HOME=$PWD/cache
 # keep_program NAME: its source comes on standard input.
 keep_program() {
     cat >"release/programs/$1.c"
-    compile "release/programs/$1.c" -o program -L"$BUILD_DIR/.libs" -lheddle-ops -lheddle \
+    compile -Irelease/programs "release/programs/$1.c" -o program -L"$BUILD_DIR/.libs" -lheddle-ops -lheddle -lm \
         -Wl,-rpath,"$BUILD_DIR/.libs"
     ./program >"release/programs/$1.txt"
 }
@@ -26,6 +26,8 @@ keep_code() {
     keep_program first <"$SOURCE_DIR/examples/first.c"
     listing docs/tensors.md 1 | keep_program product
     listing docs/autodiff.md 1 | keep_program fit
+    cp "$SOURCE_DIR"/tests/dialect/{samples,wide}.hdk release/programs
+    keep_program dialect <"$SOURCE_DIR/tests/releases/dialect.c"
     for name in libheddle libheddle-ops; do
         describe_library $name >release/$name.abi
     done

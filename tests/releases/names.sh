@@ -8,8 +8,8 @@ list_names >names
 
 # These are built only where their libraries are.
 absent=none
-for name in cusolver mpi opencl; do
-    grep -q "^$name is " names || absent+="|$name"
+for part in cusolver:CUSOLVER mpi:MPI opencl:OPENCL_HEADERS; do
+    ! grep -qxF "S[\"HAVE_${part#*:}_TRUE\"]=\"#\"" "$BUILD_DIR/config.status" || absent+="|${part%:*}"
 done
 for release in "${releases[@]}"; do
     grep -vE "^($absent) " "$release/names.txt" >due
