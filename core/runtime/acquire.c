@@ -107,7 +107,6 @@ static hd_status prepare_acquire(domain *home, hd_use wanted, const acquire_args
         (home->owners && owners_admit_acquire(home, &wanted, desc.scope)) ||
         domain_prepare(home, &desc, &extra, prepared))
         return error_prefix("the acquire was refused");
-    (*prepared)->ledger.named = true;
     (*prepared)->ledger.owner = callback ? 0 : acquire_owner(home->runtime);
     store_relaxed(&(*prepared)->holds, 1);
     return HD_OK;
@@ -169,7 +168,7 @@ static hd_status open_access(task *acquire, hd_access *access)
             task_fail(acquire, status, on ? on->device->name : NULL, hd_last_error()->message);
         return status;
     }
-    access->task = task_handle(acquire);
+    give_handle(acquire, &access->task); /* with no lock, as no sweep looks before its release */
     checker_allow_outside(acquire);
     return HD_OK;
 }

@@ -91,6 +91,11 @@ static void a_failure_without_a_handle_displaces_none(void **state)
     hd_task kept = run_alone(on, on->failing);
     for (int i = 0; i < 3 * KEPT; i++)
         assert_ok(try_submit(on->runtime, .kernel = on->failing));
+    submit(on->runtime, .kernel = on->failing, HD_USES(hd_write(on->counter)));
+    hd_access access;
+    for (int i = 0; i < 3 * KEPT; i++)
+        assert_error(hd_acquire(on->runtime, hd_read(on->counter), NULL, &access), HD_FAILED,
+                     "it broke");
     rig_wait_for_error(on, HD_FAILED, "it broke");
     assert_error(hd_wait(on->runtime, kept, 0), HD_FAILED, "it broke");
 }
