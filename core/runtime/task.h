@@ -136,6 +136,11 @@ enum {
     SIGNAL_OVER = 1 << 17 /* it writes no more, though it is not marked done yet */
 };
 
+/* Above those: one more than the number of the last queued device that passed it on only because an
+ * acquire held the room, or 0. */
+#define SIGNAL_FALLBACK_SHIFT 18
+#define SIGNAL_FALLBACK (UINT32_C(31) << SIGNAL_FALLBACK_SHIFT)
+
 /* Empty unless the task is troubled. */
 typedef struct outcome {
     failure *failure;

@@ -165,9 +165,42 @@ static void closing_tells_of_wrapped_memory_that_was_lost(void **state)
     }
 }
 
+/* The first board passes on what it has no room for now, and must get back what the other cannot
+ * run at all. */
+static void wait_for_room_beside(const char *other, bool kills_it)
+{
+    site on = site_open(WS, ONE_CPU BOARD("memory_limit = 2048;") "%s", other);
+    if (kills_it) {
+        on.other->dying = true;
+        submit(on.runtime, ADD(&on, 0), ON_OTHER);
+        site_wait_for_error(&on, HD_DEVICE_LOST, "board1");
+    }
+    hd_buffer *held = make_filled(&on, 2 * KIB, 0);
+    hd_access access = acquire_in(&on, "board0", hd_read(held));
+    hd_buffer *buffers[40];
+    for (size_t i = 0; i < G_N_ELEMENTS(buffers); i++) {
+        buffers[i] = make_filled(&on, KIB, 1);
+        hd_task task = submit(on.runtime, ADD(&on, 2), HD_USES(hd_readwrite(buffers[i])),
+                              HD_ON_FAMILY("board"));
+        assert_error(hd_wait(on.runtime, task, HD_FOREVER), HD_STALLED, "room on board0");
+    }
+    release(&on, &access);
+    for (size_t i = 0; i < G_N_ELEMENTS(buffers); i++)
+        assert_bytes(&on, buffers[i], 3);
+    site_close(&on);
+}
+
+static void a_task_waits_for_room_if_the_other_device_is_of_no_use(void **state)
+{
+    (void)state;
+    wait_for_room_beside(BOARD(""), true);
+    wait_for_room_beside(BOARD("memory_limit = 512;"), false);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_task_waits_for_room_if_the_other_device_is_of_no_use),
         UNDER_PARALLEL_SCHEDULERS(a_chain_in_flight_starts_again_on_another_device),
         UNDER_PARALLEL_SCHEDULERS(commuting_and_reducing_tasks_count_once),
         UNDER_EVERY_SCHEDULER(only_bytes_with_no_other_copy_are_lost),

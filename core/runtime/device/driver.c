@@ -144,12 +144,27 @@ bool driver_chain(seat *driving, task *later, uint32_t queue)
     return result == STAGED;
 }
 
+/* Gives the device that the task could still wait for, if there is one, and forgets it. */
+static uint64_t take_fallback(task *due)
+{
+    uint32_t signals = atomic_fetch_and(&due->signals, ~SIGNAL_FALLBACK);
+    uint32_t number = (signals & SIGNAL_FALLBACK) >> SIGNAL_FALLBACK_SHIFT;
+    return number ? device_bit(due->kernel->runtime->queued[number - 1]->index) : 0;
+}
+
+static void offer_fallback(const driver *self, task *due)
+{
+    (void)take_fallback(due);
+    task_raise(due, (self->on->number + 1) << SIGNAL_FALLBACK_SHIFT);
+}
+
 /* This thread's error says why the device cannot run it. */
 static void pass_on(driver *self, task *due)
 {
-    agent *own = &self->on->worker->agent;
-    if (is_shared(self, due) && !task_has_failed(due)) {
-        task_reroute(own, due, due->sched.devices & ~device_bit(self->on->index));
+    uint64_t others = is_shared(self, due) ? due->sched.devices & ~device_bit(self->on->index)
+                                           : take_fallback(due);
+    if (others && !task_has_failed(due)) {
+        task_reroute(&self->on->worker->agent, due, others);
         return;
     }
     if (!task_has_failed(due))
@@ -332,6 +347,8 @@ bool driver_take(seat *driving, task *due)
         return false;
     if (result == STAGING_FAILED && !task_has_failed(due))
         fail_here(self, due);
+    if (result == STAGING_HELD_UP && is_shared(self, due))
+        offer_fallback(self, due);
     if (result == STAGING_HELD_UP && !is_shared(self, due))
         set_aside(self, due, releases);
     else
