@@ -1,4 +1,4 @@
-/* A chain of small dependent kernels, through Heddle and through hand-written OpenCL calls; and
+/* A chain of small dependent kernels, through Heddle and through direct OpenCL calls; and
  * what Heddle costs while a device keeps it waiting. */
 #include "must.h"
 

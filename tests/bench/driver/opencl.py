@@ -25,7 +25,7 @@ def is_present(runner: Runner) -> bool:
 
 def chain(runner: Runner) -> list[Target]:
     if not is_present(runner):
-        return [Target("OpenCL chain, against hand-written calls", "ns", None, None, 1.15)]
+        return [Target("OpenCL chain, against direct calls", "ns", None, None, 1.15)]
     targets = []
     for count in CHAINS:
         commands = {
@@ -37,7 +37,7 @@ def chain(runner: Runner) -> list[Target]:
         print_table((f"Chain of {count} OpenCL kernels", "ns each", "range"), rows)
         by_hand = results.pop("by-hand").median("task_ns")
         for way, runs in results.items():
-            name = f"{count} {way} kernels, against hand-written calls"
+            name = f"{count} {way} kernels, against direct calls"
             targets.append(Target(name, "ns", runs.median("task_ns"), by_hand, 1.15))
     return targets
 
