@@ -74,6 +74,7 @@ struct hd_graph {
     ARRAY(boundary_use) boundary;
     unsigned char *steps; /* see sprint.h */
     uint32_t step_count;
+    uint32_t lone_count; /* the first nodes, each of which all later ones follow */
 
     /* See device/lowering.h. `whole_on` becomes NULL once the device has declined the graph. */
     _Atomic(struct queued *) whole_on;

@@ -57,9 +57,18 @@ static size_t write_step(unsigned char *out, const task *recorded, bool has_bind
     return size;
 }
 
+static uint32_t count_lone_nodes(const hd_graph *graph)
+{
+    uint32_t count = graph->roots.count == 1;
+    while (count && graph->tasks.items[count - 1].successor_count == 1)
+        count++;
+    return count;
+}
+
 bool sprint_plan(hd_graph *graph, task *const *recorded)
 {
     size_t size = 0;
+    graph->lone_count = count_lone_nodes(graph);
     for (; graph->step_count < graph->tasks.count; graph->step_count++) {
         const task *one = recorded[graph->step_count];
         if (!is_plain_task(one->traits, one->use_count) || (one->traits & TRAIT_WAITS) ||
@@ -133,8 +142,30 @@ static __attribute__((noinline)) uint32_t check_pace(sprint *self, uint32_t inde
     return MIN(index + MIN(index * 7, MOST_NODES_UNTIMED), count);
 }
 
+/* A large graph starts cold, and can afford a nanosecond a task to find its pace. */
+static void start_clock(sprint *self, const hd_graph *graph, uint32_t index)
+{
+    uint64_t in_hand = MIN(HEAD_START_NS + graph->step_count, MOST_IN_HAND_NS);
+    store_relaxed(&self->first_due, clock_ns() + in_hand - (uint64_t)index * SLOWEST_NS_PER_NODE);
+}
+
+/* From here on there is work that another worker could take. */
+static __attribute__((noinline)) void open_sprint(worker *runner, instance *bound, uint64_t ticket)
+{
+    hd_runtime *runtime = runner->agent.runtime;
+    store_release(&runner->sprint.instance, bound);
+    atomic_store(&runner->sprint.ticket, ticket);
+    atomic_fetch_add(&runtime->open_sprints, 1);
+    if (atomic_load(&runtime->park.sleepers)) {
+        park_wake_any(&runtime->park, &runner->agent);
+        /* The system call is no task's fault. */
+        start_clock(&runner->sprint, bound->graph, (uint32_t)ticket);
+    }
+}
+
 /* The ticket holds the node that is running. Whoever closes it does the counting for all before
- * that one, which the runner then finishes like any other. */
+ * that one, which the runner then finishes like any other. Lone nodes need no watcher, so the
+ * ticket is the runner's own until they are over. */
 static void run(desk *place, instance *self, uint64_t ticket)
 {
     worker *runner = place->seat.worker;
@@ -142,22 +173,31 @@ static void run(desk *place, instance *self, uint64_t ticket)
     const step *next = (const step *)self->graph->steps;
     task *node = self->nodes;
     uint64_t first_id = self->first_id;
-    uint32_t check_at = 1;
+    uint32_t check_at = 1, lone_count = self->graph->lone_count;
     bool uneventful;
+    if (!lone_count)
+        open_sprint(runner, self, ticket);
     for (;; node++, ticket++) {
         uint32_t index = (uint32_t)ticket;
         uneventful = run_step(place, self, next, node, first_id + index);
         if (unlikely(!uneventful || load_relaxed(&runner->wanted) ||
                      load_relaxed(&runtime->cancelling)) ||
             (unlikely(index + 1 == check_at) &&
-             !(check_at = check_pace(&runner->sprint, check_at, self->graph->step_count))) ||
-            unlikely(!atomic_compare_exchange_strong(&runner->sprint.ticket, &ticket, ticket + 1)))
+             !(check_at = check_pace(&runner->sprint, check_at, self->graph->step_count))))
             break;
+        if (index >= lone_count) {
+            if (unlikely(
+                    !atomic_compare_exchange_strong(&runner->sprint.ticket, &ticket, ticket + 1)))
+                break;
+        } else if (unlikely(index + 1 == lone_count)) {
+            open_sprint(runner, self, ticket + 1);
+        }
         count_up(&runner->agent.inner_finished);
         next = (const step *)((const unsigned char *)next + next->size);
     }
     frame_settle(&place->frame);
-    if ((uint32_t)ticket != CLOSED && close_sprint(runner, &ticket))
+    if ((uint32_t)ticket < lone_count ||
+        ((uint32_t)ticket != CLOSED && close_sprint(runner, &ticket)))
         nodes_start(&runner->agent, self, (uint32_t)ticket + 1);
     if (uneventful)
         task_finish(&runner->agent, node);
@@ -165,16 +205,8 @@ static void run(desk *place, instance *self, uint64_t ticket)
         desk_end_run(place);
 }
 
-/* A large graph starts cold, and can afford a nanosecond a task to find its pace. */
-static void start_clock(sprint *self, const hd_graph *graph)
-{
-    store_relaxed(&self->first_due,
-                  clock_ns() + MIN(HEAD_START_NS + graph->step_count, MOST_IN_HAND_NS));
-}
-
 void sprint_start(seat *starter, instance *bound)
 {
-    desk *place = (desk *)starter;
     worker *runner = starter->worker;
     hd_runtime *runtime = runner->agent.runtime;
     if (load_relaxed(&bound->needs_care) || runtime->scheduler.finished ||
@@ -184,16 +216,8 @@ void sprint_start(seat *starter, instance *bound)
         return;
     }
     agent_share_surplus(&runner->agent, NULL);
-    uint64_t ticket = ((load_relaxed(&runner->sprint.ticket) >> 32) + 1) << 32;
-    store_release(&runner->sprint.instance, bound);
-    start_clock(&runner->sprint, bound->graph);
-    atomic_store(&runner->sprint.ticket, ticket);
-    atomic_fetch_add(&runtime->open_sprints, 1);
-    if (atomic_load(&runtime->park.sleepers)) {
-        park_wake_any(&runtime->park, &runner->agent);
-        start_clock(&runner->sprint, bound->graph); /* the system call is no task's fault */
-    }
-    run(place, bound, ticket);
+    start_clock(&runner->sprint, bound->graph, 0);
+    run((desk *)starter, bound, ((load_relaxed(&runner->sprint.ticket) >> 32) + 1) << 32);
 }
 
 static bool is_open(uint64_t ticket)
