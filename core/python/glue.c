@@ -2,6 +2,7 @@
 
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -41,6 +42,35 @@ void glue_return_loan(void *loan)
 glue_loan *glue_take_returned(void)
 {
     return atomic_exchange(&returned, NULL);
+}
+
+void glue_note_failure(void *list, uint64_t task, const hd_error *cause)
+{
+    if (cause->code == HD_CANCELLED || cause->code == HD_ELIDED)
+        return;
+    hd_error copy = *cause;
+    const char **texts[] = {&copy.message, &copy.kernel, &copy.file, &copy.device, &copy.detail};
+    size_t count = sizeof texts / sizeof *texts, size = sizeof(glue_failure);
+    for (size_t i = 0; i < count; i++)
+        size += strlen(*texts[i]) + 1;
+    glue_failure *self = malloc(size);
+    if (!self)
+        return; /* hd_wait_all still gives the earliest */
+    char *room = (char *)(self + 1);
+    for (size_t i = 0; i < count; i++) {
+        size_t length = strlen(*texts[i]) + 1;
+        *texts[i] = memcpy(room, *texts[i], length);
+        room += length;
+    }
+    _Atomic(glue_failure *) *head = list;
+    *self = (glue_failure){atomic_load(head), task, copy};
+    while (!atomic_compare_exchange_weak(head, &self->next, self))
+        continue;
+}
+
+glue_failure *glue_take_failures(glue_failure **list)
+{
+    return atomic_exchange((_Atomic(glue_failure *) *)list, NULL);
 }
 
 /* A function has no state, so there is one for each power of two. */

@@ -30,6 +30,16 @@ typedef struct glue_loan {
 void glue_return_loan(void *loan);
 glue_loan *glue_take_returned(void);
 
+/* A copy of a cause, other than a cancellation. Like a loan it goes on a list, whose head is the
+ * listener's context. Release each with glue_free. */
+typedef struct glue_failure {
+    struct glue_failure *next;
+    uint64_t task; /* of the program */
+    hd_error cause;
+} glue_failure;
+void glue_note_failure(void *list, uint64_t task, const hd_error *cause);
+glue_failure *glue_take_failures(glue_failure **list);
+
 /* A function that asks for at most this many groups. */
 hd_groups_function glue_groups(uint32_t most);
 

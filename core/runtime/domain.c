@@ -7,6 +7,8 @@
 #include "spoil.h"
 #include "window.h"
 
+#include <heddle/tools.h>
+
 #include <inttypes.h>
 
 #define TOP_ID_BLOCK 4096
@@ -99,6 +101,28 @@ static void note_unreported(domain *self, failure *cause)
     failure_keep_earliest(&self->unreported, cause);
 }
 
+hd_status hd_set_failure_listener(hd_runtime *runtime, hd_failure_listener listen, void *context)
+{
+    hd_status status = runtime_check(runtime);
+    if (status)
+        return status;
+    spin_lock(&runtime->domain.lock);
+    runtime->domain.listen = listen;
+    runtime->domain.listener = context;
+    spin_unlock(&runtime->domain.lock);
+    return HD_OK;
+}
+
+static void announce(const domain *self, const task *failed)
+{
+    failure *cause = failed->outcome.failure;
+    if (!self->listen || cause->announced)
+        return;
+    if (cause != &failure_unrecorded)
+        cause->announced = true;
+    self->listen(self->listener, failed->ledger.id, &cause->error);
+}
+
 static COLD void sweep_trouble(domain *self, task *troubled, struct past_failure **failures)
 {
     self->had_trouble = true;
@@ -108,6 +132,7 @@ static COLD void sweep_trouble(domain *self, task *troubled, struct past_failure
     if (!troubled->outcome.failure || joins)
         return;
     note_unreported(self, troubled->outcome.failure);
+    announce(self, troubled);
     if (troubled->ledger.chores & CHORE_SCOPE)
         scope_note_failure(troubled->ledger.scope, troubled->outcome.failure);
     if (troubled->ledger.named)

@@ -77,6 +77,8 @@ struct domain {
 
     ARRAY(task *) chunks;
     failure *unreported;
+    void (*listen)(void *, uint64_t, const hd_error *); /* see hd_set_failure_listener */
+    void *listener;
     bool had_trouble; /* so a nest's views may hold spoils */
     uint32_t acquires_held;
     unsigned waiting_for_all;

@@ -35,6 +35,7 @@ failure *failure_copy(const hd_error *whole, const uint64_t *path, size_t depth)
     error_move_texts(&self->error, (char *)&self->path[depth]);
     atomic_init(&self->references, 1);
     atomic_init(&self->reported, false);
+    self->announced = false;
     self->depth = depth;
     if (depth)
         memcpy(self->path, path, depth * sizeof *path);

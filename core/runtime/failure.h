@@ -8,6 +8,7 @@
 typedef struct failure {
     atomic_size_t references;
     atomic_bool reported; /* by a hd_wait_all */
+    bool announced;       /* to the listener, under the top domain's lock */
     hd_error error;
     size_t depth;
     uint64_t path[]; /* its place in the serial order: blocks and ids, from the top down */

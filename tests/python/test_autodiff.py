@@ -13,6 +13,8 @@ CASES = {
     **reference.SHARED_CASES,
     "arithmetic": (lambda m, x, y: (x * y - x) / y + x, signed(2, 3), signed(3)),
     "numbers": (lambda m, x: 1 - np.float32(2) * abs(-x) / 4 + (3 + x - 1) * 2, signed(3)),
+    "reciprocals": (lambda m, x: 2 / x + 3 / x.sum(), positive(2, 3)),
+    "unsigned": (lambda m, x: x - np.uint8(3), signed(3)),
     "matmul": (lambda m, a, b: a @ b.T, signed(2, 2, 3), signed(4, 3)),
     "views": (lambda m, x: x.swapaxes(0, 2)[1:, -1, None].reshape(-1), signed(2, 3, 4)),
     "folds": (lambda m, x: x.sum(0) * x.mean(-1).sum(0) + x.mean(), signed(2, 3)),
@@ -111,7 +113,7 @@ def test_complex_values_detach_watch_and_adding(rt):
     z = (signed(3) + 1j * signed(3)).astype(np.complex64)
     gradient, watched = rt.wrap(np.ones(3, np.complex64)), rt.zeros(3, np.float32)
     tape = autodiff.Tape(rt)
-    variable = tape.parameter(rt.wrap(z), gradient, adds=True)
+    variable = tape.parameter(rt.wrap(z), gradient, accumulate=True)
     assert_allclose((variable * 2).value().numpy(), 2 * z)
     size = abs(variable).watch(watched)
     tape.backward((size * size.detach()).sum())
@@ -184,3 +186,12 @@ def test_mistakes_are_refused(rt):
             mistake()
     with pytest.raises(ZeroDivisionError):
         autodiff.custom(lambda *_: 1 / 0, print, [x], 1)
+
+
+def test_a_number_over_a_variable_in_a_recording(rt):
+    def step(x, y):
+        (2 / autodiff.Tape(rt).constant(x)).value(out=y)
+
+    x, y = rt.wrap(np.float32([np.inf, 4, 0])), rt.empty(3, np.float32)
+    rt.record(step, x, y).replay(x, y)
+    assert_allclose(y.numpy(), [0, 0.5, np.inf])

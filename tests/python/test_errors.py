@@ -1,6 +1,8 @@
+import gc
 import inspect
 import pickle
 import traceback
+import weakref
 
 import numpy as np
 import pytest
@@ -21,7 +23,7 @@ def test_every_waiter_gets_the_first_cause(any_rt):
     task, line = any_rt.submit(broken, heddle.write(first)), this_line()
     skipped = any_rt.submit(np.copyto, heddle.write(second), heddle.read(first))
     any_rt.submit(divmod, 1, 0)
-    for wait in (task.wait, skipped.wait, second.numpy, any_rt.wait, second.unwrap):
+    for wait in (any_rt.wait, task.wait, skipped.wait, second.numpy, second.unwrap):
         with pytest.raises(heddle.TaskError, match="KeyError: 'it broke'") as caught:
             wait()
         error = caught.value
@@ -82,6 +84,31 @@ def test_functions_that_would_not_run_are_refused(rt):
             rt.submit(function)
     with pytest.raises(TypeError, match="not int"):
         rt.submit(3)
+    with pytest.raises(heddle.TaskError, match="generator, which nothing runs"):
+        rt.submit(lambda: generate()).wait()
+
+
+def test_mistakes_that_would_give_wrong_results_are_refused(rt):
+    x, counts = rt.zeros(2, np.float32), rt.zeros(2, np.uint8)
+    variable = heddle.autodiff.Tape(rt).constant(x)
+    graph = rt.record(lambda _: None, x)
+    for mistake, words in [
+        (lambda: rt.wrap(np.ma.array([1, 2], mask=[0, 1])), "mask"),
+        (lambda: rt.submit(print, x), "would not order"),
+        (lambda: np.sum([heddle.read(x)]), "argument of `submit`"),
+        (lambda: rt.submit(int, scratch=8), "only portable"),
+        (lambda: heddle.reduce(counts, np.minimum, np.inf), "cannot hold"),
+        (lambda: heddle.reduce(counts, np.minimum, 1000), "cannot hold"),
+        (lambda: heddle.reduce(x, np.add, [0, 0]), "one element"),
+        (lambda: rt.record(print, np.float32(2)), "dtype of a number"),
+        (lambda: rt.record(print, None), "dtype of a number"),
+        (lambda: graph.replay(np.zeros(2, np.float32)), "wrap them"),
+        (lambda: bool(variable), "truth"),
+        (lambda: np.asarray(variable), "not an array"),
+    ]:
+        with pytest.raises((TypeError, heddle.InvalidError), match=words):
+            mistake()
+    heddle.reduce(counts, np.bitwise_and)
 
 
 def test_closing_raises_a_failure_that_nothing_else_has():
@@ -102,6 +129,55 @@ def test_a_known_failure_or_a_cancellation_hides_no_other():
         result = rt.wrap(np.zeros((1, 1), np.float32))
         heddle.ops.gather(rt.zeros((1, 1), np.float32), rt.wrap(np.int32([5])), out=result)
         del result
+
+
+@pytest.mark.parametrize("waits_for_all", [False, True])
+@pytest.mark.parametrize("kind", [heddle.CancelledError, heddle.TaskError])
+def test_closing_finds_an_operators_failure_behind_a_known_one(kind, waits_for_all):
+    rt = heddle.Runtime()
+    first = rt.submit(rt.event().wait if kind is heddle.CancelledError else broken)
+    if kind is heddle.CancelledError:
+        first.cancel()
+    for index in (5, 6):
+        heddle.ops.gather(rt.zeros((1, 1), np.float32), rt.wrap(np.int32([index])))
+    line = this_line() - 1
+    for wait in [first.wait, rt.wait][: 1 + waits_for_all]:
+        with pytest.raises(kind):
+            wait()
+    with pytest.raises(heddle.TaskError, match="gather.* 5") as caught:
+        rt.close()
+    assert (caught.value.file, caught.value.line) == (__file__, line)
+
+
+def test_a_failure_that_only_a_kernel_has_caught_is_still_raised():
+    def parent():
+        with pytest.raises(heddle.TaskError):
+            rt.submit(broken).wait()
+
+    with pytest.raises(heddle.TaskError, match="it broke"), heddle.Runtime() as rt:
+        rt.submit(parent)
+    with heddle.Runtime() as rt:
+        rt.submit(lambda: (rt.submit(broken), pytest.raises(heddle.TaskError, rt.wait))).wait()
+
+
+def test_old_exceptions_are_let_go(rt):
+    class Mine(Exception):
+        pass
+
+    alive = weakref.WeakSet()
+
+    def throw():
+        alive.add(error := Mine())
+        raise error
+
+    for _ in range(3):
+        for _ in range(1100):
+            rt.submit(throw)
+        with pytest.raises(heddle.TaskError) as caught:
+            rt.wait()
+        assert isinstance(caught.value.__cause__, Mine)
+    gc.collect()
+    assert len(alive) <= 1025
 
 
 def test_an_exception_in_the_block_cancels_and_is_not_replaced():

@@ -53,6 +53,8 @@ def test_mistakes_are_refused(rt, number):
     x = rt.zeros((2, 2), np.float32)
     for arguments, words in [
         ((heddle.write(rt.zeros(2)), 0, 1, 1), "float64 have 8"),
+        ((heddle.write(rt.zeros(2, x.dtype.newbyteorder())), 0, 1, 1), "byte order"),
+        ((heddle.write(rt.zeros(4, bool)), 0, 1, 1), "bool have 1"),
         ((heddle.write(x.T), 0, 1, 1), "transposed"),
         ((heddle.write(x), 0, 1), r"takes \(int8, float32, uint16\)"),
         ((heddle.write(x), 128, 1, 1), "takes"),

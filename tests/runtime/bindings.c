@@ -1,4 +1,5 @@
 /* What a binding for another language needs: interrupts, and handles that a collector ends. */
+#include <heddle/tools.h>
 #include <support/script.h>
 
 static bool interrupt_at_second_check(void *checks)
@@ -208,6 +209,34 @@ static void disposable_memory_is_written_back_only_by_an_unwrap(void **state)
     assert_int_equal(numbers[1], 1);
 }
 
+static hd_status give_up(const hd_call *call)
+{
+    (void)call;
+    return hd_fail("it gave up");
+}
+
+static void add_up_causes(void *sum, uint64_t task, const hd_error *cause)
+{
+    (void)task;
+    *(uint64_t *)sum += cause->task;
+}
+
+static void a_listener_hears_of_each_cause_once(void **state)
+{
+    rig on = rig_open(*state, 2, "");
+    uint64_t sum = 0;
+    assert_ok(hd_set_failure_listener(on.runtime, add_up_causes, &sum));
+    hd_task first = submit(on.runtime, SCRIPT(&on, give_up, NULL), HD_USES(hd_write(on.counter)));
+    rig_increment(&on, 3); /* these are skipped */
+    hd_task second = submit(on.runtime, SCRIPT(&on, give_up, NULL));
+    assert_error(hd_wait_all(on.runtime, HD_FOREVER), HD_FAILED, "gave up");
+    assert_int_equal(sum, first.id + second.id);
+    assert_ok(hd_set_failure_listener(on.runtime, NULL, NULL));
+    submit(on.runtime, SCRIPT(&on, give_up, NULL));
+    assert_error(hd_close(on.runtime), HD_FAILED, "gave up");
+    assert_int_equal(sum, first.id + second.id);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -219,6 +248,7 @@ int main(void)
         UNDER_EVERY_SCHEDULER(unused_memory_is_reported_once),
         UNDER_EVERY_SCHEDULER(a_detached_buffer_is_refused_until_it_is_dropped),
         UNDER_EVERY_SCHEDULER(no_task_slips_in_while_a_detach_waits),
+        UNDER_EVERY_SCHEDULER(a_listener_hears_of_each_cause_once),
         cmocka_unit_test(disposable_memory_is_written_back_only_by_an_unwrap),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

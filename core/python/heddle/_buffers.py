@@ -96,6 +96,10 @@ def _pause(core: Core) -> None:
 def wrap(core: Core, array: NDArray[Any], name: str | None) -> Buffer:
     if not isinstance(array, np.ndarray):
         raise TypeError(f"only a NumPy array can be wrapped, not {type(array).__name__}")
+    if type(array) is not np.ndarray and isinstance(array, np.ma.MaskedArray):
+        raise TypeError(
+            "kernels would not see a masked array's mask; wrap its `data` or `filled()`"
+        )
     array = np.asarray(array)
     _check_dtype(array.dtype)
     layout = Layout(array.dtype, array.shape, array.strides, 0)

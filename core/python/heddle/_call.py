@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import signal
+import types
 from typing import TYPE_CHECKING, Any
 
 from ._context import Context, this_thread
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 _KEY = ffi.typeof("uint64_t *")
 _cast = ffi.cast
+_NOT_RUN = frozenset((types.GeneratorType, types.CoroutineType, types.AsyncGeneratorType))
 
 
 class Call:
@@ -129,12 +131,12 @@ def _run(raw: Any) -> int:
             result = _run_on_operands(job, raw)
         else:
             result = job.function(*job.arguments)
+        if type(result) in _NOT_RUN:
+            raise TypeError(f"the kernel returned a {type(result).__name__}, which nothing runs")
         if job.blocks_left is None:
             job.task._result = result
         return 0
     except BaseException as error:  # noqa: BLE001
-        if job.task._handle.slot and not job.task._handle.parent:
-            call._core.failed.append(job.task)
         return call._core.fail_kernel(raw.task, error)
     finally:
         this_thread.call = outer

@@ -8,22 +8,12 @@ import os
 import sys
 import threading
 import traceback
-from collections.abc import Iterator
 
 from . import _jobs, _loans
 from ._context import Context, this_thread
 from ._core import Core
-from ._errors import (
-    CancelledError,
-    ClosedError,
-    ElidedError,
-    Error,
-    ForkedError,
-    InvalidError,
-    last_error,
-)
+from ._errors import ClosedError, Error, ForkedError, InvalidError, last_error
 from ._event import Signaller
-from ._loans import Storage
 from ._native import lib
 
 open_cores: list[Core] = []
@@ -41,29 +31,11 @@ def _drop_signallers(core: Core) -> None:
             core.handles.end(handle)
 
 
-def _failure_of(core: Core, status: int) -> Error | None:
+def _finish(core: Core) -> Error | None:
+    status = lib.hd_wait_all(core.pointer, lib.HD_FOREVER)
     if this_thread.interrupt:
         raise core.failure(core.context())
-    return core.with_cause(last_error()) if status else None
-
-
-def _finish(core: Core) -> Error | None:
-    return _failure_of(core, lib.hd_wait_all(core.pointer, lib.HD_FOREVER))
-
-
-def _is_news(core: Core, failure: Error) -> bool:
-    return failure.task not in core.raised and not isinstance(failure, CancelledError)
-
-
-def _hidden_failures(core: Core) -> Iterator[Error | None]:
-    """A wait gives only the earliest failure. These are the others that can be found."""
-    for task in sorted(core.failed, key=lambda each: each.id):
-        yield _failure_of(core, lib.hd_wait(core.pointer, task._handle[0], 0))
-    for handle in core.handles.all():
-        if isinstance(handle, Storage) and handle.is_callers:
-            failure = _failure_of(core, lib.hd_buffer_detach(handle.pointer))
-            if failure and failure.task and not isinstance(failure, ElidedError):
-                yield failure
+    return core.failures.with_cause(last_error()) if status else None
 
 
 def _close(core: Core, force: bool) -> Error | None:
@@ -80,11 +52,6 @@ def _close(core: Core, force: bool) -> Error | None:
     _release_accesses(core, None)
     late_failure = _finish(core)
 
-    found = [each for each in (failure, late_failure) if each]
-    news = [each for each in found if _is_news(core, each)]
-    if found and not news:
-        news = [each for each in _hidden_failures(core) if each and _is_news(core, each)]
-
     core.handles.end_all()
     core.is_gone = True
     open_cores.remove(core)
@@ -93,11 +60,11 @@ def _close(core: Core, force: bool) -> Error | None:
     last_failure = last_error() if lib.hd_close(core.pointer) else None
     _jobs.forget_all(core)
     _loans.collect_returned()
-    for kept in (core.accesses, core.causes, core.failed, core.made):
+    found = (failure, late_failure, core.failures.earliest_unheard(), last_failure)
+    news = next((each for each in found if each and core.failures.is_news(each)), None)
+    for kept in (core.accesses, core.failures, core.made):
         kept.clear()
-    if last_failure and last_failure.task and not _is_news(core, last_failure):
-        last_failure = None
-    return news[0] if news else last_failure
+    return news
 
 
 def close(core: Core, *, cancel: bool, force: bool) -> Error | None:

@@ -13,12 +13,12 @@ from typing import TYPE_CHECKING, Any
 from . import _loans
 from ._context import Context, this_thread
 from ._errors import CancelledError, Error, InvalidError, check, last_error
+from ._failures import Failures
 from ._handles import Handles
 from ._native import ffi, lib
 
 if TYPE_CHECKING:
     from ._runtime import Runtime
-    from ._task import Task
 
 _INTERRUPT_PERIOD_NS = 50_000_000
 
@@ -38,9 +38,7 @@ class Core:
         self.ops: Any = None
         self.signal_mask = signal.pthread_sigmask(signal.SIG_BLOCK, ())
         self.ops_lock = threading.RLock()
-        self.causes: dict[int, dict[str, BaseException]] = {}  # by task, and then by their words
-        self.raised: set[int] = set()  # tasks whose failure the program has seen
-        self.failed: list[Task[Any]] = []  # of Python kernels, since the last wait for all
+        self.failures = Failures(pointer)
         self._self = ffi.new_handle(self)
         check(
             lib.hd_set_interrupt_check(
@@ -69,7 +67,7 @@ class Core:
             self.check_open(context)
             status = function(*arguments)
             if status or this_thread.interrupt:
-                raise self.failure(context)
+                raise self.failure(context, covers_all=function is lib.hd_wait_all)
 
     def call_if_open(self, function: Callable[..., Any], *arguments: Any) -> None:
         """For cleaning up, which a close has done already."""
@@ -97,22 +95,20 @@ class Core:
     def cancel_all(self) -> None:
         self.call_if_open(lib.hd_cancel_all, self.pointer)
 
-    def failure(self, context: Context) -> BaseException:
+    def failure(self, context: Context, covers_all: bool = False) -> BaseException:
         """Why this thread's latest call failed, or was interrupted."""
         interrupt, this_thread.interrupt = this_thread.interrupt, None
         if interrupt:
             if isinstance(interrupt, KeyboardInterrupt):
                 self.cancel_all()
             return interrupt
-        error = last_error()
-        if error.task:
-            self.raised.add(error.task)
-        else:
+        error = self.failures.with_cause(last_error())
+        if not error.task:
             self.check_open(context)
-        return self.with_cause(error)
-
-    def with_cause(self, error: Error) -> Error:
-        error.__cause__ = self.causes.get(error.task or 0, {}).get(error.detail or "")
+        elif context.in_kernel:  # a parent that catches a child's failure may still inherit it
+            self.failures.age(error.task)
+        else:
+            self.failures.note_raised(error, covers_all)
         return error
 
     def fail_kernel(self, task: int, cause: BaseException) -> int:
@@ -120,9 +116,9 @@ class Core:
         lines = traceback.format_exception_only(cause)
         words = next(line for line in lines if not line.startswith(" ")).strip()
         encoded = words.replace("\0", "\\0").encode(errors="backslashreplace")
-        # A failure is kept until the runtime closes, which the kernel's variables should not be.
+        # A failure is kept for long, which the kernel's variables should not be.
         traceback.clear_frames(cause.__traceback__)
-        self.causes.setdefault(task, {}).setdefault(encoded.decode(), cause)
+        self.failures.keep_cause(task, encoded.decode(), cause)
         status = lib.HD_CANCELLED if isinstance(cause, CancelledError) else lib.HD_FAILED
         return int(lib.glue_fail(status, encoded))
 

@@ -1,6 +1,7 @@
 """The exceptions."""
 
 import builtins
+from typing import Any
 
 from ._native import from_c, lib
 
@@ -87,7 +88,10 @@ _CLASSES: dict[int, type[Error]] = {
 
 
 def last_error() -> Error:
-    facts = lib.hd_last_error()
+    return to_error(lib.hd_last_error())
+
+
+def to_error(facts: Any) -> Error:
     error = _CLASSES.get(facts.code, Error)(from_c(facts.message))
     error.task = facts.task or None
     error.line = facts.line or None

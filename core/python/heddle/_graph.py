@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, SupportsFloat
 
+import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _jobs
@@ -50,6 +51,8 @@ def _split(arguments: Iterable[Any]) -> tuple[list[Buffer], list[Any]]:
             buffers.append(argument)
         elif isinstance(argument, Region):
             raise TypeError("a graph takes whole buffers; slice them in the recorded function")
+        elif isinstance(argument, np.ndarray) and argument.ndim:
+            raise TypeError("a graph takes buffers, not arrays; wrap them with Runtime.wrap")
         else:
             others.append(argument)
     return buffers, others
@@ -59,7 +62,7 @@ class Graph:
     """Tasks that were recorded once, to be replayed with other buffers and numbers."""
 
     def __init__(
-        self, core: Core, function: Callable[..., object], arguments: Sequence[Buffer | DTypeLike]
+        self, core: Core, function: Callable[..., object], arguments: Sequence[Region | DTypeLike]
     ) -> None:
         context = core.context()
         buffers, dtypes = _split(arguments)
@@ -98,7 +101,7 @@ class Graph:
 
     def replay(
         self,
-        *arguments: Buffer | SupportsFloat | Scalar,
+        *arguments: Region | SupportsFloat | Scalar,
         after: Task[Any] | Iterable[Task[Any]] = (),
     ) -> Task[None]:
         """Submits the recorded tasks as one. It takes what `Runtime.record` did, with a number in

@@ -92,8 +92,12 @@ class Kernel:
 
     def _check_element(self, index: int, dtype: np.dtype[Any]) -> None:
         """Bytes, structs and complex numbers may be seen as something else."""
+        if not dtype.isnative:
+            raise InvalidError(
+                f"operand {index} of kernel {self._name} is of {dtype}, in a foreign byte order"
+            )
         size = self._element_sizes[index] if index < len(self._element_sizes) else 1
-        if size not in (1, dtype.itemsize) and dtype.kind in "iuf" and dtype != np.uint8:
+        if size not in (1, dtype.itemsize) and dtype.kind in "biuf" and dtype != np.uint8:
             raise InvalidError(
                 f"operand {index} of kernel {self._name} has elements of {size} bytes, "
                 f"and those of {dtype} have {dtype.itemsize}"

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ._core import Core
+from ._errors import InvalidError
 from ._kernels import create_kernel
 from ._native import address_of, ffi, lib
 from ._views import bytes_of
@@ -44,8 +45,20 @@ def _create(core: Core, combine: Combine, identity: NDArray[Any]) -> tuple[Any, 
     return address_of(made[0]), start, fold
 
 
+def _element_of(identity: ArrayLike, dtype: np.dtype[Any]) -> NDArray[Any]:
+    given = np.asarray(identity)
+    if given.size != 1:
+        raise InvalidError(f"an identity is one element, not {identity!r}")
+    with np.errstate(invalid="ignore"):
+        element = given.astype(dtype).reshape(())
+    # Rounding is harmless, and -1 stands for all ones, as in np.bitwise_and.
+    if dtype.kind in "biu" and given.item() not in (element.item(), -1):
+        raise InvalidError(f"{dtype} cannot hold the identity {identity!r}")
+    return element
+
+
 def reducer_for(core: Core, combine: Combine, identity: ArrayLike, dtype: np.dtype[Any]) -> int:
-    element = np.asarray(identity).astype(dtype).reshape(())
+    element = _element_of(identity, dtype)
     key = (combine, dtype, element.tobytes())
     made = core.made.get(key) or core.made.setdefault(key, _create(core, combine, element))
     return int(made[0])

@@ -197,7 +197,7 @@ class Runtime:
         return submit_function(self._core, kernel, arguments, options, sys._getframe(1))
 
     def wait(
-        self, tasks: Iterable[Task[Any]] | None = None, *, timeout: float | None = None
+        self, tasks: Task[Any] | Iterable[Task[Any]] | None = None, *, timeout: float | None = None
     ) -> None:
         """Waits for these tasks, and raises their earliest failure. Without any, it waits for all
         so far that no such wait has covered; in a kernel, for its children."""
@@ -216,7 +216,6 @@ class Runtime:
             if not error.task:
                 raise
             failure = error
-        core.failed.clear()
         core.call(_jobs.sweep, core)
         if failure:
             raise failure
@@ -251,11 +250,11 @@ class Runtime:
             changes["priority"] = priority
         return self._core.context().amid(**changes)
 
-    def record(self, function: Callable[..., object], /, *arguments: Buffer | DTypeLike) -> Graph:
+    def record(self, function: Callable[..., object], /, *arguments: Region | DTypeLike) -> Graph:
         """Calls `function(*arguments)`, and records what it submits in place of running it.
 
-        The tasks may use only those buffers, and scratch. Each dtype among the arguments becomes a
-        Scalar, which stands for a number that each replay gives."""
+        The tasks may use only those buffers, which must be whole, and scratch. Each dtype among the
+        arguments becomes a Scalar, which stands for a number that each replay gives."""
         return Graph(self._core, function, arguments)
 
     def dump(self, *, graphviz: bool = False) -> str:

@@ -36,9 +36,16 @@ class Scalar:
         return self._offset
 
 
+def _to_dtype(given: DTypeLike | None) -> np.dtype[Any]:
+    """NumPy would take a number's dtype and drop its value, and take None for float64."""
+    if given is None or isinstance(given, (int, float, np.number, np.bool_, np.ndarray)):
+        raise TypeError(f"expected the dtype of a number, such as np.float32, not {given!r}")
+    return np.dtype(given)
+
+
 class Fields:
     def __init__(self, dtypes: Iterable[DTypeLike]) -> None:
-        self.dtypes = [np.dtype(each) for each in dtypes]
+        self.dtypes = [_to_dtype(each) for each in dtypes]
         for dtype in self.dtypes:
             if dtype.char not in "?bBhHiIlLqQfd" or not dtype.isnative:
                 raise TypeError(f"a scalar is a bool, an integer, float32 or float64, not {dtype}")

@@ -7,7 +7,7 @@ import struct
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from types import FrameType
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -127,6 +127,13 @@ def _send(
             raise core.failure(context)
 
 
+def _refuse_bare(region: Region) -> NoReturn:
+    raise TypeError(
+        f"{region!r} would not order the task; pass heddle.read(region), heddle.write(region) or "
+        "the like"
+    )
+
+
 def submit_portable(
     core: Core, kernel: Kernel, arguments: Sequence[Any], options: Options | None, caller: FrameType
 ) -> Task[None]:
@@ -138,6 +145,8 @@ def submit_portable(
     values = []
     for argument in arguments:
         if type(argument) is not Use:
+            if isinstance(argument, Region):
+                _refuse_bare(argument)
             values.append(argument)
             continue
         region, mode = argument._region, argument._mode
@@ -202,6 +211,10 @@ def submit_function(
             given[place] = None
         elif type(argument) is Scalar:
             argument._offset_in(recording, argument._dtype)
+        elif isinstance(argument, Region):
+            _refuse_bare(argument)
+    if options and options.scratch:
+        raise InvalidError("only portable source has scratch")
 
     task: Task[Any] = Task(core)
     key = next(keys)

@@ -23,6 +23,15 @@ if TYPE_CHECKING:
     from ._runtime import Runtime
 
 
+def _real(number: object) -> float:
+    """As a float, since NumPy's own scalars wrap around and round."""
+    if not isinstance(number, numbers.Real):
+        raise TypeError(
+            f"expected a Variable, a Region or a real number, not {type(number).__name__}"
+        )
+    return float(number)
+
+
 class Tape:
     """Keeps the reverse work of operations on its variables, until `backward` submits it.
 
@@ -50,10 +59,10 @@ class Tape:
         with self._lock:
             return self._operate(lib.hd_constant_at, self._pointer(), self._tensor(value, "value"))
 
-    def parameter(self, value: Region, gradient: Region, *, adds: bool = False) -> Variable:
-        """A variable whose gradient `backward` writes to `gradient`, or `adds` to it."""
+    def parameter(self, value: Region, gradient: Region, *, accumulate: bool = False) -> Variable:
+        """A variable whose gradient `backward` writes to `gradient`, or with `accumulate` adds."""
         with self._lock:
-            leaf = self._tensor(value, "value"), self._gradient(gradient, adds)
+            leaf = self._tensor(value, "value"), self._gradient(gradient, accumulate)
             return self._operate(lib.hd_parameter_at, self._pointer(), *leaf)
 
     def backward(self, output: Variable, seed: Region | None = None) -> None:
@@ -99,8 +108,8 @@ class Tape:
         self._kept.append(region)
         return tensor
 
-    def _gradient(self, region: Region, adds: bool) -> dict[str, Any]:
-        return {"to": self._tensor(region, "gradient", writes=True), "adds": int(adds)}
+    def _gradient(self, region: Region, accumulate: bool) -> dict[str, Any]:
+        return {"to": self._tensor(region, "gradient", writes=True), "adds": int(accumulate)}
 
     def _own(self, variable: Variable) -> Any:
         if not isinstance(variable, Variable):
@@ -187,11 +196,11 @@ class Variable:
         """The same value, through which no gradient passes."""
         return self._tape._operate(lib.hd_ad_detach_at, self)
 
-    def watch(self, gradient: Region, *, adds: bool = False) -> Variable:
+    def watch(self, gradient: Region, *, accumulate: bool = False) -> Variable:
         """The same value. The gradient that passes through the result is put in `gradient` too."""
         tape = self._tape
         with tape._lock:
-            return tape._operate(lib.hd_ad_watch_at, self, tape._gradient(gradient, adds))
+            return tape._operate(lib.hd_ad_watch_at, self, tape._gradient(gradient, accumulate))
 
     def reshape(self, *shape: Shape) -> Variable:
         extents = fill_shape(shape, math.prod(self.shape))
@@ -248,34 +257,38 @@ class Variable:
     def __add__(self, other: Variable | Region | float) -> Variable:
         if isinstance(other, (Variable, Region)):
             return self._binary(lib.HD_ADD, self, other)
-        return self._affine(1, other)
+        return self._affine(1, _real(other))
 
     __radd__ = __add__
 
     def __sub__(self, other: Variable | Region | float) -> Variable:
         if isinstance(other, (Variable, Region)):
             return self._binary(lib.HD_SUBTRACT, self, other)
-        return self._affine(1, -other)
+        return self._affine(1, -_real(other))
 
     def __rsub__(self, other: Region | float) -> Variable:
         if isinstance(other, Region):
             return self._binary(lib.HD_SUBTRACT, other, self)
-        return self._affine(-1, other)
+        return self._affine(-1, _real(other))
 
     def __mul__(self, other: Variable | Region | float) -> Variable:
         if isinstance(other, (Variable, Region)):
             return self._binary(lib.HD_MULTIPLY, self, other)
-        return self._affine(other, 0)
+        return self._affine(_real(other), 0)
 
     __rmul__ = __mul__
 
     def __truediv__(self, other: Variable | Region | float) -> Variable:
         if isinstance(other, (Variable, Region)):
             return self._binary(lib.HD_DIVIDE, self, other)
-        return self._affine(1 / other, 0)
+        return self._affine(1 / _real(other), 0)
 
-    def __rtruediv__(self, other: Region) -> Variable:
-        return self._binary(lib.HD_DIVIDE, other, self)
+    def __rtruediv__(self, other: Region | float) -> Variable:
+        if isinstance(other, Region):
+            return self._binary(lib.HD_DIVIDE, other, self)
+        # An empty sum is a zero that a recording can make, whatever the values are.
+        number, still = _real(other), self.detach()
+        return ((still if self.shape else still[None])[:0].sum() + number) / self
 
     def __matmul__(self, other: Variable | Region) -> Variable:
         return self._tape._operate(lib.hd_ad_matmul_at, self, self._tape._lift(other))
@@ -283,15 +296,16 @@ class Variable:
     def __rmatmul__(self, other: Region) -> Variable:
         return self._tape._lift(other) @ self
 
+    def __bool__(self) -> NoReturn:
+        raise TypeError("a variable has no truth value; call value().numpy() for its data")
+
+    def __array__(self, *arguments: object, **keywords: object) -> NoReturn:
+        raise TypeError("a variable is not an array; call value().numpy() for its data")
+
     def __repr__(self) -> str:
         return f"<heddle.autodiff.Variable {self.shape} {self.dtype}>"
 
     def _affine(self, alpha: float, beta: float) -> Variable:
-        for number in (alpha, beta):
-            if not isinstance(number, numbers.Real):
-                raise TypeError(
-                    f"expected a Variable, a Region or a real number, not {type(number).__name__}"
-                )
         return self._tape._operate(lib.hd_ad_affine_at, self, alpha, beta)
 
     def _binary(self, function: int, x: Variable | Region, other: Variable | Region) -> Variable:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -29,6 +29,9 @@ class Use:
 
     def __repr__(self) -> str:
         return f"<heddle.Use of {self._region!r}>"
+
+    def __array__(self, *arguments: object, **keywords: object) -> NoReturn:
+        raise TypeError("a use becomes an array only as an argument of `submit` itself")
 
     def _array(self) -> NDArray[Any] | None:
         """What the kernel will work on, if that is known already."""

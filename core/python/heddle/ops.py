@@ -263,7 +263,9 @@ def _fold(function: int, dtype: DTypeLike = np.float32) -> _Fold:
         """Along one axis."""
         call = Operator(x)
         axis = to_axis(axis, x.ndim)
-        y = _result(call, out, (*x.shape[:axis], *[1] * keepdims, *x.shape[axis + 1 :]), dtype)
+        y = _result(
+            call, out, (*x.shape[:axis], *[1] * bool(keepdims), *x.shape[axis + 1 :]), dtype
+        )
         fields = call.reads(x=x) | call.writes(y=y)
         call.apply(lib.hd_fold_sized, **fields, function=function, axis=axis)
         return y
