@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 import textwrap
@@ -14,6 +15,7 @@ PATIENCE = 60  # seconds; it only ends a test that has already gone wrong
 
 @pytest.fixture(autouse=True, scope="session")
 def clean_environment(tmp_path_factory):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     for name in [name for name in os.environ if name.startswith("HEDDLE_")]:
         del os.environ[name]
     os.environ["HEDDLE_CONFIG"] = str(tmp_path_factory.mktemp("config") / "empty.conf")

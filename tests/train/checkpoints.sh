@@ -109,11 +109,13 @@ heddle run train text "${tiny[@]}" --steps 1 --progress --checkpoint unread.stat
 exec 3>&-
 [ -s unread.state ] || fail "a closed pipe ended the run"
 
-# Without job control, a job in the background ignores SIGINT.
+# Without job control, a job in the background ignores SIGINT. `make check` may itself be such a job.
 set -m
+afresh=(env --default-signal=INT)
+"${afresh[@]}" true 2>/dev/null || afresh=(env)
 for signal in INT TERM; do
     rm -f stopped.state straight.state
-    command=("$BUILD_DIR/heddle" run "${exactly[@]}" train text "${tiny[@]}")
+    command=("${afresh[@]}" "$BUILD_DIR/heddle" run "${exactly[@]}" train text "${tiny[@]}")
     "${command[@]}" --steps 9999999 --checkpoint stopped.state --checkpoint-every 9999999 \
         --progress -o never.gguf >out 2>"$signal" &
     await grep -qs 'step 1 of' "$signal"
