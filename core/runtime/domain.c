@@ -113,14 +113,25 @@ hd_status hd_set_failure_listener(hd_runtime *runtime, hd_failure_listener liste
     return HD_OK;
 }
 
-static void announce(const domain *self, const task *failed)
+static void announce(const domain *self, const task *failed, failure *cause)
 {
-    failure *cause = failed->outcome.failure;
-    if (!self->listen || cause->announced)
+    if (cause->announced)
         return;
     if (cause != &failure_unrecorded)
         cause->announced = true;
-    self->listen(self->listener, failed->ledger.id, &cause->error);
+    /* A sweep may meet a task that was skipped for the cause before the one that it arose in. */
+    uint64_t origin = cause->depth > 1 ? cause->path[1] : failed->ledger.id;
+    self->listen(self->listener, origin, &cause->error);
+}
+
+/* Later failures among its children or nodes show only in what they spoiled. */
+static void announce_causes(const domain *self, const task *failed)
+{
+    announce(self, failed, failed->outcome.failure);
+    for (const spoil *one = failed->outcome.spoils; one; one = one->next) {
+        if (!failure_is_elision(one->cause))
+            announce(self, failed, one->cause);
+    }
 }
 
 static COLD void sweep_trouble(domain *self, task *troubled, struct past_failure **failures)
@@ -132,7 +143,8 @@ static COLD void sweep_trouble(domain *self, task *troubled, struct past_failure
     if (!troubled->outcome.failure || joins)
         return;
     note_unreported(self, troubled->outcome.failure);
-    announce(self, troubled);
+    if (self->listen)
+        announce_causes(self, troubled);
     if (troubled->ledger.chores & CHORE_SCOPE)
         scope_note_failure(troubled->ledger.scope, troubled->outcome.failure);
     if (troubled->ledger.named)

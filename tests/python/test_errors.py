@@ -160,7 +160,35 @@ def test_a_failure_that_only_a_kernel_has_caught_is_still_raised():
         rt.submit(lambda: (rt.submit(broken), pytest.raises(heddle.TaskError, rt.wait))).wait()
 
 
-def test_old_exceptions_are_let_go(rt):
+def test_closing_raises_the_earliest_unheard_though_a_later_task_was_skipped_for_it():
+    rt = heddle.Runtime()
+    x = rt.zeros(1)
+    known = rt.submit(divmod, 1, 0)
+    rt.submit(broken, heddle.write(x))
+    rt.submit(int, "later")
+    rt.submit(print, heddle.read(x))
+    pytest.raises(heddle.TaskError, known.wait)
+    with pytest.raises(heddle.TaskError, match="it broke"):
+        rt.close()
+
+
+def test_closing_raises_a_second_failure_of_one_replay():
+    def step(first, second):
+        rt.submit(lambda _: 1 / 0, heddle.write(first))
+        rt.submit(broken, heddle.write(second))
+
+    rt = heddle.Runtime()
+    first, second = rt.zeros(1), rt.zeros(1)
+    rt.record(step, first, second).replay(first, second)
+    with pytest.raises(heddle.TaskError, match="ZeroDivisionError"):
+        first.numpy()
+    with pytest.raises(heddle.TaskError, match="it broke") as caught:
+        rt.close()
+    assert isinstance(caught.value.__cause__, KeyError)
+
+
+@pytest.mark.parametrize("in_replays", [False, True])
+def test_old_exceptions_are_let_go(rt, in_replays):
     class Mine(Exception):
         pass
 
@@ -170,9 +198,14 @@ def test_old_exceptions_are_let_go(rt):
         alive.add(error := Mine())
         raise error
 
-    for _ in range(3):
+    def submit_all(*_):
         for _ in range(1100):
             rt.submit(throw)
+
+    x = rt.zeros(1)
+    graph = rt.record(submit_all, x)
+    for _ in range(3):
+        (graph.replay if in_replays else submit_all)(x)
         with pytest.raises(heddle.TaskError) as caught:
             rt.wait()
         assert isinstance(caught.value.__cause__, Mine)

@@ -73,6 +73,14 @@ compare_headers() {
     [[ ! -s hidden ]] || fail "these fields lie in what was padding in ${1##*/}:"$'\n'"$(<hidden)"
 }
 
+# A program that needs a later function must be refused when it loads, which takes a later node.
+keep_nodes_closed() {
+    local symbols="s/.*<elf-symbol name='([^']*)' version='([^']*)'.*/\2 \1/p"
+    awk 'NR == FNR { nodes[$1]; old[$0]; next } $1 in nodes && !($0 in old)' \
+        <(sed -nE "$symbols" "$1") <(sed -nE "$symbols" present.abi) >added
+    [[ ! -s added ]] || fail "these need a new node of the version script:"$'\n'"$(<added)"
+}
+
 # compare_headers has seen to the fields of the structs that grow.
 compare_libraries() {
     local library
@@ -83,6 +91,7 @@ compare_libraries() {
             fail "$library has no description of its types: build it with -g"
         abidiff --no-added-syms --leaf-changes-only --no-default-suppression --suppressions growth.suppr \
             "$1/$library.abi" present.abi || fail "$library is not compatible with that of ${1##*/}"
+        keep_nodes_closed "$1/$library.abi"
     done
 }
 

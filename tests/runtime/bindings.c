@@ -215,26 +215,55 @@ static hd_status give_up(const hd_call *call)
     return hd_fail("it gave up");
 }
 
-static void add_up_causes(void *sum, uint64_t task, const hd_error *cause)
+typedef struct heard {
+    uint64_t count, tasks, causes; /* the last two are sums of ids */
+} heard;
+
+static void hear(void *context, uint64_t task, const hd_error *cause)
 {
-    (void)task;
-    *(uint64_t *)sum += cause->task;
+    heard *self = context;
+    *self = (heard){self->count + 1, self->tasks + task, self->causes + cause->task};
 }
 
 static void a_listener_hears_of_each_cause_once(void **state)
 {
     rig on = rig_open(*state, 2, "");
-    uint64_t sum = 0;
-    assert_ok(hd_set_failure_listener(on.runtime, add_up_causes, &sum));
+    heard all = {0};
+    assert_ok(hd_set_failure_listener(on.runtime, hear, &all));
     hd_task first = submit(on.runtime, SCRIPT(&on, give_up, NULL), HD_USES(hd_write(on.counter)));
     rig_increment(&on, 3); /* these are skipped */
     hd_task second = submit(on.runtime, SCRIPT(&on, give_up, NULL));
     assert_error(hd_wait_all(on.runtime, HD_FOREVER), HD_FAILED, "gave up");
-    assert_int_equal(sum, first.id + second.id);
+    assert_int_equal(all.causes, first.id + second.id);
+    assert_int_equal(all.tasks, first.id + second.id);
     assert_ok(hd_set_failure_listener(on.runtime, NULL, NULL));
     submit(on.runtime, SCRIPT(&on, give_up, NULL));
     assert_error(hd_close(on.runtime), HD_FAILED, "gave up");
-    assert_int_equal(sum, first.id + second.id);
+    assert_int_equal(all.count, 2);
+}
+
+static hd_status fail_a_child_on_each_operand(const hd_call *call)
+{
+    for (size_t i = 0; i < call->operand_count; i++) {
+        require_child(call, NULL, SCRIPT(rig_of(call), give_up, NULL),
+                      HD_USES(hd_write(hd_call_region(call, i))));
+    }
+    return HD_OK;
+}
+
+static void a_listener_hears_of_each_child_that_spoiled_an_output(void **state)
+{
+    rig on = rig_open(*state, 2, "");
+    heard all = {0};
+    hd_buffer *pair = NULL;
+    assert_ok(hd_buffer_create(on.runtime, &(hd_buffer_desc){.size = 16}, &pair));
+    assert_ok(hd_set_failure_listener(on.runtime, hear, &all));
+    hd_task parent =
+        submit(on.runtime, SCRIPT(&on, fail_a_child_on_each_operand, NULL),
+               HD_USES(hd_write(hd_range(pair, 0, 8)), hd_write(hd_range(pair, 8, 8))));
+    assert_error(hd_close(on.runtime), HD_FAILED, "gave up");
+    assert_int_equal(all.count, 2);
+    assert_int_equal(all.tasks, 2 * parent.id);
 }
 
 int main(void)
@@ -249,6 +278,7 @@ int main(void)
         UNDER_EVERY_SCHEDULER(a_detached_buffer_is_refused_until_it_is_dropped),
         UNDER_EVERY_SCHEDULER(no_task_slips_in_while_a_detach_waits),
         UNDER_EVERY_SCHEDULER(a_listener_hears_of_each_cause_once),
+        UNDER_EVERY_SCHEDULER(a_listener_hears_of_each_child_that_spoiled_an_output),
         cmocka_unit_test(disposable_memory_is_written_back_only_by_an_unwrap),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,7 +1,8 @@
 /* A runtime as a guest in its process. */
 #include <support/census.h>
-#include <support/rig.h>
+#include <support/script.h>
 
+#include <sched.h>
 #include <stdio.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -173,6 +174,38 @@ static void workers_are_described(void **state)
     assert_ok(hd_close(runtime));
 }
 
+#ifdef __linux__
+static hd_status check_mask(const hd_call *call)
+{
+    const cpu_set_t *allowed = context_of(call);
+    cpu_set_t own, both;
+    require(sched_getaffinity(0, sizeof own, &own) == 0);
+    CPU_AND(&both, &own, allowed);
+    require(CPU_EQUAL(&both, &own));
+    return HD_OK;
+}
+
+static void workers_stay_inside_a_mask_without_the_first_processor(void **state)
+{
+    (void)state;
+    cpu_set_t original, mask;
+    assert_int_equal(sched_getaffinity(0, sizeof original, &original), 0);
+    if (CPU_COUNT(&original) < 2)
+        skip();
+    mask = original;
+    for (int cpu = 0; CPU_EQUAL(&mask, &original); cpu++)
+        CPU_CLR(cpu, &mask);
+    assert_int_equal(sched_setaffinity(0, sizeof mask, &mask), 0);
+    rig on = rig_around(
+        open_configured("devices = ({ plugin = \"cpu\"; workers = 3; pin = \"always\"; });"));
+    /* Kernels that may wait run only on the workers' own threads. */
+    for (uint32_t i = 0; i < 100; i++)
+        submit(on.runtime, WAITING_SCRIPT(&on, check_mask, &mask));
+    assert_ok(hd_close(on.runtime));
+    assert_int_equal(sched_setaffinity(0, sizeof original, &original), 0);
+}
+#endif
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -184,6 +217,9 @@ int main(void)
         WITH_PROFILER(a_profilers_troubles_leave_the_results_alone, "graph"),
         WITH_PROFILER(a_profilers_troubles_leave_the_results_alone, "record"),
         cmocka_unit_test(workers_are_described),
+#ifdef __linux__
+        cmocka_unit_test(workers_stay_inside_a_mask_without_the_first_processor),
+#endif
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -137,7 +137,8 @@ def _run(raw: Any) -> int:
             job.task._result = result
         return 0
     except BaseException as error:  # noqa: BLE001
-        return call._core.fail_kernel(raw.task, error)
+        handle = job.task._handle
+        return call._core.fail_kernel(raw.task, error, not handle.slot or bool(handle.parent))
     finally:
         this_thread.call = outer
         if job.blocks_left is None or not next(job.blocks_left):

@@ -106,19 +106,19 @@ class Core:
         if not error.task:
             self.check_open(context)
         elif context.in_kernel:  # a parent that catches a child's failure may still inherit it
-            self.failures.age(error.task)
+            self.failures.note_caught(error.task)
         else:
             self.failures.note_raised(error, covers_all)
         return error
 
-    def fail_kernel(self, task: int, cause: BaseException) -> int:
+    def fail_kernel(self, task: int, cause: BaseException, is_inner: bool = True) -> int:
         """Keeps a kernel's exception, and gives the status for that kernel to return."""
         lines = traceback.format_exception_only(cause)
         words = next(line for line in lines if not line.startswith(" ")).strip()
         encoded = words.replace("\0", "\\0").encode(errors="backslashreplace")
         # A failure is kept for long, which the kernel's variables should not be.
         traceback.clear_frames(cause.__traceback__)
-        self.failures.keep_cause(task, encoded.decode(), cause)
+        self.failures.keep_cause(task, encoded.decode(), cause, is_inner)
         status = lib.HD_CANCELLED if isinstance(cause, CancelledError) else lib.HD_FAILED
         return int(lib.glue_fail(status, encoded))
 

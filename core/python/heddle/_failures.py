@@ -19,17 +19,20 @@ class Failures:
         self._lock = threading.RLock()
         self._causes: dict[int, dict[str, BaseException]] = {}  # and then by their words
         self._old_causes: OrderedDict[int, None] = OrderedDict()
+        self._inner: list[int] = []  # children and nodes, of whose failures nobody may be told
         self._raised: set[int] = set()
         self._unheard: dict[int, tuple[int, Error]] = {}  # with its place among the submissions
         self._noted = ffi.new("glue_failure **")
         listen = ffi.addressof(lib, "glue_note_failure")
         check(lib.hd_set_failure_listener(runtime, listen, self._noted))
 
-    def keep_cause(self, task: int, words: str, cause: BaseException) -> None:
+    def keep_cause(self, task: int, words: str, cause: BaseException, is_inner: bool) -> None:
         with self._lock:
             self._causes.setdefault(task, {}).setdefault(words, cause)
             if isinstance(cause, CancelledError):
-                self.age(task)
+                self._age(task)
+            elif is_inner:
+                self._inner.append(task)
 
     def with_cause(self, error: Error) -> Error:
         error.__cause__ = self._causes.get(error.task or 0, {}).get(error.detail or "")
@@ -44,19 +47,20 @@ class Failures:
             self._collect()
             if covers_all and self.is_news(error):
                 while self._unheard:
-                    self.age(self._unheard.popitem()[0])
+                    self._age(self._unheard.popitem()[0])
             if error.task and self.is_news(error):
                 self._raised.add(error.task)
                 self._unheard.pop(error.task, None)
-                self.age(error.task)
+                self.note_caught(error.task)
 
-    def age(self, task: int) -> None:
-        """Its exceptions go once enough others have followed."""
+    def note_caught(self, task: int) -> None:
         with self._lock:
-            if task in self._causes:
-                self._old_causes[task] = None
-            if len(self._old_causes) > _KEPT_CAUSES:
-                self._causes.pop(self._old_causes.popitem(last=False)[0], None)
+            self._collect()
+            inner, self._inner = self._inner, []
+            for each in inner:
+                if each != task:
+                    self._age(each)
+            self._age(task)
 
     def earliest_unheard(self) -> Error | None:
         with self._lock:
@@ -69,6 +73,16 @@ class Failures:
             self._collect()
             for kept in (self._causes, self._old_causes, self._raised, self._unheard):
                 kept.clear()
+            self._inner.clear()
+
+    def _age(self, task: int) -> None:
+        """Its exceptions go once enough others have followed, unless they are still to be heard."""
+        if task in self._causes:
+            self._old_causes[task] = None
+        if len(self._old_causes) > _KEPT_CAUSES:
+            oldest = self._old_causes.popitem(last=False)[0]
+            if oldest not in self._unheard:
+                self._causes.pop(oldest, None)
 
     def _collect(self) -> None:
         following = lib.glue_take_failures(self._noted)
