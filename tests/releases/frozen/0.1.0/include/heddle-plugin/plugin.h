@@ -5,8 +5,8 @@
  * several runtimes may use it at once.
  *
  * Every struct here that starts with `size` only grows at its end, and has no padding there. Adding
- * a field, an optional slot, a flag or an enumerator raises the minor version; any other edit
- * raises the major one. The host reads no further than a plugin's `size`; a plugin tests for a
+ * a field, an optional slot, a flag or an enumerator raises the minor version; nothing else
+ * ever changes. The host reads no further than a plugin's `size`; a plugin tests for a
  * field newer than 1.0 with HD_HAS. The host refuses a flag that the plugin's own version lacks,
  * and ignores one that is newer than itself; hd_host.abi_minor tells a plugin which those are.
  *

@@ -149,7 +149,7 @@ typedef struct hd_scheduler_table {
     /* Required. Called last, with no other call in progress. */
     void (*close)(void *state);
     /* Required. The task can run. One that `next` returned is announced anew if it was suspended,
-     * or if its device gave it up, and then has fewer `devices`. `worker` is the one calling, or
+     * or if its device gave it up, and then has other `devices`. `worker` is the one calling, or
      * HD_NO_WORKER for any other thread. It cannot fail. Returns whom to wake. Once another worker
      * can see the task, do not touch it. */
     uint32_t (*ready)(void *state, hd_sched_task *task, uint32_t worker);

@@ -50,6 +50,20 @@ HD_EXPORT const hd_setting *hd_config_plugin_path(const hd_config *config, size_
 /* Like hd_open. The configuration is not needed afterwards. */
 HD_EXPORT HD_MUST_CHECK hd_status hd_open_with(const hd_config *config, hd_runtime **runtime);
 
+/* Failures */
+
+/* A wait gives only the earliest failure; this lets a binding learn of the others. `listen` is told
+ * each cause with which a task or an acquire of the program fails, or which a failed parent or
+ * replay leaves in its outputs. `task` is the id of the program's task in which the cause arose.
+ *
+ * A cause is told once, unless there was no memory to record it, and before a hd_wait_all that
+ * covers it returns. `listen` runs on any thread with locks held, so it may not block or call
+ * Heddle, and `cause` lasts only for the call. A NULL `listen` undoes this. */
+typedef void (*hd_failure_listener)(void *context, uint64_t task, const hd_error *cause);
+HD_EXPORT HD_MUST_CHECK hd_status hd_set_failure_listener(hd_runtime *runtime,
+                                                          hd_failure_listener listen,
+                                                          void *context);
+
 /* Other files in the configuration's syntax */
 
 typedef enum hd_node_kind {
