@@ -61,10 +61,14 @@ static int run_program(const char *configuration)
     return GOES_WRONG;
 }
 
-static void grow_until_it_fits(const char *configuration)
+static void skip_unless_limits_work(void)
 {
     if (under_sanitizer() || access("/proc/self/statm", R_OK) != 0)
         skip(); /* a sanitizer cannot do with a limit */
+}
+
+static void grow_until_it_fits(const char *configuration)
+{
     int outcome = IS_REFUSED;
     unsigned refusals = 0;
     for (size_t spare = 0; outcome == IS_REFUSED; spare += spare < MIB ? MIB / 16 : MIB / 2) {
@@ -91,12 +95,14 @@ static void grow_until_it_fits(const char *configuration)
 static void a_small_program_is_refused_or_runs(void **state)
 {
     (void)state;
+    skip_unless_limits_work();
     grow_until_it_fits(CPU);
 }
 
 static void so_is_one_with_a_configuration_of_the_largest_size(void **state)
 {
     (void)state;
+    skip_unless_limits_work();
     g_autofree char *filler = g_strnfill(MIB - 200, 'x');
     g_autofree char *text = g_strdup_printf(CPU "runtime = { stall_graph = \"%s\"; };", filler);
     grow_until_it_fits(text);
