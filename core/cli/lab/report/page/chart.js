@@ -141,12 +141,13 @@ class Chart {
       this.image = context.createImageData(canvas.width, canvas.height);
     }
     const scale = devicePixelRatio;
-    const { kernels } = this.run.tasks;
     const { colourIndices } = this;
-    const taskPixel = (task) =>
-      (this.isFaded(task) ? palette.fadedPixels : palette.kernelPixels)[
-        colourIndices[kernels[task]]
-      ];
+    const fadesAny = view.onlyCritical || view.kernel !== null;
+    const taskPixel = (track, index) => {
+      const isFaded = fadesAny && this.isFaded(track.subjects[index]);
+      const pixels = isFaded ? palette.fadedPixels : palette.kernelPixels;
+      return pixels[colourIndices[track.kernels[index]]];
+    };
     const left = Math.round(view.gutter * scale);
     const raster = new Raster(this.image, left, scale, view, palette.pixels, taskPixel);
     const offset = Math.round(this.scroller.scrollTop);

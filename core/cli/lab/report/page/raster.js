@@ -7,7 +7,7 @@ const STRIPE_PITCH = 5;
 const DITHER = Float64Array.from({ length: 1024 }, (_, x) => 0.001 + 0.998 * ((x * 0.618034) % 1));
 
 class Raster {
-  /** `left` is the first column of the time scale; `taskPixel` gives a task's colour. */
+  /** `left` is the first column of the time scale; `taskPixel` colours a track's busy segment. */
   constructor(image, left, scale, view, colours, taskPixel) {
     this.pixels = new Uint32Array(image.data.buffer).fill(colours.card);
     this.width = image.width;
@@ -18,6 +18,10 @@ class Raster {
     this.columnTime = view.length / (image.width - left);
     this.colours = colours;
     this.taskPixel = taskPixel;
+    this.isStripe = Uint8Array.from(
+      { length: image.width + image.height },
+      (_, diagonal) => Math.floor(diagonal / scale) % STRIPE_PITCH === 0,
+    );
   }
 
   fill(x, top, bottom, pixel, columns = 1) {
@@ -36,14 +40,13 @@ class Raster {
     const stripe = isData ? colours.dataStripe : colours.schedulerStripe;
     const phase = isData ? this.width - x : x;
     for (let y = Math.max(top, 0); y < Math.min(bottom, this.height); y++) {
-      const isStripe = Math.floor((phase + y) / this.scale) % STRIPE_PITCH === 0;
-      this.pixels[y * this.width + x] = isStripe ? stripe : ground;
+      this.pixels[y * this.width + x] = this.isStripe[phase + y] ? stripe : ground;
     }
   }
 
   paintSegment(track, index, x, top, bottom, columns = 1) {
     const state = track.states[index];
-    if (state === BUSY) this.fill(x, top, bottom, this.taskPixel(track.subjects[index]), columns);
+    if (state === BUSY) this.fill(x, top, bottom, this.taskPixel(track, index), columns);
     else if (state === COPY) this.fill(x, top, bottom, this.colours.copy, columns);
     else if (state === NO_TASK) this.fill(x, top, bottom, this.colours.noTask, columns);
     else for (let i = 0; i < columns; i++) this.hatch(x + i, top, bottom, state);
@@ -61,8 +64,15 @@ class Raster {
       if (time <= 0) continue;
       reached += (time / (to - from)) * (bottom - top);
       const ceiling = Math.max(top, bottom - Math.floor(reached + dither));
-      const sample = lastAtMost(track.sums[state], before + time * dither, first, last);
-      this.paintSegment(track, sample, x, ceiling, floor);
+      if (ceiling === floor) continue;
+      if (state === BUSY) {
+        const sample = lastAtMost(track.sums[BUSY], before + time * dither, first, last);
+        this.fill(x, ceiling, floor, this.taskPixel(track, sample));
+      } else if (state === COPY) {
+        this.fill(x, ceiling, floor, this.colours.copy);
+      } else {
+        this.hatch(x, ceiling, floor, state);
+      }
       floor = ceiling;
     }
     if (floor > top) this.fill(x, top, floor, this.colours.noTask);

@@ -28,8 +28,16 @@ class Track {
     this.edges = new Float64Array(count + 1);
     this.states = new Uint8Array(count);
     this.subjects = new Float64Array(count);
+    this.kernels = new Uint32Array(count);
     // For each measure that occurs, its time before each edge. Any stretch then costs two searches.
     this.sums = new Array(CRITICAL + 1).fill(null);
+  }
+
+  /** A lane's tasks lie far apart among all tasks, so asking them would miss the cache. */
+  noteKernels(ofTasks) {
+    for (let i = 0; i < this.count; i++) {
+      if (this.states[i] === BUSY) this.kernels[i] = ofTasks[this.subjects[i]];
+    }
   }
 
   accumulate(isCritical) {

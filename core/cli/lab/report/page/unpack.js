@@ -107,6 +107,7 @@ function readTrack(reader, tasks) {
     if (state !== NO_TASK && state !== SCHEDULER) subject += reader.difference();
     track.subjects[i] = subject;
   }
+  track.noteKernels(tasks.kernels);
   track.accumulate(tasks.isCritical);
   return track;
 }
