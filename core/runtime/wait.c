@@ -87,11 +87,16 @@ static bool any_is_idle(const hd_runtime *runtime, uint64_t devices)
     return false;
 }
 
-/* A worker with nothing to do matters more than submitting in large batches. */
+/* A worker with nothing to do matters more than submitting in large batches. So do wake-ups, which
+ * come ever faster as the room that is missing shrinks. */
 static void settle_for_any_room(waiter *self)
 {
     hd_runtime *runtime = self->runtime;
-    if (!self->count && !runtime->reproducible && any_is_idle(runtime, self->devices))
+    if (self->count || runtime->reproducible)
+        return;
+    uint64_t slack = (self->finished - self->least_finished) / 4;
+    if (runtime_finished_count(runtime) + slack >= self->finished ||
+        any_is_idle(runtime, self->devices))
         self->finished = self->least_finished;
 }
 
