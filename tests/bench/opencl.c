@@ -13,8 +13,8 @@ enum {
 };
 
 #define STEP "x[i] = x[i] * 3 + step;"
-static const char hand_source[] = "kernel void advance(global uint *x, uint step) {"
-                                  "    uint i = get_global_id(0);" STEP "}";
+static const char direct_source[] = "kernel void advance(global uint *x, uint step) {"
+                                    "    uint i = get_global_id(0);" STEP "}";
 static const char native_source[] =
     "kernel void advance(global uint *base, hd_view at, uint step) {"
     "    global uint *x = HD_ROW(uint, base, at, 0);"
@@ -40,13 +40,13 @@ static hd_runtime *open_runtime(cl_device_id *device)
     return runtime;
 }
 
-typedef struct by_hand {
+typedef struct direct_calls {
     cl_command_queue queue;
     cl_kernel kernel;
     cl_mem memory;
-} by_hand;
+} direct_calls;
 
-static double chain_by_hand(const by_hand *self, uint32_t count, uint32_t *values)
+static double chain_directly(const direct_calls *self, uint32_t count, uint32_t *values)
 {
     const size_t items = ITEMS;
     double begin = wall_seconds();
@@ -62,23 +62,23 @@ static double chain_by_hand(const by_hand *self, uint32_t count, uint32_t *value
     return seconds;
 }
 
-static double run_by_hand(cl_device_id device, uint32_t count, uint32_t *values)
+static double run_directly(cl_device_id device, uint32_t count, uint32_t *values)
 {
     cl_int error = CL_SUCCESS;
     cl_context context = clCreateContext(NULL, 1, &device, NULL, NULL, &error);
     must_cl(error);
     cl_program program =
-        clCreateProgramWithSource(context, 1, (const char *[]){hand_source}, NULL, NULL);
+        clCreateProgramWithSource(context, 1, (const char *[]){direct_source}, NULL, NULL);
     must_cl(clBuildProgram(program, 1, &device, "", NULL, NULL));
-    by_hand self = {
+    direct_calls self = {
         .queue = clCreateCommandQueue(context, device, 0, NULL),
         .kernel = clCreateKernel(program, "advance", NULL),
         .memory =
             clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, ITEMS * sizeof *values, values, NULL),
     };
     must_cl(clSetKernelArg(self.kernel, 0, sizeof(cl_mem), &self.memory));
-    chain_by_hand(&self, WARM_UP, values);
-    return chain_by_hand(&self, count, values);
+    chain_directly(&self, WARM_UP, values);
+    return chain_directly(&self, count, values);
 }
 
 static double chain_of_tasks(hd_runtime *runtime, hd_kernel *kernel, hd_buffer *buffer,
@@ -133,13 +133,13 @@ static void measure_chain(const char *way, uint32_t count)
     hd_code native =
         HD_CODE(.format = "opencl-c", .family = "opencl", .data = native_source, .threads = ITEMS);
     double seconds = 0;
-    if (strcmp(way, "by-hand") == 0) {
+    if (strcmp(way, "direct") == 0) {
         must(hd_close(runtime));
-        seconds = run_by_hand(device, count, values);
+        seconds = run_directly(device, count, values);
     } else if (strcmp(way, "portable") == 0 || strcmp(way, "opencl-c") == 0) {
         seconds = run_as_tasks(runtime, *way == 'p' ? portable : native, count, values);
     } else {
-        die("'%s' is not by-hand, portable or opencl-c", way);
+        die("'%s' is not direct, portable or opencl-c", way);
     }
     for (uint32_t i = 0; i < ITEMS; i++)
         if (values[i] != advance(advance(i, WARM_UP), count))
@@ -194,6 +194,6 @@ int main(int argc, char **argv)
     else if (argc == 3)
         measure_chain(argv[1], (uint32_t)parse_count(argv[2], "the count of kernels"));
     else
-        die("usage: %s probe | pending | by-hand|portable|opencl-c COUNT", argv[0]);
+        die("usage: %s probe | pending | direct|portable|opencl-c COUNT", argv[0]);
     return EXIT_SUCCESS;
 }

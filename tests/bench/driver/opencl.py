@@ -11,7 +11,7 @@ CHOLESKY = EXAMPLES / "cholesky"
 DEVICE = '{ plugin = "opencl"; device = "0"; }'
 ALONE = f"devices = ( {DEVICE} );"
 WITH_CPU = f'devices = ( "cpu", {DEVICE} );'
-# By hand, a long chain is all in the driver's queue at once, and a short one fits the caches.
+# Enqueued directly, a long chain is all in the driver's queue at once, and a short one fits the caches.
 CHAINS = (2000, 50_000)
 ORDER, TILE = 1024, 128
 
@@ -30,15 +30,15 @@ def chain(runner: Runner) -> list[Target]:
     for count in CHAINS:
         commands = {
             way: Command((str(PROGRAM), way, str(count)), WITH_CPU)
-            for way in ("by-hand", "opencl-c", "portable")
+            for way in ("direct", "opencl-c", "portable")
         }
         results = runner.interleave(commands, 3 * runner.repeats)
         rows = [[way, *runs.spread("task_ns")] for way, runs in results.items()]
         print_table((f"Chain of {count} OpenCL kernels", "ns each", "range"), rows)
-        by_hand = results.pop("by-hand").median("task_ns")
+        direct = results.pop("direct").median("task_ns")
         for way, runs in results.items():
             name = f"{count} {way} kernels, against direct calls"
-            targets.append(Target(name, "ns", runs.median("task_ns"), by_hand, 1.15))
+            targets.append(Target(name, "ns", runs.median("task_ns"), direct, 1.15))
     return targets
 
 
