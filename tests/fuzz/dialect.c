@@ -31,16 +31,24 @@ static hd_portable *check(const GString *source, const char *entry)
     return facts;
 }
 
-/* Strings are left only in #line. */
+/* The closing quote, or NULL if the string is not plain text that closes on its line. */
+static const char *end_of_string(const char *opening)
+{
+    for (const char *at = opening + 1; g_ascii_isprint(*at); at++) {
+        if (*at == '"')
+            return at;
+        at += *at == '\\' && g_ascii_isprint(at[1]);
+    }
+    return NULL;
+}
+
 static bool is_balanced(const char *printed)
 {
     int round = 0, square = 0, curly = 0;
     for (const char *at = printed; *at && round >= 0 && square >= 0 && curly >= 0; at++) {
-        if (*at == '#') {
-            at += strcspn(at, "\n") - 1;
-            continue;
-        }
-        if (*at == '"' || (*at != '\n' && !g_ascii_isprint(*at)))
+        if (*at == '"')
+            at = end_of_string(at);
+        if (!at || (*at != '\n' && !g_ascii_isprint(*at)))
             return false;
         round += (*at == '(') - (*at == ')');
         square += (*at == '[') - (*at == ']');
