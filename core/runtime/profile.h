@@ -57,6 +57,8 @@ static inline void profile_emit(agent *self, hd_profile_kind kind, uint32_t deta
     if (unlikely(load_relaxed(&self->next_event) == self->events_end))
         profile_next_batch(self);
     hd_profile_event *event = load_relaxed(&self->next_event);
+    /* The delivering thread read these lines last, and the next atomic would wait for them. */
+    prefetch_to_write(event, 32 * sizeof *event);
     *event = (hd_profile_event){.kind = (uint16_t)kind,
                                 .lane = self->lane,
                                 .detail = detail,

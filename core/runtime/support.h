@@ -54,6 +54,16 @@ static inline void cpu_relax(void)
 #endif
 }
 
+/* The place need not exist. Unless told of the processor, x86 compilers prefetch only to read. */
+static inline void prefetch_to_write(const void *base, size_t ahead)
+{
+#if defined(__x86_64__)
+    __asm__("prefetchw (%0,%1)" : : "r"(base), "r"(ahead));
+#else
+    __builtin_prefetch((const void *)((uintptr_t)base + ahead), 1);
+#endif
+}
+
 /* One round of waiting for a thread that may have lost its processor to this one. */
 static inline void back_off(unsigned *rounds)
 {
